@@ -1,0 +1,1 @@
+"""Data and rules that every other part shares. Standard library only."""

@@ -1,0 +1,21 @@
+"""Text from users, models and files, made harmless for a terminal."""
+
+_C0 = {code: 0x2400 + code for code in range(0x20) if chr(code) not in "\n\t\r"}
+_C1 = dict.fromkeys(range(0x80, 0xA0), 0xFFFD)
+_BIDI_OVERRIDES = dict.fromkeys([*range(0x202A, 0x202F), *range(0x2066, 0x206A)], 0xFFFD)
+_SURROGATES = dict.fromkeys(range(0xD800, 0xE000), 0xFFFD)
+_HARMLESS = {**_C0, 0x0D: None, 0x7F: 0x2421, **_C1, **_BIDI_OVERRIDES, **_SURROGATES}
+
+
+def printable(text: str) -> str:
+    """Show each control character as a symbol. Newlines and tabs stay; carriage returns go.
+
+    It works one character at a time, so a sequence split across two chunks is harmless too.
+    """
+    return text if text.isprintable() else text.translate(_HARMLESS)
+
+
+def one_line(text: str, width: int = 60) -> str:
+    """Printable text on one line of at most `width` characters."""
+    line = printable(" ".join(text[: width * 8].split()))
+    return line if len(line) <= width else line[: width - 1] + "…"

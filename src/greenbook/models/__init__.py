@@ -1,0 +1,1 @@
+"""Model strings, turned into pydantic-ai models."""

@@ -1,0 +1,1 @@
+"""The keys and the screen: prompt, slash commands and Markdown."""
