@@ -1,0 +1,120 @@
+"""The installed `greenbook` command, in a home and a folder of its own."""
+
+import json
+import os
+import re
+import subprocess
+import sysconfig
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+from tests.support.terminal import Terminal
+
+SCRIPTS = Path(sysconfig.get_path("scripts"))
+COMMAND = SCRIPTS / "greenbook"
+_NOT_INHERITED = re.compile(
+    r"(OPENAI|ANTHROPIC|OLLAMA)_.*|GREENBOOK_(?!MODELS$).*|.*_(API_KEY|TOKEN|PROXY)"
+    r"|NO_COLOR|FORCE_COLOR|COLUMNS|LINES",
+    re.IGNORECASE,
+)
+
+
+class Result(NamedTuple):
+    status: int
+    stdout: str
+    stderr: str
+
+
+class Greenbook:
+    def __init__(self, folder, provider):
+        self.home, self.cwd = folder / "home", folder / "cwd"
+        self.home.mkdir(mode=0o700)
+        self.cwd.mkdir()
+        self.env = {
+            **{name: v for name, v in os.environ.items() if not _NOT_INHERITED.fullmatch(name)},
+            **provider.env,
+            "GREENBOOK_HOME": str(self.home),
+            "GREENBOOK_WARM": "0",
+            "TERM": "xterm-256color",
+            "PATH": f"{SCRIPTS}{os.pathsep}{os.environ.get('PATH', os.defpath)}",
+        }
+        self._processes = []
+        self._terminals = []
+
+    def run(self, *args, stdin=None, env=None, timeout=120):
+        source = subprocess.DEVNULL if stdin is None else subprocess.PIPE
+        process = self.start(*args, stdin=source, env=env)
+        data = stdin.encode() if isinstance(stdin, str) else stdin
+        stdout, stderr = process.communicate(data, timeout)
+        return Result(process.returncode, stdout.decode(), stderr.decode())
+
+    def start(self, *args, env=None, **popen):
+        """Unless told otherwise: no input, byte pipes for output, no controlling terminal."""
+        options = {
+            "stdin": subprocess.DEVNULL,
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+            "cwd": self.cwd,
+            "start_new_session": True,
+        }
+        argv = [arg if isinstance(arg, bytes) else str(arg) for arg in (COMMAND, *args)]
+        process = subprocess.Popen(argv, env=self._env(env), **options | popen)
+        self._processes.append(process)
+        return process
+
+    def terminal(self, *args, rows=24, cols=80, env=None):
+        return self._open([COMMAND, *args], rows, cols, env)
+
+    def shell(self, command_line, *, rows=24, cols=80, env=None):
+        return self._open(["/bin/sh", "-c", command_line], rows, cols, env)
+
+    def config(self, toml_text):
+        (self.home / "config.toml").write_text(toml_text, encoding="utf-8")
+
+    def export(self, chat):
+        result = self.run("chats", "export", chat, "--format", "json")
+        assert result.status == 0, result.stderr
+        return json.loads(result.stdout)["messages"]
+
+    def processes(self):
+        """The live processes that this test's commands are, or have started."""
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                ours = process.environ().get("GREENBOOK_HOME") == str(self.home)
+                if ours and process.pid != os.getpid():
+                    found.append(process)
+        return found
+
+    def close(self, patience=15):
+        for terminal in self._terminals:
+            terminal.close()
+        for process in self._processes:
+            process.kill()
+            process.wait()
+            for pipe in filter(None, (process.stdin, process.stdout, process.stderr)):
+                with suppress(OSError):
+                    pipe.close()
+        deadline = time.monotonic() + patience
+        while (strays := self.processes()) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        left = []
+        for stray in strays:
+            with suppress(psutil.NoSuchProcess):
+                left.append(f"{stray.pid}: {' '.join(stray.cmdline())}")
+                stray.kill()
+        if left:
+            raise AssertionError("processes were left behind:\n" + "\n".join(left))
+
+    def _open(self, argv, rows, cols, env):
+        terminal = Terminal(argv, env=self._env(env), cwd=self.cwd, rows=rows, cols=cols)
+        self._terminals.append(terminal)
+        return terminal
+
+    def _env(self, changes):
+        merged = self.env | (changes or {})
+        return {name: str(value) for name, value in merged.items() if value is not None}
