@@ -1,0 +1,12 @@
+"""The code in a Markdown text, for copying and for scripts."""
+
+from markdown_it import MarkdownIt
+
+
+def code_blocks(text: str) -> list[str]:
+    """Each fenced or indented block in order, without its fences and its final newline.
+
+    The code is as the model wrote it: pass it through `printable` before showing it.
+    """
+    tokens = MarkdownIt("commonmark", {"html": False}).disable("inline").parse(text)
+    return [t.content.removesuffix("\n") for t in tokens if t.type in ("fence", "code_block")]

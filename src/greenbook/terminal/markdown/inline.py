@@ -1,0 +1,152 @@
+"""Emphasis, code spans and links, parsed by markdown-it a few words at a time."""
+
+import re
+from functools import cache, lru_cache
+
+from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline
+from markdown_it.token import Token
+
+from greenbook.core.printable import printable
+from greenbook.terminal.markdown.spans import BLUE, BOLD, CYAN, DIM, ITALIC, UNDERLINE, Row, mix
+from greenbook.terminal.markdown.spans import plain as plain_text
+
+# A mark that stays open for longer is taken as text, which bounds the cost of each word.
+_LONGEST_HELD = 800
+_MARKUP = re.compile(r"[*`\[\\&<]|(?<![^\W_])_|_(?![^\W_])")
+_MAY_CLOSE = re.compile(r"[`\])>]|\S\*|\S_(?![^\W_])")
+_UNFINISHED = re.compile(r"`|\[[^\]]*$|\]\([^)]*$|<[^\s>]*$|&#?\w*$")
+_STYLES = {"strong_open": BOLD, "em_open": ITALIC, "link_open": mix(UNDERLINE, BLUE)}
+
+
+class _Parser(MarkdownIt):
+    """Targets are shown and never followed, so none is refused or rewritten."""
+
+    def validateLink(self, url: str) -> bool:
+        return True
+
+    def normalizeLink(self, url: str) -> str:
+        return url
+
+    def normalizeLinkText(self, link: str) -> str:
+        return link
+
+
+@cache
+def _parser() -> MarkdownIt:
+    return _Parser("commonmark", {"html": False})
+
+
+def styled(source: str, style: str, color: bool) -> Row:
+    """The spans of a complete piece of inline Markdown."""
+    return _parse(source, style, color)[0] if _MARKUP.search(source) else [(source, style)]
+
+
+class InlineStream:
+    """Takes words, and gives back spans as soon as no later text can change them."""
+
+    def __init__(self, style: str, color: bool) -> None:
+        self.held = ""
+        self._style = style
+        self._color = color
+        self._open = False
+        self._seen: tuple[str, Row] = ("", [])
+
+    def add(self, word: str) -> Row:
+        source = self.held = self.held + word
+        if len(source) > _LONGEST_HELD:
+            return self.flush()
+        if self._open and not _MAY_CLOSE.search(source, max(0, len(source) - len(word) - 2)):
+            return []
+        self._open = False
+        if source.endswith((" ", "\n")):
+            rest = ""
+        elif len(source) > 16 and (source[-2:].isalnum() or not _MARKUP.search(source)):
+            # Text without spaces, such as Chinese. A mark that follows needs its neighbour.
+            source, rest = source[:-1], source[-1]
+        else:
+            return []
+        spans = [(source, self._style)]
+        if _MARKUP.search(source):
+            spans, self._open = _parse(source, self._style, self._color)
+            if self._open:
+                return []
+        self.held = rest
+        return spans
+
+    def flush(self) -> Row:
+        source, self.held, self._open = self.held, "", False
+        return styled(source, self._style, self._color)
+
+    def preview(self, unfinished: str) -> Row:
+        """How the held text looks for now. It is parsed again only when a mark may have closed."""
+        source = self.held + unfinished
+        seen, spans = self._seen
+        if not source.startswith(seen):
+            seen, spans = self._seen = ("", [])
+        if _MAY_CLOSE.search(source, max(0, len(seen) - 1)) and not _just_opened(source):
+            seen, spans = self._seen = (source, styled(source, self._style, self._color))
+        return [*spans, (source[len(seen) :], self._style)]
+
+
+def _just_opened(source: str) -> bool:
+    bare = source.lstrip("*_`[")
+    return not _MAY_CLOSE.search(bare)
+
+
+@lru_cache(maxsize=64)
+def _parse(source: str, style: str, color: bool) -> tuple[Row, bool]:
+    """The spans, and whether a mark is still open."""
+    parser = _parser()
+    state = StateInline(source, parser, {}, [])
+    parser.inline.tokenize(state)
+    for rule in parser.inline.ruler2.getRules(""):
+        rule(state)
+    text = "".join([token.content if token.type == "text" else " " for token in state.tokens])
+    is_open = (
+        any(mark.open and mark.end < 0 for mark in state.delimiters)
+        or text.count("[") > text.count("]")
+        or _UNFINISHED.search(text) is not None
+    )
+    return _spans(state.tokens, style, color), is_open
+
+
+def _spans(tokens: list[Token], style: str, color: bool) -> Row:
+    row: Row = []
+    styles = [style]
+    links: list[tuple[Token, int]] = []
+    for token in tokens:
+        if token.nesting > 0:
+            styles.append(mix(styles[-1], _STYLES[token.type]))
+            if token.type == "link_open":
+                links.append((token, len(row)))
+        elif token.nesting < 0:
+            styles.pop()
+            if token.type == "link_close":
+                link, start = links.pop()
+                if link.markup != "autolink":
+                    row += _target(link, "href", plain_text(row[start:]))
+        elif token.type in ("softbreak", "hardbreak"):
+            row.append(("\n", styles[-1]))
+        elif token.type == "code_inline":
+            code = token.content if color else token.markup + token.content + token.markup
+            row.append((code, mix(styles[-1], CYAN)))
+        elif token.type == "image":
+            label = _spans(token.children or [], styles[-1], color)
+            row += [("[image: " if label else "[image", DIM), *label, ("]", DIM)]
+            row += _target(token, "src", "")
+        elif token.content:
+            row.append((_harmless(token.content), styles[-1]))
+    return row
+
+
+def _target(token: Token, attribute: str, label: str) -> Row:
+    target, title = str(token.attrs[attribute]), token.attrs.get("title")
+    if title:
+        target += f' "{title}"'
+    return [(f" ({_harmless(target)})", DIM)] if target and target != label else []
+
+
+def _harmless(text: str) -> str:
+    """Entities are decoded after the stream was cleaned, and can spell control characters."""
+    return printable(text).replace("\t", " ")
