@@ -3,7 +3,7 @@
 from greenbook.terminal.markdown.page import Page
 from greenbook.terminal.markdown.spans import CYAN, DIM, cells, fitting, wrap
 
-_PREVIEW_WORDS = 200
+_PREVIEW_WORDS = 64
 
 
 class Code:

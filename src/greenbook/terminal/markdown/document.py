@@ -120,8 +120,7 @@ class Document:
                 page.gap()
                 self._block = Table(page, block.header, line.text)
             else:
-                block.next_line()
-                block.add(line.text)
+                block.next_line(line.text)
         elif isinstance(block, Code) and line.kind is Kind.BLANK:
             block.blank(line.text)
         else:

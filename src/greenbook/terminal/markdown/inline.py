@@ -1,10 +1,10 @@
 """Emphasis, code spans and links, parsed by markdown-it a few words at a time."""
 
 import re
-from functools import cache, lru_cache
+from functools import cache
 
 from markdown_it import MarkdownIt
-from markdown_it.rules_inline import StateInline
+from markdown_it.rules_inline.state_inline import Scanned, StateInline
 from markdown_it.token import Token
 
 from greenbook.core.printable import printable
@@ -13,9 +13,12 @@ from greenbook.terminal.markdown.spans import plain as plain_text
 
 # A mark that stays open for longer is taken as text, which bounds the cost of each word.
 _LONGEST_HELD = 800
+# After this many parses that leave a mark open, the text must grow by half to earn another.
+_EAGER_PARSES = 6
 _MARKUP = re.compile(r"[*`\[\\&<]|(?<![^\W_])_|_(?![^\W_])")
-_MAY_CLOSE = re.compile(r"[`\])>]|\S\*|\S_(?![^\W_])")
+_MAY_CLOSE = re.compile(r"[`\])>]|[^\s*]\*|\S_(?![^\W_])")
 _UNFINISHED = re.compile(r"`|\[[^\]]*$|\]\([^)]*$|<[^\s>]*$|&#?\w*$")
+_CJK = re.compile("[\u2e80-\u9fff\uac00-\ud7af\uff00-\uffef]")
 _STYLES = {"strong_open": BOLD, "em_open": ITALIC, "link_open": mix(UNDERLINE, BLUE)}
 
 
@@ -30,6 +33,16 @@ class _Parser(MarkdownIt):
 
     def normalizeLinkText(self, link: str) -> str:
         return link
+
+
+class _State(StateInline):
+    def scanDelims(self, start: int, canSplitWord: bool) -> Scanned:
+        """Let `**注意：**这是` be bold. CommonMark wants a space there, and CJK text has none."""
+        run = super().scanDelims(start, canSplitWord)
+        before, after = self.src[start - 1 : start], self.src[start + run.length :][:1]
+        if canSplitWord and _CJK.search(before + after):
+            return Scanned(bool(after.strip()), bool(before.strip()), run.length)
+        return run
 
 
 @cache
@@ -49,16 +62,17 @@ class InlineStream:
         self.held = ""
         self._style = style
         self._color = color
-        self._open = False
+        self._misses = 0
+        self._parsed = 0  # how much of the held text is known to leave a mark open
+        self._previews = 0
         self._seen: tuple[str, Row] = ("", [])
 
     def add(self, word: str) -> Row:
         source = self.held = self.held + word
         if len(source) > _LONGEST_HELD:
             return self.flush()
-        if self._open and not _MAY_CLOSE.search(source, max(0, len(source) - len(word) - 2)):
+        if self._misses and not _worth_parsing(source, self._parsed, self._misses):
             return []
-        self._open = False
         if source.endswith((" ", "\n")):
             rest = ""
         elif len(source) > 16 and (source[-2:].isalnum() or not _MARKUP.search(source)):
@@ -68,14 +82,15 @@ class InlineStream:
             return []
         spans = [(source, self._style)]
         if _MARKUP.search(source):
-            spans, self._open = _parse(source, self._style, self._color)
-            if self._open:
+            spans, is_open = _parse(source, self._style, self._color)
+            if is_open:
+                self._misses, self._parsed = self._misses + 1, len(source)
                 return []
-        self.held = rest
+        self.held, self._misses, self._previews = rest, 0, 0
         return spans
 
     def flush(self) -> Row:
-        source, self.held, self._open = self.held, "", False
+        source, self.held, self._misses, self._previews = self.held, "", 0, 0
         return styled(source, self._style, self._color)
 
     def preview(self, unfinished: str) -> Row:
@@ -84,21 +99,22 @@ class InlineStream:
         seen, spans = self._seen
         if not source.startswith(seen):
             seen, spans = self._seen = ("", [])
-        if _MAY_CLOSE.search(source, max(0, len(seen) - 1)) and not _just_opened(source):
+        if _worth_parsing(source, len(seen), self._previews):
+            self._previews += 1
             seen, spans = self._seen = (source, styled(source, self._style, self._color))
         return [*spans, (source[len(seen) :], self._style)]
 
 
-def _just_opened(source: str) -> bool:
-    bare = source.lstrip("*_`[")
-    return not _MAY_CLOSE.search(bare)
+def _worth_parsing(source: str, parsed: int, attempts: int) -> bool:
+    if attempts >= _EAGER_PARSES and len(source) < parsed * 1.5:
+        return False
+    return _MAY_CLOSE.search(source, max(1, parsed - 1)) is not None
 
 
-@lru_cache(maxsize=64)
 def _parse(source: str, style: str, color: bool) -> tuple[Row, bool]:
     """The spans, and whether a mark is still open."""
     parser = _parser()
-    state = StateInline(source, parser, {}, [])
+    state = _State(source, parser, {}, [])
     parser.inline.tokenize(state)
     for rule in parser.inline.ruler2.getRules(""):
         rule(state)

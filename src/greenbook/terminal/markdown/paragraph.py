@@ -29,10 +29,14 @@ class Paragraph:
             self.header = self.header + word if len(self.header) < _LONGEST_HEADER else None
         self._flow(self._inline.add(word))
 
-    def next_line(self) -> None:
+    def next_line(self, start: str) -> None:
         self.header = None
         self.add("\n")
+        if "|" in start:
+            # A stray `*` or `[` above must not swallow a table's header.
+            self._flow(self._inline.flush())
         self.header = None if self._inline.held else ""
+        self.add(start)
 
     def underline(self, level: int) -> None:
         """End as a heading, or above a rule if some rows are already beyond recall."""

@@ -2,7 +2,8 @@
 
 Between draws the cursor rests at the start of the tail. Every terminal keeps the cursor on its
 character through a resize, whether it reflows or not, so erasing from there removes exactly the
-tail without knowing how many rows it has become.
+tail without knowing how many rows it has become. The exception is a tail that gains more rows
+than there are above it on the screen: tmux then moves its start to the scrollback, out of reach.
 """
 
 import os
@@ -41,8 +42,8 @@ class MarkdownStream:
         """Add text and draw it with one write, or none if the screen would not change."""
         height = self._measure()
         self._document.feed(printable(text))
-        # Half the window, so that the tail stays on screen when a narrower window reflows it.
-        self._draw(self._document.preview()[-max(1, height // 2) :])
+        # A third of the window, so that the tail stays on screen when a narrower one reflows it.
+        self._draw(self._document.preview()[-max(1, height // 3) :])
 
     def close(self) -> None:
         """Draw the rest, and leave the cursor at the start of a fresh line."""
