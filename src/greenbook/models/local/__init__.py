@@ -1,0 +1,1 @@
+"""A model on this machine: its weights, the llama.cpp server and the pydantic-ai model."""

@@ -1,0 +1,117 @@
+"""Brings one model into the models folder: consent, the lock, progress and conversion."""
+
+import asyncio
+import fcntl
+import shutil
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from greenbook.core.errors import InputError, ModelError
+from greenbook.core.host import current_host
+from greenbook.models.local import catalog
+from greenbook.models.local.catalog import STAND_IN, HubModel
+from greenbook.models.local.hub import HubRefusedError, RemoteFile, Repository, open_repository
+
+_ASK_ABOVE_BYTES = 10**9
+
+
+class DeclinedError(ModelError):
+    """A large download was not agreed to."""
+
+
+async def download(model: HubModel, *, ask: bool) -> Path:
+    try:
+        async with open_repository(model.repo) as repository:
+            if model.repo == STAND_IN.repo:
+                return await _stand_in(repository, model)
+            return await _gguf(repository, model, ask)
+    except OSError as error:
+        raise ModelError(
+            f"Cannot save {model} in {model.folder}: {error.strerror or error}. Make room there, "
+            "or set GREENBOOK_MODELS to another folder."
+        ) from error
+
+
+async def _gguf(repository: Repository, model: HubModel, ask: bool) -> Path:
+    names = await repository.file_names()
+    chosen = catalog.pick_model(names, model.quant)
+    if chosen is None:
+        quants = sorted({catalog.quant_of(name) for name in catalog.models_among(names)})
+        raise HubRefusedError(
+            f"{model.repo} has no {model.quant} file. Choose one of: {', '.join(quants)}."
+            if quants
+            else f"{model.repo} holds no GGUF model. Choose a repository that does: "
+            "their names usually end in -GGUF."
+        )
+    # The chosen file comes last, so that finding it means that the whole model is here.
+    wanted = [catalog.pick_projector(names), *reversed(catalog.parts_of(chosen))]
+    files = [await repository.describe(name, model.folder) for name in wanted if name]
+    missing = _missing(files)
+    question = f"Download the local model {model} ({_size(missing)})?"
+    if ask and missing > _ASK_ABOVE_BYTES and not await current_host.get().confirm(question):
+        raise DeclinedError(
+            f"{model} is a download of {_size(missing)}, which needs a yes. Add --yes, or run: "
+            f"greenbook models pull local:{model}"
+        )
+    async with _locked(model):
+        await _fetch(repository, model, files)
+    return model.folder / chosen
+
+
+async def _stand_in(repository: Repository, model: HubModel) -> Path:
+    if model.quant.upper() not in ("", STAND_IN.quant):
+        raise InputError(f"{model.repo} has no {model.quant} file. Choose {STAND_IN.quant}.")
+    from greenbook.models.local.convert import SOURCES, convert
+
+    target = model.folder / f"SmolLM2-135M-Instruct-{STAND_IN.quant}.gguf"
+    source = model.folder / "source"
+    async with _locked(model):
+        if not target.exists():  # another process may have made it meanwhile
+            files = [await repository.describe(name, source) for name in SOURCES]
+            await _fetch(repository, model, files)
+            current_host.get().progress(f"Converting {model.repo}")
+            await convert(source, target)
+            shutil.rmtree(source)
+    return target
+
+
+async def _fetch(repository: Repository, model: HubModel, files: list[RemoteFile]) -> None:
+    host = current_host.get()
+    total, missing = sum(file.size for file in files), _missing(files)
+    if missing > (free := shutil.disk_usage(model.folder).free):
+        raise ModelError(
+            f"{model} needs {_size(missing)}, and {model.folder} has {_size(free)} free. "
+            "Make room there, or set GREENBOOK_MODELS to another folder."
+        )
+    if missing:
+        host.notice(f"Downloading {model.repo} ({_size(missing)}) to {model.folder}.")
+
+    def report() -> None:
+        host.progress(f"Downloading {model.repo}", total - _missing(files), total)
+
+    for file in files:
+        await repository.download(file, report)
+
+
+@asynccontextmanager
+async def _locked(model: HubModel) -> AsyncIterator[None]:
+    """One writer for each repository. The system frees the lock if its holder dies."""
+    model.folder.mkdir(parents=True, exist_ok=True)
+    with (model.folder / ".lock").open("a") as lock:
+        while True:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                current_host.get().progress(f"Waiting for another download of {model.repo}")
+                await asyncio.sleep(0.2)
+        yield
+
+
+def _missing(files: list[RemoteFile]) -> int:
+    return sum(file.size - file.bytes_here for file in files)
+
+
+def _size(count: int) -> str:
+    return f"{count / 1e9:.1f} GB" if count >= 10**9 else f"{max(count / 1e6, 1):.0f} MB"

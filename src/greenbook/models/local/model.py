@@ -1,0 +1,256 @@
+"""The local model, as pydantic-ai sees it."""
+
+import asyncio
+import threading
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+from typing import Any
+
+import httpx2
+from openai import AsyncOpenAI
+from pydantic_ai import BinaryContent, ImageUrl, RunContext
+from pydantic_ai.exceptions import ModelAPIError, ModelContextWindowExceededError, ModelHTTPError
+from pydantic_ai.messages import ModelMessage, ModelResponse, UserPromptPart
+from pydantic_ai.models import ModelRequestParameters, StreamedResponse
+from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.profiles.openai import OpenAIModelProfile
+from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
+from pydantic_ai.settings import ModelSettings
+
+from greenbook.core.errors import ModelError
+from greenbook.core.host import current_host
+from greenbook.models.local import weights
+from greenbook.models.local.catalog import DEFAULT, STAND_IN
+from greenbook.models.local.header import trained_window
+from greenbook.models.local.launch import Abilities, Identity, Server
+
+# Memory grows with the window, and many models are trained for far more than a laptop holds.
+DEFAULT_WINDOW = 8192
+_DIED = (
+    "The local model's server died before the reply was complete, perhaps for lack of memory. "
+    "Ask again to restart it, or lower --context-window."
+)
+
+
+class LocalModel(OpenAIChatModel):
+    """llama.cpp on this machine. `spec` is what follows 'local:'; empty is the default model."""
+
+    def __init__(self, spec: str = "", *, context_window: int | None = None) -> None:
+        self.spec = spec
+        self.supports_tools = False
+        self.supports_images = False
+        self._wanted_window = context_window
+        self._weights: Path | None = None
+        self._link = _Link()
+        self._preparing = threading.Lock()  # an asyncio lock would be tied to one event loop
+        client = AsyncOpenAI(
+            base_url="http://localhost/v1",
+            api_key="set-for-each-server",
+            max_retries=0,
+            timeout=None,
+            http_client=httpx2.AsyncClient(transport=self._link, trust_env=False, timeout=None),
+        )
+        super().__init__(
+            spec or "default",
+            provider=OpenAICompatibleProvider("local", openai_client=client),
+            profile=_profile(Abilities(context_window or DEFAULT_WINDOW, True, True)),
+        )
+
+    @property
+    def server(self) -> Server | None:
+        return self._link.server
+
+    async def prepare(self) -> None:
+        """Finds or downloads the weights, and starts the server unless it is running."""
+        while not self._preparing.acquire(blocking=False):
+            await asyncio.sleep(0.03)
+        try:
+            if not (self.server and self.server.alive):
+                await self._start()
+        finally:
+            self._preparing.release()
+
+    def close(self) -> None:
+        """Stops the server now. The next request starts it again."""
+        if self.server:
+            self.server.stop()
+
+    async def request(
+        self,
+        messages: list[ModelMessage],
+        model_settings: ModelSettings | None,
+        model_request_parameters: ModelRequestParameters,
+    ) -> ModelResponse:
+        settings = await self._admit(messages, model_settings, model_request_parameters)
+        with _own_errors():
+            return await super().request(messages, settings, model_request_parameters)
+
+    @asynccontextmanager
+    async def request_stream(
+        self,
+        messages: list[ModelMessage],
+        model_settings: ModelSettings | None,
+        model_request_parameters: ModelRequestParameters,
+        run_context: RunContext[Any] | None = None,
+    ) -> AsyncGenerator[StreamedResponse]:
+        settings = await self._admit(messages, model_settings, model_request_parameters)
+        with _own_errors():
+            async with super().request_stream(
+                messages, settings, model_request_parameters, run_context
+            ) as stream:
+                yield stream
+
+    async def _start(self) -> None:
+        self.close()
+        if problem := weights.llama_problem():
+            raise ModelError(problem)
+        host = current_host.get()
+        if self._weights is None or not self._weights.exists():
+            self._weights = await weights.find(self.spec)
+            if not self.spec and self._weights.parent == STAND_IN.folder:
+                host.notice(weights.STAND_IN_NOTICE)
+        window = self._wanted_window or DEFAULT_WINDOW
+        window = min(window, trained_window(self._weights) or window)
+        host.progress(f"Loading {self._weights.stem}")
+        server = Server(Identity(self._weights, window, weights.projector_for(self._weights)))
+        try:
+            abilities = await server.ready()
+        except BaseException:
+            server.stop()
+            raise
+        self._link.server = server
+        self.supports_tools, self.supports_images = abilities.tools, abilities.images
+        self._profile = _profile(abilities)
+        vars(self).pop("profile", None)  # pydantic-ai caches it
+
+    async def _admit(
+        self,
+        messages: list[ModelMessage],
+        settings: ModelSettings | None,
+        parameters: ModelRequestParameters,
+    ) -> ModelSettings:
+        """Refuses what the model cannot take, and fills in its sampling settings."""
+        await self.prepare()
+        assert self._weights
+        _, parameters = self.prepare_request(settings, parameters)
+        if (parameters.function_tools or parameters.output_tools) and not self.supports_tools:
+            raise ModelError(
+                f"The local model {self._weights.stem} cannot call tools. Get one that can with "
+                "'greenbook models pull', or choose another with -m."
+            )
+        if not self.supports_images and _has_image(messages):
+            raise ModelError(
+                f"The local model {self._weights.stem} cannot see images. Choose another with -m."
+            )
+        defaults = _sampling(self._weights)
+        merged = defaults | (settings or ModelSettings())
+        ours, theirs = defaults.get("extra_body"), merged.get("extra_body")
+        if isinstance(ours, dict) and isinstance(theirs, dict):
+            merged["extra_body"] = ours | theirs
+        return merged
+
+
+def _sampling(path: Path) -> ModelSettings:
+    if path.parent == STAND_IN.folder:
+        # A model this small falls into loops: the penalties break most, and the limit ends the rest.
+        dry = {"dry_multiplier": 0.8, "dry_allowed_length": 4, "dry_penalty_last_n": 512}
+        penalties = dry | {"repeat_penalty": 1.1, "repeat_last_n": 256}
+        return ModelSettings(temperature=0.2, top_p=0.9, max_tokens=1024, extra_body=penalties)
+    if path.parent == DEFAULT.folder:
+        # On a CPU, thinking would put a minute before each answer.
+        direct = {"top_k": 20, "min_p": 0, "chat_template_kwargs": {"enable_thinking": False}}
+        return ModelSettings(temperature=0.7, top_p=0.8, extra_body=direct)
+    return ModelSettings()
+
+
+def _profile(abilities: Abilities) -> OpenAIModelProfile:
+    return OpenAIModelProfile(
+        context_window=abilities.window,
+        supports_json_schema_output=True,
+        supports_json_object_output=True,
+        default_structured_output_mode="tool" if abilities.tools else "native",
+        # llama.cpp holds the reply to the schema, but does not show the schema to the model.
+        native_output_requires_schema_in_instructions=True,
+        openai_supports_strict_tool_definition=False,
+        openai_chat_supports_max_completion_tokens=False,
+        openai_chat_supports_multiple_system_messages=False,
+        openai_chat_streaming_requires_finish_reason=True,
+    )
+
+
+def _has_image(messages: list[ModelMessage]) -> bool:
+    return any(
+        isinstance(item, ImageUrl) or (isinstance(item, BinaryContent) and item.is_image)
+        for message in messages
+        for part in message.parts
+        if isinstance(part, UserPromptPart) and not isinstance(part.content, str)
+        for item in part.content
+    )
+
+
+@contextmanager
+def _own_errors() -> Iterator[None]:
+    try:
+        yield
+    except ModelHTTPError as error:
+        # pydantic-ai does not know llama.cpp's name for an overflow.
+        if "exceed_context_size_error" not in str(error.body):
+            raise
+        raise ModelHTTPError.for_category(
+            ModelContextWindowExceededError,
+            status_code=error.status_code,
+            model_name=error.model_name,
+            body=error.body,
+        ) from error
+    except ModelAPIError as error:
+        # The SDK may hide what its transport raises behind a bare "Connection error".
+        cause = error.__cause__
+        while cause and not isinstance(cause, ModelError):
+            cause = cause.__cause__
+        if cause:
+            raise ModelError(str(cause)) from error
+        raise
+
+
+class _Link(httpx2.AsyncBaseTransport):
+    """Carries each request to whichever server is running now."""
+
+    server: Server | None = None
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        if self.server is None:
+            raise ModelError("The local model is not running. Call prepare() first.")
+        request.headers["Authorization"] = f"Bearer {self.server.key}"
+        try:
+            response = await self.server.transport.handle_async_request(request)
+        except httpx2.TransportError as error:
+            raise _died(self.server) from error
+        assert isinstance(response.stream, httpx2.AsyncByteStream)
+        response.stream = _Reply(response.stream, self.server)
+        return response
+
+
+class _Reply(httpx2.AsyncByteStream):
+    def __init__(self, stream: httpx2.AsyncByteStream, server: Server) -> None:
+        self._stream = stream
+        self._server = server
+        self._closed = False
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        try:
+            async for chunk in self._stream:
+                yield chunk
+        except httpx2.TransportError as error:
+            if self._closed:  # cancelled from this side
+                raise
+            raise _died(self._server) from error
+
+    async def aclose(self) -> None:
+        self._closed = True
+        await self._stream.aclose()
+
+
+def _died(server: Server) -> ModelError:
+    server.stop()  # a process that is still on its way out would pass for alive
+    return ModelError(_DIED)

@@ -1,0 +1,270 @@
+"""Getting weights, from a hub of our own on loopback."""
+
+import asyncio
+import hashlib
+import json
+import random
+import socket
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from greenbook.core.errors import InputError, ModelError
+from greenbook.core.host import current_host
+from greenbook.models.local import machine, weights
+from greenbook.models.local.catalog import DEFAULT, STAND_IN
+
+DATA = b"GGUF" + random.Random(1).randbytes(400_000)
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        hub = self.server
+        hub.requests.append((self.command, self.path, self.headers["Range"]))
+        repo, _, name = self.path.removeprefix("/api/models")[1:].partition("/resolve/main/")
+        if self.path.startswith("/store/"):
+            return self.send_file()
+        if repo not in hub.repos:
+            return self.answer(403)
+        if not name:
+            files = [{"rfilename": name} for name in hub.repos[repo]]
+            return self.answer(200, json.dumps({"siblings": files}).encode())
+        linked = {"X-Linked-Size": hub.size, "X-Linked-Etag": hashlib.sha256(DATA).hexdigest()}
+        return self.answer(302, headers={"Location": f"/store/{name}", **linked})
+
+    do_HEAD = do_GET
+
+    def send_file(self):
+        hub, wanted = self.server, self.headers["Range"]
+        start = int(wanted[6:-1]) if wanted and hub.ranges else 0
+        self.answer(206 if start else 200, hub.data[start:], cut=hub.cut)
+        if hub.stall and self.command == "GET":
+            hub.finished.wait()
+
+    def answer(self, status, body=b"", headers=None, cut=None):
+        self.send_response(status)
+        for name, value in {"Content-Length": len(body), **(headers or {})}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(body[:cut])
+
+    def log_message(self, *_):
+        pass
+
+
+class Person:
+    def __init__(self):
+        self.answer, self.questions, self.notices, self.steps = False, [], [], []
+
+    def notice(self, text):
+        self.notices.append(text)
+
+    def progress(self, label, done=0, total=0):
+        self.steps.append((done, total))
+
+    async def confirm(self, question):
+        self.questions.append(question)
+        return self.answer
+
+
+@pytest.fixture(autouse=True)
+def hub(tmp_path, monkeypatch):
+    hub = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    hub.repos = {
+        "acme/tiny": ["README.md", "tiny-Q8_0.gguf", "tiny-Q4_K_M.gguf", "../../out-Q2_K.gguf"],
+        "acme/plain": ["model.safetensors"],
+    }
+    hub.requests, hub.data, hub.size, hub.finished = [], DATA, len(DATA), threading.Event()
+    hub.cut, hub.stall, hub.ranges = None, False, True
+    threading.Thread(target=hub.serve_forever, args=(0.01,), daemon=True).start()
+    monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{hub.server_port}")
+    monkeypatch.setenv("HF_TOKEN", "test")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
+    monkeypatch.setenv("GREENBOOK_MODELS", str(tmp_path / "models"))
+    yield hub
+    hub.finished.set()
+    hub.shutdown()
+    hub.server_close()
+
+
+@pytest.fixture(autouse=True)
+def person():
+    token = current_host.set(person := Person())
+    yield person
+    current_host.reset(token)
+
+
+def find(spec=""):
+    return asyncio.run(weights.find(spec))
+
+
+def fetches(hub):
+    return [r for verb, path, r in hub.requests if verb == "GET" and path.startswith("/store/")]
+
+
+def place_stand_in():
+    STAND_IN.folder.mkdir(parents=True, exist_ok=True)
+    (path := STAND_IN.folder / "SmolLM2-135M-Instruct-Q8_0.gguf").write_bytes(DATA)
+    return path
+
+
+def test_a_small_model_downloads_unasked_and_then_needs_no_network(hub, person):
+    path = find("acme/tiny")
+    assert (path.name, path.read_bytes()) == ("tiny-Q4_K_M.gguf", DATA)
+    assert (person.questions, person.steps[-1]) == ([], (len(DATA), len(DATA)))
+    listed = weights.Downloaded("local:acme/tiny:Q4_K_M", path, len(DATA))
+    assert weights.downloaded() == [listed]
+    hub.requests.clear()
+    assert find("acme/tiny") == find("acme/tiny:q4_k_m") == path
+    assert hub.requests == []
+
+
+def test_a_model_in_parts_comes_whole_with_its_projector(hub):
+    parts = [f"big-Q8_0-0000{n}-of-00002.gguf" for n in (1, 2)]
+    hub.repos["acme/big"] = [*parts, "mmproj-big-F16.gguf"]
+    path = find("acme/big:Q8_0")
+    assert path.name == parts[0]
+    assert weights.projector_for(path).name == "mmproj-big-F16.gguf"
+    assert [model.size for model in weights.downloaded()] == [2 * len(DATA)]
+
+
+def test_a_large_download_needs_a_yes(hub, person):
+    hub.size = 2_500_000_000
+    with pytest.raises(ModelError, match=r"2\.5 GB.*--yes.*models pull local:acme/tiny"):
+        find("acme/tiny")
+    assert person.questions == ["Download the local model acme/tiny (2.5 GB)?"]
+    assert fetches(hub) == []
+
+
+@pytest.mark.parametrize("obtain, questions", [(weights.find, 1), (weights.pull, 0)])
+def test_a_yes_or_a_pull_gets_the_default(hub, person, monkeypatch, obtain, questions):
+    monkeypatch.setattr("greenbook.models.local.download._ASK_ABOVE_BYTES", 1000)
+    hub.repos[DEFAULT.repo] = ["Qwen3-4B-Q4_K_M.gguf"]
+    person.answer = True
+    path = asyncio.run(obtain())
+    assert (path.parent, len(person.questions)) == (DEFAULT.folder, questions)
+    place_stand_in()
+    assert find() == path
+
+
+def test_after_a_no_the_stand_in_is_used_and_nobody_is_asked_again(hub, person):
+    hub.repos[DEFAULT.repo], hub.size = ["Qwen3-4B-Q4_K_M.gguf"], 2_500_000_000
+    with pytest.raises(ModelError, match=STAND_IN.repo):  # tried next, and this hub lacks it
+        find()
+    stand_in = place_stand_in()
+    hub.requests.clear()
+    assert find() == stand_in
+    assert (len(person.questions), hub.requests) == (1, [])
+
+
+def test_pull_says_so_when_the_hub_refuses_the_default(person):
+    stand_in = place_stand_in()
+    assert asyncio.run(weights.pull()) == stand_in
+    assert [DEFAULT.repo in notice and "stand-in" in notice for notice in person.notices] == [True]
+
+
+def test_a_broken_connection_resumes(hub):
+    hub.cut = 150_000
+    assert find("acme/tiny").read_bytes() == DATA
+    assert fetches(hub) == [None, "bytes=150000-", "bytes=300000-"]
+
+
+@pytest.mark.parametrize("ranges", [True, False])
+def test_a_stalled_download_can_be_cancelled_and_taken_up_later(hub, person, ranges):
+    async def cancel_midway():
+        task = asyncio.create_task(weights.pull("acme/tiny"))
+        while not person.steps and not task.done():
+            await asyncio.sleep(0.01)
+        task.cancel()
+        await task
+
+    hub.cut, hub.stall = 1000, True
+    with pytest.raises(asyncio.CancelledError):
+        asyncio.run(cancel_midway())
+    assert weights.downloaded() == []
+    hub.cut, hub.stall, hub.ranges = None, False, ranges
+    assert find("acme/tiny").read_bytes() == DATA
+    assert fetches(hub) == [None, "bytes=1000-"]
+
+
+def test_a_damaged_download_is_not_kept(hub):
+    hub.data = DATA[::-1]
+    with pytest.raises(ModelError, match="damaged"):
+        find("acme/tiny")
+    hub.data = DATA
+    assert find("acme/tiny").read_bytes() == DATA
+
+
+def test_two_processes_share_one_download_and_load_no_pydantic(hub):
+    hub.cut = 100_001
+    code = (
+        "import asyncio, sys; from greenbook.models.local import weights;"
+        "asyncio.run(weights.pull('acme/tiny')); sys.exit('pydantic' in sys.modules)"
+    )
+    processes = [subprocess.Popen([sys.executable, "-c", code]) for _ in range(2)]
+    assert [process.wait() for process in processes] == [0, 0]
+    assert len(fetches(hub)) == 4
+    assert find("acme/tiny").read_bytes() == DATA
+
+
+@pytest.mark.parametrize(
+    "spec, message",
+    [
+        ("acme/absent", "no model acme/absent.*HF_TOKEN"),
+        ("acme/tiny:Q2_K", r"no Q2_K file\. Choose one of: Q4_K_M, Q8_0\."),
+        ("acme/plain", "holds no GGUF"),
+        ("llama", "OWNER/REPO"),
+        ("acme/..", "OWNER/REPO"),
+        ("absent.gguf", "no model file at .*absent.gguf"),
+    ],
+)
+def test_a_wrong_name_is_explained(spec, message):
+    with pytest.raises((ModelError, InputError), match=message):
+        find(spec)
+
+
+@pytest.mark.parametrize(
+    "content, message", [(b"", "not a GGUF"), (b"<html>", "not a GGUF"), (DATA[:40], "damaged")]
+)
+def test_a_file_that_is_no_model_is_refused(tmp_path, content, message):
+    (tmp_path / "model.gguf").write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        find(str(tmp_path / "model.gguf"))
+
+
+def test_no_network_is_named(monkeypatch):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{deaf.getsockname()[1]}")
+        with pytest.raises(ModelError, match=r"Cannot reach .*Check the network"):
+            find()
+
+
+def test_a_missing_system_library_is_named(monkeypatch):
+    assert weights.llama_problem() is None
+    load = machine.ctypes.CDLL
+    monkeypatch.setattr(machine.sys, "platform", "linux")
+    monkeypatch.setattr(machine.ctypes, "CDLL", lambda name: load(f"absent-{name}"))
+    assert "apt install libgomp1" in weights.llama_problem()
+
+
+@pytest.mark.parametrize(
+    "files, threads",
+    [
+        ({"sys/fs/cgroup/cpu.max": "max 100000"}, 8),
+        ({"sys/fs/cgroup/cpu.max": "50000 100000"}, 1),
+        ({"proc/self/cgroup": "0::/a/b", "sys/fs/cgroup/a/cpu.max": "300000 100000"}, 3),
+        ({f"sys/fs/cgroup/cpu/cpu.cfs_{k}_us": v for k, v in (("quota", 4), ("period", 2))}, 2),
+    ],
+)
+def test_threads_keep_to_the_cpu_limit(tmp_path, monkeypatch, files, threads):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: set(range(8)), raising=False)
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(str(text))
+    assert machine.thread_count(tmp_path) == threads
