@@ -153,7 +153,7 @@ class LocalModel(OpenAIChatModel):
 
 def _sampling(path: Path) -> ModelSettings:
     if path.parent == STAND_IN.folder:
-        # A model this small falls into loops: the penalties break most, and the limit ends the rest.
+        # A model this small falls into loops. Penalties break most, and the limit ends the rest.
         dry = {"dry_multiplier": 0.8, "dry_allowed_length": 4, "dry_penalty_last_n": 512}
         penalties = dry | {"repeat_penalty": 1.1, "repeat_last_n": 256}
         return ModelSettings(temperature=0.2, top_p=0.9, max_tokens=1024, extra_body=penalties)
