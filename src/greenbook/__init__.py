@@ -1,1 +1,38 @@
+"""Greenbook: a terminal chatbot that keeps every word, and a kit for building bots."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from greenbook.bots.chat import ChatBot as ChatBot
+    from greenbook.bots.function import chat_with as chat_with
+    from greenbook.core.errors import GreenbookError as GreenbookError
+    from greenbook.core.mock import mock_chat as mock_chat
+    from greenbook.core.transcript import Conversation as Conversation
+    from greenbook.core.transcript import Message as Message
+    from greenbook.core.transcript import Role as Role
+
 __version__ = "0.1.0"
+
+# Names load on first use, because the bots take seconds to import and the command must not wait.
+_HOMES = {
+    "ChatBot": "bots.chat",
+    "Conversation": "core.transcript",
+    "GreenbookError": "core.errors",
+    "Message": "core.transcript",
+    "Role": "core.transcript",
+    "chat_with": "bots.function",
+    "mock_chat": "core.mock",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'greenbook' has no attribute {name!r}")
+    from importlib import import_module
+
+    return getattr(import_module(f"greenbook.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -13,6 +13,8 @@ import pyte
 from tests.support.screen import Screen
 from tests.support.waiting import TIMEOUT, wait_until
 
+_PASTE_ON = b"\x1b[?2004h"
+
 
 class Terminal:
     def __init__(self, argv, *, env=None, cwd=None, rows=24, cols=80):
@@ -57,6 +59,12 @@ class Terminal:
 
     def line(self, text=""):
         self.send(text + "\r")
+
+    def say(self, text):
+        """Type a line at the prompt, and wait for the next prompt."""
+        self.wait_for_prompt()
+        self.line(text)
+        self.wait_for_prompt()
 
     def paste(self, text):
         self.send(f"\x1b[200~{text}\x1b[201~")
@@ -107,7 +115,9 @@ class Terminal:
 
     def _at_prompt(self):
         with self._lock:
-            if self._entered_at is not None and self._output.find(b"\n", self._entered_at) < 0:
+            # Each new prompt turns bracketed paste on, unless the terminal is dumb.
+            mark = _PASTE_ON if _PASTE_ON in self._output else b"\n"
+            if self._entered_at is not None and self._output.find(mark, self._entered_at) < 0:
                 return False
             cursor = self._screen.cursor
             return cursor.x == 2 and self._screen.row(cursor.y).rstrip() == ">"

@@ -14,8 +14,8 @@ class Host(Protocol):
     def progress(self, label: str, done: int = 0, total: int = 0) -> None:
         """Show passing status, in bytes where `total` is set. Safe to call from any thread."""
 
-    async def confirm(self, question: str) -> bool:
-        """Ask for a yes."""
+    async def confirm(self, question: str, tool: str | None = None) -> bool:
+        """Ask for a yes. `tool` names the tool that would run, so that a yes can be remembered."""
 
 
 class LibraryHost:
@@ -27,7 +27,7 @@ class LibraryHost:
     def progress(self, label: str, done: int = 0, total: int = 0) -> None:
         pass
 
-    async def confirm(self, question: str) -> bool:
+    async def confirm(self, question: str, tool: str | None = None) -> bool:
         return False
 
 

@@ -19,3 +19,11 @@ def one_line(text: str, width: int = 60) -> str:
     """Printable text on one line of at most `width` characters."""
     line = printable(" ".join(text[: width * 8].split()))
     return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def printable_json(value: object, indent: int | None = 2) -> str:
+    """JSON that reads back exactly, with every control character escaped."""
+    import json
+
+    escapes = {code: f"\\u{code:04x}" for code in _HARMLESS if code >= 0x7F}
+    return json.dumps(value, indent=indent, ensure_ascii=False, default=str).translate(escapes)

@@ -121,6 +121,7 @@ class LocalModel(OpenAIChatModel):
             raise
         self._link.server = server
         self.supports_tools, self.supports_images = abilities.tools, abilities.images
+        host.progress("")
         self._profile = _profile(abilities)
         vars(self).pop("profile", None)  # pydantic-ai caches it
 
@@ -167,6 +168,9 @@ def _sampling(path: Path) -> ModelSettings:
 def _profile(abilities: Abilities) -> OpenAIModelProfile:
     return OpenAIModelProfile(
         context_window=abilities.window,
+        supports_tools=abilities.tools,
+        supports_image_input=abilities.images,
+        supports_document_input=False,
         supports_json_schema_output=True,
         supports_json_object_output=True,
         default_structured_output_mode="tool" if abilities.tools else "native",

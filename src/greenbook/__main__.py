@@ -1,0 +1,3 @@
+from greenbook.cli import main
+
+main()

@@ -1,0 +1,27 @@
+"""The kit for building bots on pydantic-ai."""
+
+from greenbook.agent.base import Bot
+from greenbook.agent.response import BotResponse, Status
+from greenbook.agent.store import ResultStore, TabularEntry, TextEntry, WrongEntryKindError
+from greenbook.agent.trace import RunTrace, ToolCall, Usage
+from greenbook.core.events import BotEvent, TextDelta, ThinkingDelta, ToolFinished, ToolStarted
+from greenbook.core.turn import Ending
+
+__all__ = [
+    "Bot",
+    "BotEvent",
+    "BotResponse",
+    "Ending",
+    "ResultStore",
+    "RunTrace",
+    "Status",
+    "TabularEntry",
+    "TextDelta",
+    "TextEntry",
+    "ThinkingDelta",
+    "ToolCall",
+    "ToolFinished",
+    "ToolStarted",
+    "Usage",
+    "WrongEntryKindError",
+]

@@ -1,0 +1,69 @@
+"""Blocking calls, and taking turns, in a way that works from any thread or event loop."""
+
+import asyncio
+import threading
+from collections.abc import AsyncIterator, Coroutine, Iterator
+from concurrent.futures import Future
+from contextlib import asynccontextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+def wait_for(work: Coroutine[Any, Any, T]) -> T:
+    """Run on a background loop, so that it also works where a loop is running, as in a notebook."""
+    if threading.current_thread().name == __name__:
+        work.close()
+        raise RuntimeError("A blocking call cannot be made from an async tool. Await it instead.")
+    future = asyncio.run_coroutine_threadsafe(work, _background_loop())
+    try:
+        return future.result()
+    finally:
+        future.cancel()  # matters after Ctrl-C
+
+
+def iterate(items: AsyncIterator[T]) -> Iterator[T]:
+    async def step() -> list[T]:
+        async for item in items:
+            return [item]
+        return []
+
+    async def close() -> None:
+        if (aclose := getattr(items, "aclose", None)) and not getattr(items, "ag_running", False):
+            await aclose()
+
+    try:
+        while got := wait_for(step()):
+            yield got[0]
+    finally:
+        asyncio.run_coroutine_threadsafe(close(), _background_loop())
+
+
+@cache
+def _background_loop() -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name=__name__, daemon=True).start()
+    return loop
+
+
+class TurnQueue:
+    """First come, first served. asyncio.Lock would tie a bot to the first loop that waited."""
+
+    def __init__(self) -> None:
+        self._guard = threading.Lock()
+        self._last: Future[None] = Future()
+        self._last.set_result(None)
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        mine: Future[None] = Future()
+        mine.set_running_or_notify_cancel()  # a waiter that gives up must not cancel it
+        with self._guard:
+            before, self._last = self._last, mine
+        try:
+            if not before.done():
+                await asyncio.wrap_future(before)
+            yield
+        finally:
+            before.add_done_callback(lambda _: mine.set_result(None))

@@ -1,0 +1,1 @@
+"""The bots that ship with Greenbook. They use only the public kit."""

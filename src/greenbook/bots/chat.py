@@ -1,0 +1,41 @@
+"""The terminal's own chat."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from pydantic_ai import Agent, FunctionToolset
+from pydantic_ai.models import Model
+
+from greenbook.agent import Bot
+from greenbook.agent.base import register_tool
+from greenbook.agent.tools import ToolLike
+
+
+class ChatBot(Bot[Any]):
+    """A general assistant."""
+
+    def __init__(
+        self,
+        model: str | Model,
+        tools: Iterable[ToolLike] | None = None,
+        *,
+        instructions: str | None = None,
+        output_type: Any = str,
+    ) -> None:
+        self._instructions = instructions
+        self._output_type = output_type
+        super().__init__(model, tools)
+
+    def _build_agent(self) -> Agent[Any, Any]:
+        self._toolset = FunctionToolset()
+        for tool in self._tools:
+            register_tool(self._toolset, tool)
+        return Agent(
+            self._model,
+            instructions=self._instructions,
+            output_type=self._output_type,
+            toolsets=[self._toolset],
+            retries=2,
+            # By default, pydantic-ai opens some models' prompts with a page of its own.
+            model_settings={"framing_announcement": "never"},
+        )

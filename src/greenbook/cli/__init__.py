@@ -1,0 +1,46 @@
+"""The `greenbook` command. This is the one place where errors become exit statuses."""
+
+import io
+import os
+import sys
+from typing import NoReturn
+
+from greenbook.core.errors import ExitStatus, GreenbookError
+
+
+def main() -> NoReturn:
+    _use_utf8()
+    try:
+        from greenbook.cli.root import run
+
+        status = run(sys.argv[1:])
+        sys.stdout.flush()
+    except GreenbookError as error:
+        status = _fail(str(error), error.exit_status)
+    except KeyboardInterrupt:
+        status = ExitStatus.INTERRUPTED
+    except BrokenPipeError:
+        status = ExitStatus.COMPLETE  # the reader, such as `head`, has all that it wants
+    except OSError as error:
+        where = f" ({error.filename})" if error.filename else ""
+        status = _fail(f"{error.strerror or error}{where}.", ExitStatus.FAILED)
+    # Whatever is still buffered cannot be written, and Python would complain of it on the way out.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    sys.exit(status)
+
+
+def _fail(message: str, status: ExitStatus) -> ExitStatus:
+    from greenbook.terminal.notices import complain
+
+    complain(f"greenbook: {message}")
+    return status
+
+
+def _use_utf8() -> None:
+    """Also stand in for any stream that the caller closed."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        stream = getattr(sys, name)
+        if stream is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), mode))
+        elif mode == "w" and isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")

@@ -1,0 +1,76 @@
+"""From the flags to an answer or a chat."""
+
+import sqlite3
+import sys
+from contextlib import ExitStack
+from dataclasses import replace
+
+from greenbook.cli.flags import Flags
+from greenbook.cli.stdin import piped_text
+from greenbook.client.engine import Engine
+from greenbook.client.record import Record
+from greenbook.client.session import Preferences, Session
+from greenbook.core.config import Config, load_config
+from greenbook.core.decoding import from_system
+from greenbook.core.errors import ExitStatus, InputError
+from greenbook.logbook.database import damaged
+from greenbook.logbook.store import Chat, Logbook
+from greenbook.terminal import endings, keyboard, notices
+from greenbook.terminal.desk import Desk
+from greenbook.terminal.display import Display
+
+
+def converse(flags: Flags) -> int:
+    interactive = flags.interactive or (not flags.question and sys.stdin.isatty())
+    config = load_config()
+    preferences = Preferences(context_window=flags.context_window, timeout=flags.timeout)
+    with ExitStack() as stack:
+        record = Record(save=not flags.no_save, warn=notices.warn)
+        session = Session(config, record, preferences, Engine())
+        stack.callback(session.close)
+        desk = Desk(session, Display(yes=flags.yes, thinking=config.show_thinking))
+        try:
+            desk.open(_with_flags(_chosen_chat(flags, config, record.shelf), flags))
+            question = _question(flags)
+            if not interactive:
+                return _answer_once(desk, question)
+            keyboard.take_keyboard()
+            from greenbook.terminal.repl import chat
+
+            chat(desk, question)
+            return ExitStatus.COMPLETE
+        except sqlite3.DatabaseError as error:
+            raise damaged(record.shelf.path, error) from error
+
+
+def _answer_once(desk: Desk, question: str) -> int:
+    if not question and not desk.attachments:
+        raise InputError('There is no question. Pass one, as in: greenbook "What is a haiku?"')
+    turn = desk.session.turn(question, tuple(desk.attachments), desk.display)
+    if desk.display.pipe_closed:
+        raise BrokenPipeError
+    endings.report(turn, interactive=False)
+    return turn.exit_status
+
+
+def _question(flags: Flags) -> str:
+    parts = (from_system(" ".join(flags.question)), piped_text().removesuffix("\n"))
+    return "\n\n".join(part for part in parts if part.strip())
+
+
+def _chosen_chat(flags: Flags, config: Config, book: Logbook) -> Chat:
+    if flags.latest and flags.chat:
+        raise InputError("-c and --chat each choose a chat. Use one of them.")
+    new = Chat(name=from_system(flags.chat) if flags.chat else None, system=config.system)
+    if new.name:
+        return book.find(new.name) or new
+    if flags.latest:
+        if latest := book.chats(limit=1):
+            return latest[0]
+        notices.note("There is no earlier chat, so this is a new one.")
+    return new
+
+
+def _with_flags(chat: Chat, flags: Flags) -> Chat:
+    system = chat.system if flags.system is None else from_system(flags.system) or None
+    return replace(chat, model=flags.model or chat.model, system=system)

@@ -1,0 +1,67 @@
+"""The chat's flags, declared once for every command that chats."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from typing import Any, TypeVar
+
+from greenbook.core.errors import InputError
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _flag(names: str, help: str, value: str = "", default: Any = None, **more: Any) -> Any:
+    about = {"names": names.split(), "help": help, "value": value, **more}
+    return field(default=default if value else False, metadata=about)
+
+
+@dataclass(frozen=True)
+class Flags:
+    question: tuple[str, ...] = ()
+    model: str | None = _flag("-m --model", "PROVIDER:NAME, an alias, local or mock.", "MODEL")
+    system: str | None = _flag("-s --system", "The system prompt.", "TEXT")
+    interactive: bool = _flag("-i --interactive", "Answer, then keep chatting.")
+    latest: bool = _flag("-c --continue", "Continue the latest chat.")
+    chat: str | None = _flag("--chat", "Continue this chat, or start it.", "NAME")
+    no_save: bool = _flag("--no-save", "Write nothing to the logbook.")
+    context_window: int | None = _flag(
+        "--context-window", "The model's window.", "TOKENS", number=int
+    )
+    timeout: float | None = _flag(
+        "--timeout", "Give up after this long without data. Default: 300.", "SECONDS", number=float
+    )
+    yes: bool = _flag("-y --yes", "Allow tools and large downloads without asking.")
+
+
+def chat_flags(function: F) -> F:
+    import click
+
+    for flag in reversed(fields(Flags)[1:]):
+        about = flag.metadata
+        function = click.option(*about["names"], flag.name, **_for_click(flag.default, about))(
+            function
+        )
+    return click.argument("question", nargs=-1)(function)
+
+
+def _for_click(default: object, about: Any) -> dict[str, Any]:
+    import click
+
+    if not about["value"]:
+        return {"help": about["help"], "is_flag": True}
+    settings = {"help": about["help"], "metavar": about["value"], "multiple": default == ()}
+    if number := about.get("number"):
+        settings["type"] = click.UNPROCESSED
+        settings["callback"] = lambda _, flag, text: text and positive(flag.opts[-1], text, number)
+    if about.get("optional"):
+        settings |= {"is_flag": False, "flag_value": ""}
+    return settings
+
+
+def positive(flag: str, text: str, number: Callable[[str], float]) -> float:
+    try:
+        if 0 < (value := number(text)) < 10**9:
+            return value
+    except ValueError:
+        pass
+    kind = "a whole number" if number is int else "a number"
+    raise InputError(f"{flag} takes {kind} above zero, not '{text}'.")

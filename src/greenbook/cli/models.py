@@ -1,0 +1,50 @@
+"""`greenbook models`"""
+
+import click
+
+from greenbook.core.host import current_host
+from greenbook.core.printable import printable
+from greenbook.terminal import notices
+
+
+@click.group(invoke_without_command=True)
+@click.pass_context
+def models(context: click.Context) -> None:
+    """List the models that work here."""
+    if context.invoked_subcommand is None:
+        from greenbook.models.local.weights import downloaded
+
+        for each in downloaded():
+            print(printable(each.model))
+
+
+@models.command()
+@click.argument("model", default="local")
+def pull(model: str) -> None:
+    """Download the default local model, or local:OWNER/REPO[:QUANT]."""
+    import asyncio
+
+    from greenbook.models.local import weights
+
+    host = _Downloading()
+    current_host.set(host)
+    try:
+        path = asyncio.run(weights.pull("" if model == "local" else model.removeprefix("local:")))
+    finally:
+        host.line.clear()
+    print(printable(str(path)))
+
+
+class _Downloading:
+    def __init__(self) -> None:
+        self.line = notices.PassingLine()
+
+    def notice(self, text: str) -> None:
+        self.line.clear()
+        notices.warn(text)
+
+    def progress(self, label: str, done: int = 0, total: int = 0) -> None:
+        self.line.show(label, done, total)
+
+    async def confirm(self, question: str, tool: str | None = None) -> bool:
+        return True  # the command itself was the yes

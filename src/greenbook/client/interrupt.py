@@ -1,0 +1,36 @@
+"""Ctrl-C during a turn."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class Interrupt:
+    """Ctrl-C as a flag, so that it never tears a write to the screen or to the logbook."""
+
+    def __init__(self) -> None:
+        self.seen = False
+        self._raises = False
+
+    def __enter__(self) -> "Interrupt":
+        self._before = signal.signal(signal.SIGINT, self._handle)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        signal.signal(signal.SIGINT, self._before)
+
+    @contextmanager
+    def let_through(self) -> Iterator[None]:
+        """For waiting on the keyboard, where Ctrl-C must end the wait."""
+        self._raises = True
+        try:
+            yield
+        except KeyboardInterrupt:
+            self.seen = True
+        finally:
+            self._raises = False
+
+    def _handle(self, *_: object) -> None:
+        self.seen = True
+        if self._raises:
+            raise KeyboardInterrupt

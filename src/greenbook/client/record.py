@@ -1,0 +1,137 @@
+"""The chat as it is being written down. If the disk fails, it goes on in memory."""
+
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import replace
+from typing import TypeVar
+
+from greenbook.core.decoding import storable
+from greenbook.core.errors import LogbookError
+from greenbook.core.protocol import Place
+from greenbook.core.turn import Ending, Result, Turn, now
+from greenbook.logbook.branch import Branch
+from greenbook.logbook.database import NotWritableError
+from greenbook.logbook.drafts import Draft, adopt_abandoned
+from greenbook.logbook.store import Chat, Logbook
+
+T = TypeVar("T")
+
+DRAFT_SECONDS = 0.4
+
+
+class Record:
+    def __init__(self, *, save: bool, warn: Callable[[str], None]) -> None:
+        self._warn = warn
+        self._draft: Draft | None = None
+        self._noted = (0, 0.0)
+        self._fault: NotWritableError | None = None
+        self.save = save
+        self.shelf = self._open()
+        """The logbook on disk."""
+        self.book = self.shelf
+        """Where this chat is written: the shelf, or a copy in memory."""
+        self.chat = Chat()
+
+    def open(self, chat: Chat) -> None:
+        self.chat, self.book = chat, self.shelf
+        if not self.save or self._fault:
+            self._go_on_in_memory()
+        else:
+            self.write(lambda: adopt_abandoned(self.book, chat))
+
+    @property
+    def is_saved(self) -> bool:
+        return self.book is self.shelf
+
+    def branch(self) -> Branch:
+        return self.book.branch(self.chat)
+
+    def place(self) -> Place:
+        image = None if self.is_saved else self.book.db.serialize()
+        return Place(self.chat.id, self.branch().head, image)
+
+    def write(self, change: Callable[[], T]) -> T:
+        """Make a change in one transaction."""
+        chat = self.chat
+        try:
+            with self.book.writing():
+                return change()
+        except NotWritableError as fault:
+            self.chat, self._fault, self._draft = chat, fault, None
+            self._go_on_in_memory()
+            return change()
+
+    def begin(self, turn: Turn) -> None:
+        """Keep the question before anything else can go wrong."""
+
+        def start() -> None:
+            self._ensure_saved(turn)
+            self._draft = Draft(self.book, self.chat, turn)
+
+        self.write(lambda: adopt_abandoned(self.book, self.chat))
+        self.write(start)
+        self._noted = (0, 0.0)
+
+    def note(self, chunks: list[str]) -> None:
+        """Keep the reply so far, a few times a second."""
+        count, when = self._noted
+        if self._draft and len(chunks) > count and time.monotonic() - when > DRAFT_SECONDS:
+            with suppress(NotWritableError):  # `finish` meets the same fault, and warns
+                self._draft.note(storable("".join(chunks)))
+            self._noted = (len(chunks), time.monotonic())
+
+    def finish(self, turn: Turn, results: Iterable[Result] = ()) -> Turn:
+        def store() -> Turn:
+            if self._draft:
+                self._draft.discard()
+            if turn.ending is Ending.BAD_INPUT:
+                if self.book.drop_if_empty(self.chat):
+                    self.chat = replace(self.chat, id=0, title="")
+                return turn
+            self._ensure_saved(turn)  # another process may have deleted the chat meanwhile
+            self.book.update(self.chat, updated_at=now())
+            if turn.ending is not Ending.FAILED:
+                self._store_settings()
+            return self.book.append(self.chat, turn, results)
+
+        stored = self.write(store)
+        if self._draft:
+            self._draft.release()
+        self._draft = None
+        if self._fault and self.save:
+            self._warn(f"This turn was not saved. {self._fault}")
+        return stored
+
+    def change(self, **settings: str | None) -> None:
+        """Set the chat's model, system prompt or bot, from now on."""
+        self.chat = replace(self.chat, **settings)  # type: ignore[arg-type]
+        self.write(self._store_settings)
+
+    def close(self) -> None:
+        self.book.db.close()
+        self.shelf.db.close()
+
+    def _ensure_saved(self, turn: Turn) -> None:
+        first_words = turn.question or " ".join(file.name for file in turn.attachments)
+        self.chat = self.book.saved(self.chat, first_words)
+
+    def _store_settings(self) -> None:
+        chat = self.chat
+        self.book.update(chat, model=chat.model, system=chat.system, bot=chat.bot)
+
+    def _go_on_in_memory(self) -> None:
+        self.book = self.shelf.copy_to_memory(self.chat)
+
+    def _open(self) -> Logbook:
+        if self.save:
+            try:
+                return Logbook.open(write=True)
+            except NotWritableError as fault:
+                self._fault = fault
+        try:
+            return Logbook.open()
+        except LogbookError as error:
+            if not self.save:
+                self._warn(f"Earlier chats cannot be read. {error}")
+            return Logbook.in_memory()

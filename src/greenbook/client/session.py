@@ -1,0 +1,160 @@
+"""A chat in progress: its record, its engine, and the turn that joins the two."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from greenbook.client.engine import Engine, EngineGone
+from greenbook.client.interrupt import Interrupt
+from greenbook.client.record import Record
+from greenbook.core.choice import ModelChoice, choose_model, default_model
+from greenbook.core.config import Config
+from greenbook.core.decoding import storable
+from greenbook.core.errors import GreenbookError
+from greenbook.core.events import TextDelta
+from greenbook.core.protocol import (
+    Answer,
+    Ask,
+    Cancel,
+    Command,
+    Confirm,
+    Done,
+    Event,
+    Failure,
+    Notice,
+    Output,
+    Prepare,
+    Setup,
+)
+from greenbook.core.turn import Attachment, Ending, Turn, now
+
+TICK_SECONDS = 0.03
+_SECONDS_TO_STOP = 1.5
+_DIED = "The engine stopped unexpectedly. A new one starts with the next message."
+
+
+class View(Protocol):
+    def show(self, event: Event | None) -> None:
+        """None is a tick: time has passed with no event."""
+
+    def confirm(self, question: Confirm) -> bool: ...
+
+
+@dataclass
+class Preferences:
+    """What holds for this run only. The model, system prompt and bot are kept with the chat."""
+
+    tools: tuple[str, ...] = ()
+    options: tuple[str, ...] = ()
+    schema: str | None = None
+    context_window: int | None = None
+    timeout: float | None = None
+
+
+class Session:
+    def __init__(
+        self, config: Config, record: Record, preferences: Preferences, engine: Engine
+    ) -> None:
+        self.config, self.record, self.preferences = config, record, preferences
+        self.last: Done | None = None
+        self._engine: Engine | None = engine
+        self._choices: dict[str, ModelChoice] = {}
+
+    def turn(self, question: str, attachments: tuple[Attachment, ...], view: View) -> Turn:
+        """Note the question, stream the reply, and write both down however it ends."""
+        setup = self.setup()
+        turn = Turn(question, asked_at=now(), model=setup.model.name, attachments=attachments)
+        chunks: list[str] = []
+        with Interrupt() as interrupt:
+            self.record.begin(turn)
+            for event in self._exchange(Ask(setup, self.record.place(), turn), view, interrupt):
+                if isinstance(event, TextDelta):
+                    chunks.append(event.text)
+                self.record.note(chunks)
+                view.show(event)
+            if not isinstance(event, Done):
+                ending = Ending.INTERRUPTED if interrupt.seen else Ending.UNFINISHED
+                reason = event.reason if isinstance(event, Failure) else ""
+                event = Done(replace(turn, ending=ending, reason=reason))
+            reply = event.turn.reply or storable("".join(chunks)) or None
+            turn = replace(event.turn, reply=reply, replied_at=now(), attachments=attachments)
+            turn = self.record.finish(turn, event.results)
+        self.last = replace(event, turn=turn)
+        return turn
+
+    def command(self, name: str, argument: str, view: View) -> Output:
+        request = Command(self.setup(), self.record.place(), name, argument)
+        with Interrupt() as interrupt:
+            for event in self._exchange(request, view, interrupt):
+                view.show(event)
+        if isinstance(event, Output):
+            return event
+        raise GreenbookError(event.reason if isinstance(event, Failure) else "No answer came.")
+
+    def prepare(self) -> None:
+        self._live_engine().send(Prepare(self.setup()))
+
+    def choose(self, name: str) -> ModelChoice:
+        """Asked once for each name, because a key command may prompt for a password."""
+        if name not in self._choices:
+            self._choices[name] = choose_model(name, self.config)
+        return self._choices[name]
+
+    def setup(self) -> Setup:
+        chat, wanted = self.record.chat, self.preferences
+        model = self.choose(chat.model or default_model(self.config))
+        self.record.chat = replace(chat, model=model.name)
+        return Setup(
+            model,
+            chat.system,
+            chat.bot,
+            wanted.tools,
+            wanted.options,
+            wanted.schema,
+            wanted.context_window or model.context_window or self.config.context_window,
+            wanted.timeout or self.config.timeout,
+        )
+
+    def close(self) -> None:
+        self._drop_engine(patient=True)
+        self.record.close()
+
+    def _exchange(
+        self, request: Ask | Command, view: View, interrupt: Interrupt
+    ) -> Iterator[Event | None]:
+        """The engine's events. The last is always `Done`, `Output` or `Failure`."""
+        engine = self._live_engine(view)
+        engine.send(request)
+        stop_by = None
+        while True:
+            if interrupt.seen and stop_by is None:
+                engine.send(Cancel())
+                stop_by = time.monotonic() + (_SECONDS_TO_STOP if engine.ready else 0)
+            try:
+                if stop_by is not None and time.monotonic() >= stop_by:
+                    raise EngineGone  # it is still loading, or stuck in a tool
+                event = engine.receive(TICK_SECONDS)
+            except EngineGone:
+                self._drop_engine(patient=False)
+                event = Failure("Interrupted." if interrupt.seen else _DIED)
+            if isinstance(event, Confirm):
+                with interrupt.let_through():
+                    engine.send(Answer(view.confirm(event)))
+                continue
+            yield event
+            if isinstance(event, Done | Output | Failure):
+                return
+
+    def _live_engine(self, view: View | None = None) -> Engine:
+        if self._engine and not self._engine.is_alive():
+            self._drop_engine(patient=False)
+            if view:
+                view.show(Notice("The engine had stopped, so a new one is starting."))
+        self._engine = self._engine or Engine()
+        return self._engine
+
+    def _drop_engine(self, *, patient: bool) -> None:
+        engine, self._engine = self._engine, None
+        if engine:
+            engine.close(patient=patient)

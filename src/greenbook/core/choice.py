@@ -1,0 +1,76 @@
+"""Which model a name means, and the address and key that go with it."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from greenbook.core.config import Config
+from greenbook.core.errors import InputError, ModelError
+
+DEFAULT_FOR_KEY = {
+    "ANTHROPIC_API_KEY": "anthropic:claude-sonnet-5-5",
+    "OPENAI_API_KEY": "openai:gpt-6.2-sol",
+}
+_PROVIDER_FOR_WIRE = {"chat": "openai-chat", "responses": "openai", "messages": "anthropic"}
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    name: str  # what a chat remembers
+    target: str  # what pydantic-ai calls it
+    base_url: str | None = None
+    api_key: str | None = field(default=None, repr=False)
+    context_window: int | None = None
+
+    @property
+    def identity(self) -> str:
+        """Tells apart two servers that use one model name, and holds no password."""
+        provider = self.target.partition(":")[0].partition("-")[0]
+        url = self.base_url or os.environ.get(f"{provider.upper()}_BASE_URL", "")
+        return f"{self.target} {url.partition('?')[0].rpartition('@')[2]}".strip()
+
+
+def default_model(config: Config) -> str:
+    with_key = (model for key, model in DEFAULT_FOR_KEY.items() if os.environ.get(key))
+    return os.environ.get("GREENBOOK_MODEL") or config.model or next(with_key, "local")
+
+
+def choose_model(name: str, config: Config) -> ModelChoice:
+    name = config.aliases.get(name, name)
+    provider, _, model = name.partition(":")
+    if provider == "local" and model.lower().endswith(".gguf"):
+        name = f"local:{Path(model).expanduser().absolute()}"  # a chat may resume in any folder
+    if server := config.servers.get(provider):
+        if not model:
+            raise InputError(f"'{name}' is a server. Name a model on it too: {name}:MODEL.")
+        # A server of the user's own must never be sent the key meant for OpenAI or Anthropic.
+        key = "no-key"
+        if server.api_key_command:
+            key = _key_from(server.api_key_command, provider)
+        elif server.api_key_env and not (key := os.environ.get(server.api_key_env, "")):
+            raise ModelError(f"The server '{provider}' needs a key. Set {server.api_key_env}.")
+        target = f"{_PROVIDER_FOR_WIRE[server.wire]}:{model}"
+        return ModelChoice(name, target, server.base_url, key, server.context_window)
+    command = config.key_commands.get(provider) or config.key_commands.get(provider.split("-")[0])
+    return ModelChoice(name, name, api_key=_key_from(command, provider) if command else None)
+
+
+def _key_from(command: str, provider: str) -> str:
+    import subprocess
+
+    # Stdin may hold the user's question. A password manager asks at the terminal by itself.
+    done = subprocess.run(command, shell=True, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
+    lines = done.stdout.decode(errors="replace").strip().splitlines()
+    if done.returncode or not lines:
+        raise ModelError(
+            f"The key command for '{provider}' gave no key (exit status {done.returncode}). "
+            "Try it in a shell, and mend it in the config."
+        )
+    return lines[0].strip()
+
+
+def known_models(config: Config, recent: list[str]) -> list[str]:
+    """Names worth offering for completion."""
+    with_key = [model for key, model in DEFAULT_FOR_KEY.items() if os.environ.get(key)]
+    starts = [f"{name}:" for name in (*config.servers, *_PROVIDER_FOR_WIRE.values(), "ollama")]
+    return list(dict.fromkeys([*recent, *config.aliases, *with_key, "local", "mock", *starts]))

@@ -1,0 +1,142 @@
+"""The JSON lines that the front and the engine exchange."""
+
+import json
+from binascii import a2b_base64, b2a_base64
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from greenbook.core.choice import ModelChoice
+from greenbook.core.events import BotEvent
+from greenbook.core.turn import Attachment, Result, Turn, Usage
+
+
+@dataclass(frozen=True)
+class Setup:
+    """All that decides which bot answers. The engine keeps its bot while this stays equal."""
+
+    model: ModelChoice
+    system: str | None = None
+    bot: str | None = None
+    tools: tuple[str, ...] = ()
+    options: tuple[str, ...] = ()  # each NAME=VALUE
+    schema: str | None = None
+    context_window: int | None = None
+    timeout: float | None = None
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where the engine finds the earlier turns. An unsaved chat travels as a database image."""
+
+    chat: int
+    head: int | None
+    image: bytes | None = None
+
+
+@dataclass(frozen=True)
+class Prepare:
+    """Load this bot now, while the user is still typing."""
+
+    setup: Setup
+
+
+@dataclass(frozen=True)
+class Ask:
+    setup: Setup
+    place: Place
+    turn: Turn
+
+
+@dataclass(frozen=True)
+class Command:
+    """A slash command that needs the bot. The answer is `Output` or `Failure`."""
+
+    setup: Setup
+    place: Place
+    name: str
+    argument: str = ""
+
+
+@dataclass(frozen=True)
+class Answer:
+    yes: bool
+
+
+@dataclass(frozen=True)
+class Cancel:
+    pass
+
+
+@dataclass(frozen=True)
+class Ready:
+    pass
+
+
+@dataclass(frozen=True)
+class Notice:
+    text: str
+
+
+@dataclass(frozen=True)
+class Progress:
+    label: str
+    done: int = 0
+    total: int = 0
+
+
+@dataclass(frozen=True)
+class Confirm:
+    """A question for the user. With `tool` set, "always in this chat" is an answer too."""
+
+    question: str
+    tool: str | None = None
+
+
+@dataclass(frozen=True)
+class Done:
+    turn: Turn
+    results: tuple[Result, ...] = ()
+    response: str = "{}"  # the whole BotResponse as JSON
+    context: str = ""  # what the last request held, in words
+    learned_window: int | None = None
+
+
+@dataclass(frozen=True)
+class Output:
+    text: str
+    markdown: bool = False
+
+
+@dataclass(frozen=True)
+class Failure:
+    reason: str
+
+
+Request = Prepare | Ask | Command | Answer | Cancel
+Event = BotEvent | Ready | Notice | Progress | Confirm | Done | Output | Failure
+
+_NESTED = (Setup, Place, ModelChoice, Turn, Attachment, Result, Usage)
+_TYPES: dict[str, Any] = {
+    kind.__name__: kind for kind in (*get_args(Request), *get_args(Event), *_NESTED)
+}
+
+
+def encode(message: Request | Event) -> bytes:
+    return json.dumps(message, default=_fields, separators=(",", ":")).encode() + b"\n"
+
+
+def decode(line: bytes | bytearray) -> Any:
+    return json.loads(line, object_hook=_build)
+
+
+def _fields(value: object) -> dict[str, object]:
+    if isinstance(value, bytes):
+        return {"type": "bytes", "base64": b2a_base64(value, newline=False).decode()}
+    return {"type": type(value).__name__, **vars(value)}
+
+
+def _build(fields: dict[str, Any]) -> object:
+    kind = fields.pop("type")
+    if kind == "bytes":
+        return a2b_base64(fields["base64"])
+    return _TYPES[kind](**{k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()})

@@ -1,0 +1,127 @@
+"""One question and its reply, as the engine reports it and the logbook keeps it."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from enum import StrEnum
+
+from greenbook.core.errors import ExitStatus
+
+
+class Ending(StrEnum):
+    """How a turn ended. The values are stored, so they never change."""
+
+    COMPLETE = "complete"
+    OUTPUT_LIMIT = "output_limit"
+    INCOMPLETE = "incomplete"  # the stream broke after some text had come
+    INTERRUPTED = "interrupted"  # the user stopped it
+    UNFINISHED = "unfinished"  # a process died
+    REFUSED = "refused"
+    FAILED = "failed"
+    BAD_INPUT = "bad_input"  # never stored: the question could not be asked
+
+    @property
+    def label(self) -> str:
+        return self.value.replace("_", " ")
+
+    @property
+    def is_partial(self) -> bool:
+        return self not in (Ending.COMPLETE, Ending.REFUSED)
+
+
+@dataclass(frozen=True)
+class Attachment:
+    name: str
+    media_type: str
+    data: bytes  # text is always UTF-8
+
+    @property
+    def text(self) -> str | None:
+        return self.data.decode() if self.media_type.startswith("text/") else None
+
+
+RESULT_PREFIX = "res_"
+
+
+@dataclass(frozen=True)
+class Result:
+    """A tool's stored result: UTF-8 text, or a table in Arrow's stream format."""
+
+    id: str
+    content_type: str
+    data: bytes
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Tokens and US dollars for a turn. `context` is how much of `window` the chat now fills."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cost: float | None = None
+    context: int = 0
+    window: int | None = None
+
+
+@dataclass(frozen=True)
+class Turn:
+    """An imported chat need not alternate, so either side may be missing."""
+
+    question: str | None
+    reply: str | None = None
+    ending: Ending = Ending.COMPLETE
+    reason: str = ""
+    asked_at: str = ""
+    replied_at: str = ""
+    model: str = ""
+    attachments: tuple[Attachment, ...] = ()
+    usage: Usage | None = None
+    messages: str | None = None  # pydantic-ai's JSON, where the texts alone do not tell it all
+    trace: str | None = None  # a RunTrace as JSON
+    tokens: int = 0  # an estimate of the room that it takes in a request
+    number: int = 0  # its place on its branch, from 1; the logbook sets this and `id`
+    id: int = 0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "ending", Ending(self.ending))
+
+    @property
+    def prompt(self) -> str:
+        """The question with its text attachments, as the model reads it."""
+        files = [
+            f'<file name="{attachment.name}">\n{text}\n</file>'
+            for attachment in self.attachments
+            if (text := attachment.text) is not None
+        ]
+        return "\n\n".join([*files, self.question] if self.question else files)
+
+    @property
+    def is_unanswered(self) -> bool:
+        """Nothing came of it, so it is kept for the user and left out of requests."""
+        return self.ending is not Ending.COMPLETE and not self.reply and not self.messages
+
+    @property
+    def exit_status(self) -> ExitStatus:
+        match self.ending:
+            case Ending.COMPLETE:
+                return ExitStatus.COMPLETE
+            case Ending.INTERRUPTED:
+                return ExitStatus.INTERRUPTED
+            case Ending.REFUSED:
+                return ExitStatus.REFUSED
+            case Ending.BAD_INPUT:
+                return ExitStatus.BAD_INPUT
+            case Ending.OUTPUT_LIMIT:
+                return ExitStatus.INCOMPLETE
+            case Ending.FAILED:
+                return ExitStatus.FAILED
+            case Ending.INCOMPLETE | Ending.UNFINISHED:
+                return ExitStatus.INCOMPLETE if self.reply else ExitStatus.FAILED
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="microseconds")
+
+
+def local_time(moment: str) -> str:
+    return datetime.fromisoformat(moment).astimezone().strftime("%Y-%m-%d %H:%M")

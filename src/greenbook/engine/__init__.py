@@ -1,0 +1,1 @@
+"""The process that runs a bot for the front. pydantic-ai lives here."""

@@ -1,0 +1,25 @@
+"""The plain launcher's child: `python -m greenbook.engine FD` serves one connection."""
+
+import gc
+import os
+import socket
+import sys
+
+from greenbook.core.protocol import Failure, encode
+
+
+def main() -> None:
+    connection = socket.socket(fileno=int(sys.argv[1]))
+    connection.set_inheritable(False)
+    gc.disable()  # imports make many objects and no garbage
+    try:
+        from greenbook.engine.serve import serve
+    except Exception as error:
+        reason = f"The engine cannot start ({type(error).__name__}: {error}). Reinstall Greenbook."
+        connection.sendall(encode(Failure(reason)))
+        raise
+    serve(connection)
+    os._exit(0)  # a tool's thread must not keep the process alive
+
+
+main()

@@ -1,0 +1,71 @@
+"""The engine's end of the connection. It is also the host that bots and tools speak to."""
+
+import asyncio
+import io
+import threading
+
+from greenbook.core.events import TextDelta
+from greenbook.core.protocol import Confirm, Event, Notice, Progress, encode
+
+
+class Link:
+    def __init__(self, writer: asyncio.StreamWriter) -> None:
+        self._writer = writer
+        self._loop = asyncio.get_running_loop()
+        self._thread = threading.get_ident()
+        self._text: list[str] = []
+        self._one_question = asyncio.Lock()
+        self._answer: asyncio.Future[bool] | None = None
+
+    def send(self, event: Event) -> None:
+        if threading.get_ident() != self._thread:
+            self._loop.call_soon_threadsafe(self.send, event)
+        elif isinstance(event, TextDelta):
+            # Chunks that arrived together leave together, as one line.
+            if not self._text:
+                self._loop.call_soon(self._flush)
+            self._text.append(event.text)
+        else:
+            self._flush()
+            self._write(event)
+
+    def notice(self, text: str) -> None:
+        self.send(Notice(text))
+
+    def progress(self, label: str, done: int = 0, total: int = 0) -> None:
+        self.send(Progress(label, done, total))
+
+    async def confirm(self, question: str, tool: str | None = None) -> bool:
+        async with self._one_question:
+            self._answer = self._loop.create_future()
+            self.send(Confirm(question, tool))
+            return await self._answer
+
+    def answered(self, yes: bool) -> None:
+        if self._answer and not self._answer.done():
+            self._answer.set_result(yes)
+
+    def _flush(self) -> None:
+        if self._text:
+            text, self._text = "".join(self._text), []
+            self._write(TextDelta(text))
+
+    def _write(self, event: Event) -> None:
+        if not self._writer.is_closing():
+            self._writer.write(encode(event))
+
+
+class Prints(io.TextIOBase):
+    """The engine has no terminal, so what a user's bot or tool prints becomes a notice."""
+
+    encoding = "utf-8"
+
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._partial = ""
+
+    def write(self, text: str) -> int:
+        lines, _, self._partial = (self._partial + text).rpartition("\n")
+        if lines.strip():
+            self._link.notice(lines)
+        return len(text)

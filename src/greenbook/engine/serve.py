@@ -1,0 +1,56 @@
+"""Serve one front until it disconnects."""
+
+import asyncio
+import gc
+import logging
+import socket
+import sys
+import warnings
+from contextlib import suppress
+
+import pydantic_ai
+from pydantic_ai.exceptions import DeprecatedModelWarning, UnsupportedSettingWarning
+
+from greenbook.core.host import current_host
+from greenbook.core.protocol import Answer, Ask, Cancel, Command, Prepare, Ready, decode
+from greenbook.engine.link import Link, Prints
+from greenbook.engine.worker import Worker
+
+_LONGEST_LINE = 2**31
+_SECONDS_TO_TIDY_UP = 3
+
+
+def serve(connection: socket.socket) -> None:
+    pydantic_ai.BANNER_ENABLED = False  # the banner starts an update check
+    logging.getLogger().addHandler(logging.NullHandler())
+    gc.freeze()
+    gc.enable()
+    # Not asyncio.run, which would wait for any tool that is stuck in a thread.
+    asyncio.new_event_loop().run_until_complete(_serve(connection))
+
+
+async def _serve(connection: socket.socket) -> None:
+    reader, writer = await asyncio.open_connection(sock=connection, limit=_LONGEST_LINE)
+    link = Link(writer)
+    current_host.set(link)
+    _route_output(link)
+    worker = Worker(link)
+    link.send(Ready())
+    with suppress(ConnectionError):
+        while (line := await reader.readline()).endswith(b"\n"):
+            match request := decode(line):
+                case Cancel():
+                    worker.cancel()
+                case Answer(yes):
+                    link.answered(yes)
+                case Prepare() | Ask() | Command():
+                    worker.start(request)
+    await asyncio.wait([asyncio.create_task(worker.close())], timeout=_SECONDS_TO_TIDY_UP)
+
+
+def _route_output(link: Link) -> None:
+    sys.stdout = sys.stderr = Prints(link)
+    warnings.simplefilter("ignore")
+    for about_the_model in (DeprecatedModelWarning, UnsupportedSettingWarning):
+        warnings.simplefilter("once", about_the_model)
+    warnings.showwarning = lambda message, *_, **__: link.notice(str(message))

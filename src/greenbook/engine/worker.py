@@ -1,0 +1,86 @@
+"""The front's requests, done one at a time."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from greenbook.core.errors import GreenbookError, InputError
+from greenbook.core.protocol import Ask, Command, Done, Failure, Place, Prepare, Setup
+from greenbook.core.turn import Ending
+from greenbook.engine.commands import run_command
+from greenbook.engine.link import Link
+from greenbook.engine.seat import Seat
+from greenbook.engine.turn import take_turn
+from greenbook.logbook.branch import Branch
+from greenbook.logbook.store import Logbook
+
+
+class Worker:
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._seat: Seat | None = None
+        self._task: asyncio.Task[None] | None = None
+        self._one_at_a_time = asyncio.Lock()
+
+    def start(self, request: Prepare | Ask | Command) -> None:
+        self._task = asyncio.create_task(self._do(request))
+        if not isinstance(request, Prepare):
+            self._task.add_done_callback(lambda task: self._report_stop(task, request))
+
+    def cancel(self) -> None:
+        if self._task:
+            self._task.cancel()
+
+    async def close(self) -> None:
+        self.cancel()
+        async with self._one_at_a_time:
+            if self._seat:
+                await self._seat.close()
+
+    async def _do(self, request: Prepare | Ask | Command) -> None:
+        async with self._one_at_a_time:
+            if isinstance(request, Prepare):
+                await self._prepare(request.setup)
+                return
+            seat = await self._seat_for(request.setup)
+            with _opened(request.place) as branch:
+                if isinstance(request, Ask):
+                    self._link.send(await take_turn(seat, branch, request.turn, self._link))
+                else:
+                    self._link.send(await run_command(seat, branch, request))
+
+    async def _prepare(self, setup: Setup) -> None:
+        try:
+            await self._seat_for(setup)
+        except Exception:
+            return  # the first question meets the same fault, and reports it
+
+    async def _seat_for(self, setup: Setup) -> Seat:
+        if self._seat is None or self._seat.setup != setup:
+            before, self._seat = self._seat, Seat(setup, self._seat)
+            if before:
+                await before.close(keep_model=before.bot.model is self._seat.bot.model)
+        return self._seat
+
+    def _report_stop(self, task: asyncio.Task[None], request: Ask | Command) -> None:
+        """The front waits for exactly one last event, whatever became of the work."""
+        if task.cancelled():
+            ending, reason = Ending.INTERRUPTED, "Interrupted."
+        elif error := task.exception():
+            ending = Ending.BAD_INPUT if isinstance(error, InputError) else Ending.FAILED
+            known = isinstance(error, GreenbookError)
+            reason = str(error) if known else f"{type(error).__name__}: {error}"
+        else:
+            return
+        if isinstance(request, Ask):
+            turn = replace(request.turn, attachments=(), ending=ending, reason=reason)
+            self._link.send(Done(turn))
+        else:
+            self._link.send(Failure(reason))
+
+
+@contextmanager
+def _opened(place: Place) -> Iterator[Branch]:
+    with Logbook.in_memory(place.image) if place.image else Logbook.open() as book:
+        yield Branch(book.db, place.chat, place.head)

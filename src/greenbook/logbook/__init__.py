@@ -1,0 +1,1 @@
+"""Every chat, kept in SQLite. Standard library only."""

@@ -1,0 +1,93 @@
+"""The turns from a chat's start to one of its heads. No read walks the whole chat unasked."""
+
+import sqlite3
+from collections.abc import Container, Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+
+from greenbook.core.turn import RESULT_PREFIX, Result, Turn
+from greenbook.logbook.rows import read_turn
+
+
+class Mark(StrEnum):
+    PIN = "pin"
+    SUMMARY = "summary"  # its text stands for this turn and all before it
+    FORK = "fork"
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """The turns numbered `first` to `last` of one line."""
+
+    line: int
+    first: int
+    last: int
+
+
+class Branch:
+    """Turns are numbered from 1 to `len(branch)`."""
+
+    def __init__(self, db: sqlite3.Connection, chat: int, head: int | None) -> None:
+        self.db, self.chat, self.head = db, chat, head
+        self.stretches: list[Stretch] = []
+        while head is not None:
+            line, first, last, head = db.execute(
+                "SELECT tip.line, start.number, tip.number, start.parent FROM turns tip "
+                "JOIN turns start ON start.id = tip.line WHERE tip.id = ?",
+                (head,),
+            ).fetchone()
+            self.stretches.append(Stretch(line, first, last))
+        self.stretches.reverse()
+        self._last_of_line = {stretch.line: stretch.last for stretch in self.stretches}
+
+    def __len__(self) -> int:
+        return self.stretches[-1].last if self.stretches else 0
+
+    def __iter__(self) -> Iterator[Turn]:
+        return self.between(1, len(self))
+
+    def holds(self, line: int, number: int) -> bool:
+        return number <= self._last_of_line.get(line, 0)
+
+    def turn(self, number: int) -> Turn:
+        return next(self.between(number, number))
+
+    def last(self) -> Turn | None:
+        return self.turn(len(self)) if self.stretches else None
+
+    def between(self, first: int, last: int) -> Iterator[Turn]:
+        """Both ends are included."""
+        return (read_turn(self.db, row) for row in self._rows("*", first, last))
+
+    def tokens_through(self, number: int) -> int:
+        """The estimated size of turns 1 to `number`."""
+        return next((row[0] for row in self._rows("tokens_so_far", number, number)), 0)
+
+    def marks(self, kind: Mark) -> dict[int, str]:
+        """The text of each such mark on this branch, by turn number, in order."""
+        rows = self.db.execute(
+            "SELECT line, number, text FROM marks JOIN turns ON turns.id = marks.turn "
+            "WHERE marks.chat = ? AND kind = ? ORDER BY number",
+            (self.chat, kind),
+        )
+        return {number: text for line, number, text in rows if self.holds(line, number)}
+
+    def results(self, known: Container[str] = ()) -> Iterator[Result]:
+        """The chat's stored results, oldest first, less those already known."""
+        listed = self.db.execute(
+            "SELECT rowid, id FROM blobs WHERE chat = ? AND id GLOB ? ORDER BY rowid",
+            (self.chat, f"{RESULT_PREFIX}*"),
+        )
+        query = "SELECT id, content_type, data FROM blobs WHERE rowid = ?"
+        for rowid, result_id in listed.fetchall():
+            if result_id not in known:
+                yield Result(*self.db.execute(query, (rowid,)).fetchone())
+
+    def _rows(self, columns: str, first: int, last: int) -> Iterator[sqlite3.Row]:
+        for stretch in self.stretches:
+            if stretch.first <= last and first <= stretch.last:
+                yield from self.db.execute(
+                    f"SELECT {columns} FROM turns WHERE line = ? AND number BETWEEN ? AND ? "
+                    "ORDER BY number",
+                    (stretch.line, first, min(last, stretch.last)),
+                ).fetchall()

@@ -1,0 +1,160 @@
+"""Opening the SQLite file safely: private, migrated, and untouched if it is not ours to use."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from greenbook.core.errors import LogbookError
+from greenbook.logbook.migrations import APPLICATION_ID, MIGRATIONS
+
+BUSY_SECONDS = 30
+
+
+class NotWritableError(LogbookError):
+    """The logbook is sound but cannot be written now. A chat goes on without it."""
+
+
+def open_for_writing(path: Path) -> sqlite3.Connection:
+    with translated(path):
+        if path.exists():
+            # Read-only first: closing a writable connection would fold the WAL into the file.
+            with closing(open_for_reading(path)):
+                pass
+        else:
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
+        db = _connect(path.as_uri())
+        _switch_to_wal(db)
+        _migrate(db)
+    return db
+
+
+def open_for_reading(path: Path) -> sqlite3.Connection:
+    """Changes nothing on disk. A missing or blank file reads as an empty logbook."""
+    with translated(path):
+        if not path.exists():
+            return open_in_memory()
+        try:
+            db = _connect(f"{path.as_uri()}?mode=ro")
+            version = _version(db, path)
+        except sqlite3.OperationalError:
+            # A WAL reader needs a shared-memory file, which a full or read-only folder cannot take.
+            wal = Path(f"{path}-wal")
+            if wal.exists() and wal.stat().st_size:
+                db = _connect(f"{path.as_uri()}?mode=ro&vfs=unix-none", private_wal_index=True)
+            else:
+                db = _connect(f"{path.as_uri()}?immutable=1")
+            version = _version(db, path)
+        if version == len(MIGRATIONS):
+            return db
+        with closing(db):
+            copy = _connect(":memory:")
+            if version:
+                db.backup(copy)
+        _migrate(copy)
+        return copy
+
+
+def open_in_memory(image: bytes | None = None) -> sqlite3.Connection:
+    db = _connect(":memory:")
+    if image:
+        db.deserialize(image)
+    _migrate(db)
+    return db
+
+
+@contextmanager
+def transaction(db: sqlite3.Connection) -> Iterator[None]:
+    if db.in_transaction:
+        yield
+        return
+    db.execute("BEGIN IMMEDIATE")
+    try:
+        yield
+        db.execute("COMMIT")
+    finally:
+        if db.in_transaction:
+            db.execute("ROLLBACK")
+
+
+@contextmanager
+def translated(path: Path | None) -> Iterator[None]:
+    """Turn SQLite's and the system's errors into advice."""
+    try:
+        yield
+    except (sqlite3.OperationalError, OSError) as error:
+        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_ERROR:
+            raise damaged(path, error) from error
+        cause = getattr(error, "strerror", None) or error
+        raise NotWritableError(
+            f"The logbook {path} cannot be written ({cause}). Free some disk space, or check the "
+            "folder's permissions."
+        ) from error
+    except sqlite3.DatabaseError as error:
+        raise damaged(path, error) from error
+
+
+def damaged(path: Path | None, cause: object) -> LogbookError:
+    return LogbookError(
+        f"The logbook {path} is damaged ({cause}), and was left untouched. Restore it from a "
+        "backup, or move it aside to start a new one; sqlite3's .recover command may save its "
+        "chats. Meanwhile, --no-save chats without it."
+    )
+
+
+def _connect(uri: str, *, private_wal_index: bool = False) -> sqlite3.Connection:
+    db = sqlite3.connect(
+        uri, uri=True, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
+    )
+    db.row_factory = sqlite3.Row
+    if private_wal_index:
+        db.execute("PRAGMA locking_mode = EXCLUSIVE")
+    db.execute("PRAGMA foreign_keys = ON")
+    db.execute("PRAGMA secure_delete = ON")
+    return db
+
+
+def _version(db: sqlite3.Connection, path: Path) -> int:
+    version, application, tables = db.execute(
+        "SELECT *, (SELECT count(*) FROM sqlite_master) "
+        "FROM pragma_user_version, pragma_application_id"
+    ).fetchone()
+    if version > len(MIGRATIONS):
+        raise LogbookError(
+            f"The logbook {path} is from a newer release of Greenbook (format {version}; this one "
+            f"reads up to {len(MIGRATIONS)}), and was left untouched. Upgrade Greenbook, or chat "
+            "with --no-save."
+        )
+    if tables and (application != APPLICATION_ID or version < 1):
+        raise damaged(path, "it is some other database")
+    return int(version)
+
+
+def _switch_to_wal(db: sqlite3.Connection) -> None:
+    """SQLite does not wait its turn for this one statement, so first openers must."""
+    deadline = time.monotonic() + BUSY_SECONDS
+    while True:
+        try:
+            db.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+
+
+def _migrate(db: sqlite3.Connection) -> None:
+    def version() -> int:
+        return int(db.execute("PRAGMA user_version").fetchone()[0])
+
+    if version() == len(MIGRATIONS):
+        return
+    with transaction(db):
+        for step in MIGRATIONS[version() :]:  # asked again: another process may have come first
+            for statement in step:
+                db.execute(statement)
+        db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+        db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")

@@ -1,0 +1,20 @@
+"""The full-text index of turns. It holds words only, so the text is stored once."""
+
+import sqlite3
+
+from greenbook.core.turn import Turn
+
+
+def add(db: sqlite3.Connection, chat: int, turn: Turn) -> None:
+    db.execute("INSERT INTO turn_index (rowid, chat, text) VALUES (?, ?, ?)", _entry(chat, turn))
+
+
+def remove(db: sqlite3.Connection, chat: int, turn: Turn) -> None:
+    db.execute(
+        "INSERT INTO turn_index (turn_index, rowid, chat, text) VALUES ('delete', ?, ?, ?)",
+        _entry(chat, turn),
+    )
+
+
+def _entry(chat: int, turn: Turn) -> tuple[int, str, str]:
+    return turn.id, f"c{chat}", f"{turn.prompt}\n{turn.reply or ''}"

@@ -1,0 +1,75 @@
+"""The schema, as an ordered list of steps. A released step is never edited: add another."""
+
+APPLICATION_ID = 0x47524E42  # "GRNB"
+
+MIGRATIONS: tuple[tuple[str, ...], ...] = (
+    (
+        """CREATE TABLE chats (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            key TEXT NOT NULL UNIQUE,
+            name TEXT UNIQUE,
+            title TEXT NOT NULL,
+            system TEXT,
+            model TEXT,
+            bot TEXT,
+            head INTEGER,
+            origin TEXT UNIQUE,  -- a fingerprint of an imported chat
+            created_at TEXT NOT NULL,
+            updated_at TEXT NOT NULL
+        )""",
+        "CREATE INDEX chats_by_time ON chats (updated_at)",
+        # Turns form a tree. A `line` is a run of first children, named by its first turn, so a
+        # branch is a few ranges of (line, number) however long it is.
+        """CREATE TABLE turns (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            chat INTEGER NOT NULL REFERENCES chats ON DELETE CASCADE,
+            parent INTEGER,
+            line INTEGER NOT NULL,
+            number INTEGER NOT NULL,
+            tokens INTEGER NOT NULL,
+            tokens_so_far INTEGER NOT NULL,
+            ending TEXT NOT NULL,
+            reason TEXT NOT NULL,
+            asked_at TEXT NOT NULL,
+            replied_at TEXT NOT NULL,
+            model TEXT NOT NULL,
+            usage TEXT,
+            attachments TEXT,
+            question TEXT,
+            reply TEXT,
+            trace TEXT,
+            messages TEXT
+        )""",
+        "CREATE INDEX turns_by_line ON turns (line, number, tokens_so_far)",
+        "CREATE INDEX turns_by_chat ON turns (chat, parent)",
+        """CREATE TABLE marks (
+            chat INTEGER NOT NULL REFERENCES chats ON DELETE CASCADE,
+            kind TEXT NOT NULL,
+            turn INTEGER NOT NULL,
+            text TEXT NOT NULL,
+            PRIMARY KEY (chat, kind, turn)
+        )""",
+        """CREATE TABLE drafts (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            chat INTEGER NOT NULL REFERENCES chats ON DELETE CASCADE,
+            asked_at TEXT NOT NULL,
+            model TEXT NOT NULL,
+            attachments TEXT,
+            question TEXT,
+            reply TEXT
+        )""",
+        # Attachments, by their digest, and tools' results, by their id.
+        """CREATE TABLE blobs (
+            chat INTEGER NOT NULL REFERENCES chats ON DELETE CASCADE,
+            id TEXT NOT NULL,
+            content_type TEXT NOT NULL,
+            data BLOB NOT NULL,
+            PRIMARY KEY (chat, id)
+        )""",
+        "CREATE TABLE inputs (id INTEGER PRIMARY KEY, chat_key TEXT NOT NULL, text TEXT NOT NULL)",
+        "CREATE TABLE windows (model TEXT PRIMARY KEY, tokens INTEGER NOT NULL)",
+        """CREATE VIRTUAL TABLE turn_index USING fts5 (
+            chat, text, content = '', tokenize = 'porter unicode61 remove_diacritics 2'
+        )""",
+    ),
+)

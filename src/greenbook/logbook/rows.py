@@ -1,0 +1,86 @@
+"""Turns and their attachments, to and from database rows."""
+
+import json
+import sqlite3
+from collections.abc import Sequence
+from dataclasses import replace
+
+from greenbook.core.tokens import MEDIA_TOKENS, MESSAGE_OVERHEAD, estimate_tokens
+from greenbook.core.turn import Attachment, Turn, Usage
+from greenbook.logbook import index
+
+_PLAIN = (
+    "question", "reply", "ending", "reason", "asked_at", "replied_at", "model", "messages",
+    "trace", "tokens", "number",
+)  # fmt: skip
+
+
+def insert_turn(db: sqlite3.Connection, chat: int, parent: int | None, turn: Turn) -> Turn:
+    above = db.execute(
+        "SELECT line, number, tokens_so_far FROM turns WHERE id = ?", (parent,)
+    ).fetchone()
+    line, number, so_far = above or (None, 0, 0)
+    has_sibling = db.execute(
+        "SELECT 1 FROM turns WHERE chat = ? AND parent IS ?", (chat, parent)
+    ).fetchone()
+    turn = replace(turn, number=number + 1, tokens=turn.tokens or _size(turn))
+    values = {name: getattr(turn, name) for name in _PLAIN} | {
+        "chat": chat,
+        "parent": parent,
+        "line": line or 0,
+        "tokens_so_far": so_far + turn.tokens,
+        "usage": turn.usage and json.dumps(vars(turn.usage), separators=(",", ":")),
+        "attachments": store_attachments(db, chat, turn.attachments),
+    }
+    columns, slots = ", ".join(values), ", ".join(f":{name}" for name in values)
+    new_id = db.execute(f"INSERT INTO turns ({columns}) VALUES ({slots})", values).lastrowid
+    if has_sibling or not above:
+        db.execute("UPDATE turns SET line = id WHERE id = ?", (new_id,))
+    turn = replace(turn, id=new_id or 0)
+    index.add(db, chat, turn)
+    return turn
+
+
+def read_turn(db: sqlite3.Connection, row: sqlite3.Row) -> Turn:
+    return Turn(
+        **{name: row[name] for name in _PLAIN},
+        id=row["id"],
+        usage=row["usage"] and Usage(**json.loads(row["usage"])),
+        attachments=read_attachments(db, row),
+    )
+
+
+def store_attachments(
+    db: sqlite3.Connection, chat: int, attachments: Sequence[Attachment]
+) -> str | None:
+    """Keep each file once in a chat, and give the list that a row refers to them by."""
+    if not attachments:
+        return None
+    from hashlib import sha256
+
+    listed = []
+    for attachment in attachments:
+        digest = sha256(attachment.data).hexdigest()
+        store_blob(db, chat, digest, attachment.media_type, attachment.data)
+        listed.append([attachment.name, attachment.media_type, digest])
+    return json.dumps(listed)
+
+
+def read_attachments(db: sqlite3.Connection, row: sqlite3.Row) -> tuple[Attachment, ...]:
+    query = "SELECT data FROM blobs WHERE chat = ? AND id = ?"
+    return tuple(
+        Attachment(name, media_type, db.execute(query, (row["chat"], digest)).fetchone()[0])
+        for name, media_type, digest in json.loads(row["attachments"] or "[]")
+    )
+
+
+def store_blob(db: sqlite3.Connection, chat: int, key: str, content_type: str, data: bytes) -> None:
+    db.execute("INSERT OR IGNORE INTO blobs VALUES (?, ?, ?, ?)", (chat, key, content_type, data))
+
+
+def _size(turn: Turn) -> int:
+    if turn.is_unanswered:
+        return 0
+    media = sum(attachment.text is None for attachment in turn.attachments)
+    texts = [text for text in (turn.prompt, turn.reply) if text]
+    return sum(estimate_tokens(text) + MESSAGE_OVERHEAD for text in texts) + media * MEDIA_TOKENS

@@ -1,0 +1,181 @@
+"""The logbook: chats, their turns, and what is noted about them."""
+
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Self
+
+from greenbook.core.errors import InputError, did_you_mean
+from greenbook.core.paths import logbook_file
+from greenbook.core.printable import one_line
+from greenbook.core.turn import Result, Turn, now
+from greenbook.logbook import database, index
+from greenbook.logbook.branch import Branch, Mark
+from greenbook.logbook.rows import insert_turn, read_turn, store_blob
+
+
+@dataclass(frozen=True)
+class Chat:
+    """`id` is 0 until the chat is saved. Users call it by its `name` or its `key`."""
+
+    id: int = 0
+    key: str = field(default_factory=lambda: os.urandom(4).hex())
+    name: str | None = None
+    title: str = ""
+    system: str | None = None
+    model: str | None = None
+    bot: str | None = None
+    origin: str | None = None
+    created_at: str = field(default_factory=now)
+    updated_at: str = field(default_factory=now)
+
+    @property
+    def label(self) -> str:
+        return self.name or self.key
+
+
+_CHAT = "SELECT id, key, name, title, system, model, bot, origin, created_at, updated_at FROM chats"
+_OF_ONE_CHAT = {
+    "windows": "true",
+    "chats": "id = :chat",
+    "turns": "chat = :chat",
+    "marks": "chat = :chat",
+    "blobs": "chat = :chat",
+}
+
+
+class Logbook:
+    def __init__(self, db: sqlite3.Connection, path: Path | None = None) -> None:
+        self.db = db
+        self.path = path
+
+    @classmethod
+    def open(cls, path: Path | None = None, *, write: bool = False) -> Self:
+        path = (path or logbook_file()).absolute()
+        return cls((database.open_for_writing if write else database.open_for_reading)(path), path)
+
+    @classmethod
+    def in_memory(cls, image: bytes | None = None) -> Self:
+        return cls(database.open_in_memory(image))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        self.db.close()
+        if isinstance(error, sqlite3.DatabaseError):
+            raise database.damaged(self.path, error) from error
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """One transaction. An inner one joins the outer."""
+        with database.translated(self.path), database.transaction(self.db):
+            yield
+
+    def chats(self, limit: int | None = None) -> list[Chat]:
+        """The latest first."""
+        rows = self.db.execute(f"{_CHAT} ORDER BY updated_at DESC LIMIT ?", (limit or -1,))
+        return [Chat(*row) for row in rows]
+
+    def recent_models(self) -> list[str]:
+        return [chat.model for chat in self.chats(50) if chat.model]
+
+    def find(self, reference: str) -> Chat | None:
+        return self.chat_where("name", reference) or self.chat_where("key", reference)
+
+    def chat_where(self, column: str, value: object) -> Chat | None:
+        row = self.db.execute(f"{_CHAT} WHERE {column} = ?", (value,)).fetchone()
+        return Chat(*row) if row else None
+
+    def chat(self, reference: str) -> Chat:
+        if found := self.find(reference):
+            return found
+        hint = did_you_mean(reference, [chat.label for chat in self.chats(1000)])
+        raise InputError(f"There is no chat '{reference}'.{hint} See `greenbook chats list`.")
+
+    def branch(self, chat: Chat) -> Branch:
+        row = self.db.execute("SELECT head FROM chats WHERE id = ?", (chat.id,)).fetchone()
+        return Branch(self.db, chat.id, row[0] if row else None)
+
+    def turn(self, turn_id: int) -> Turn:
+        row = self.db.execute("SELECT * FROM turns WHERE id = ?", (turn_id,)).fetchone()
+        return read_turn(self.db, row)
+
+    def saved(self, chat: Chat, first_words: str = "") -> Chat:
+        """Add the chat if it is new. A name that another process has just taken joins that chat."""
+        with self.writing():
+            known = self.chat_where("key", chat.key) or self.chat_where("name", chat.name)
+            if known:
+                return replace(chat, id=known.id, key=known.key, title=known.title)
+            chat = replace(chat, title=chat.title or one_line(first_words))
+            values = {name: value for name, value in vars(chat).items() if name != "id"}
+            cursor = self.db.execute(
+                f"INSERT INTO chats ({', '.join(values)}) VALUES ({', '.join('?' * len(values))})",
+                tuple(values.values()),
+            )
+            return replace(chat, id=cursor.lastrowid or 0)
+
+    def drop_if_empty(self, chat: Chat) -> bool:
+        with self.writing():
+            return bool(
+                self.db.execute(
+                    "DELETE FROM chats WHERE id = :chat "
+                    "AND NOT EXISTS (SELECT 1 FROM turns WHERE chat = :chat) "
+                    "AND NOT EXISTS (SELECT 1 FROM drafts WHERE chat = :chat)",
+                    {"chat": chat.id},
+                ).rowcount
+            )
+
+    def update(self, chat: Chat, **changes: str | int | None) -> None:
+        columns = ", ".join(f"{column} = ?" for column in changes)
+        with self.writing():
+            self.db.execute(
+                f"UPDATE chats SET {columns} WHERE id = ?", (*changes.values(), chat.id)
+            )
+
+    def append(self, chat: Chat, turn: Turn, results: Iterable[Result] = ()) -> Turn:
+        """Add a turn after whichever is last now, so that turns taken at once all count."""
+        with self.writing():
+            (head,) = self.db.execute("SELECT head FROM chats WHERE id = ?", (chat.id,)).fetchone()
+            turn = insert_turn(self.db, chat.id, head, turn)
+            for result in results:
+                store_blob(self.db, chat.id, result.id, result.content_type, result.data)
+            self.update(chat, head=turn.id)
+        return turn
+
+    def mark(self, chat: Chat, kind: Mark, turn: Turn, text: str | None = "") -> None:
+        """Set a mark on a turn, or take it off with `text=None`."""
+        key = (chat.id, kind, turn.id)
+        with self.writing():
+            self.db.execute("DELETE FROM marks WHERE chat = ? AND kind = ? AND turn = ?", key)
+            if text is not None:
+                self.db.execute("INSERT INTO marks VALUES (?, ?, ?, ?)", (*key, text))
+
+    def learned_window(self, model: str) -> int | None:
+        row = self.db.execute("SELECT tokens FROM windows WHERE model = ?", (model,)).fetchone()
+        return int(row[0]) if row else None
+
+    def learn_window(self, model: str, tokens: int) -> None:
+        with self.writing():
+            self.db.execute("INSERT OR REPLACE INTO windows VALUES (?, ?)", (model, tokens))
+
+    def copy_to_memory(self, chat: Chat) -> "Logbook":
+        """A logbook that holds this one chat and never touches the disk."""
+        copy = Logbook.in_memory()
+        with copy.writing():
+            for table, condition in _OF_ONE_CHAT.items():
+                query = f"SELECT * FROM {table} WHERE {condition}"
+                for row in self.db.execute(query, {"chat": chat.id}):
+                    slots = ", ".join("?" * len(row))
+                    copy.db.execute(f"INSERT INTO {table} VALUES ({slots})", tuple(row))
+            for turn in copy.all_turns(chat):
+                index.add(copy.db, chat.id, turn)
+        return copy
+
+    def all_turns(self, chat: Chat) -> Iterator[Turn]:
+        """Every turn of every branch, oldest first."""
+        rows = self.db.execute("SELECT * FROM turns WHERE chat = ? ORDER BY id", (chat.id,))
+        return (read_turn(self.db, row) for row in rows.fetchall())

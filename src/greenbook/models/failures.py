@@ -1,0 +1,98 @@
+"""A provider's failure in plain words: the cause and the fix, and never a key."""
+
+import os
+import re
+
+from pydantic_ai import exceptions as errors
+from pydantic_ai.models import Model
+
+from greenbook.core.errors import GreenbookError
+from greenbook.core.printable import one_line
+
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD")
+
+
+def explain(error: BaseException, model: Model) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[-1]
+    return _without_secrets(_cause_and_fix(error, model), model)
+
+
+def provider_message(error: errors.ModelAPIError) -> str:
+    body = error.body
+    while isinstance(body, dict) and (inner := body.get("error") or body.get("message")):
+        body = inner
+    return one_line(str(body or error.message), 600).rstrip(".")
+
+
+def _cause_and_fix(error: BaseException, model: Model) -> str:
+    where = _address(model) or "the provider"
+    match error:
+        case GreenbookError():
+            return str(error)
+        case errors.ModelTimeoutError(phase=phase) if phase not in ("connect", None):
+            return (
+                f"The request timed out: {where} sent no data for too long. Try again, or allow "
+                "more time with --timeout."
+            )
+        case errors.ModelHTTPError(in_stream=False):
+            return (
+                f"{where} answered {error.status_code}: {provider_message(error)}. "
+                f"{_fix(error, model)}"
+            )
+        case errors.ModelConnectionError(phase="read" | "write"):
+            return f"The connection to {where} was cut ({_root(error)}). Try again."
+        case errors.ModelConnectionError():
+            return (
+                f"Cannot connect to {where} ({_root(error)}). Check the network, the address, and "
+                "any proxy or certificate variables. -m local needs no network once downloaded."
+            )
+        case errors.ModelAPIError():
+            return f"{where} reported an error: {provider_message(error)}. Try again."
+        case errors.UsageLimitExceeded():
+            limit = error.message.split(". ")[0]
+            return f"The model kept calling tools and was stopped. {limit}. Ask for a smaller step."
+        case errors.AgentRunError():
+            return f"The model's reply could not be used: {error.message.rstrip('.')}. Try again."
+        case _:
+            return f"{type(error).__name__}: {error}"
+
+
+def _fix(error: errors.ModelHTTPError, model: Model) -> str:
+    if error.status_code in (401, 403):
+        variable = f"{model.system.upper().replace('-', '_')}_API_KEY"
+        return f"Check the API key ({variable}, or the one that the config names) and its rights."
+    if error.status_code == 404:
+        return (
+            f"Check the model name '{model.model_name}' and the base URL. A compatible server "
+            "needs openai-chat:NAME. `greenbook models` lists what works here."
+        )
+    if isinstance(error, errors.ModelQuotaExceededError):
+        return "Check the account's plan and credit."
+    if isinstance(error, errors.ModelContextWindowExceededError):
+        return "Send less, or use a model with a larger context window."
+    if error.status_code == 429 or error.status_code >= 500:
+        wait = f"in {error.retry_after:.0f} s" if error.retry_after else "in a while"
+        return f"Try again {wait}, or use another model."
+    return "Check the model name, the options and any attachments."
+
+
+def _address(model: Model) -> str:
+    found = re.match(r"\w+://(?:[^/]*@)?([^/?]+)", model.base_url or "")
+    return found[1] if found else ""
+
+
+def _root(error: BaseException) -> str:
+    text = str(error)
+    while cause := error.__cause__ or error.__context__:
+        error, text = cause, str(cause) or text
+    return one_line(text, 200)
+
+
+def _without_secrets(text: str, model: Model) -> str:
+    secrets = [value for name, value in os.environ.items() if _SECRET_NAME.search(name)]
+    key = getattr(getattr(model, "client", None), "api_key", None)
+    for secret in [key, *(secret for secret in secrets if len(secret) >= 12)]:
+        if isinstance(secret, str) and len(secret := secret.strip()) >= 4:
+            text = text.replace(secret, "[key]")
+    return text

@@ -1,0 +1,46 @@
+"""The HTTP client under the providers' SDKs. It notices a stream that ends before its end."""
+
+import re
+from collections.abc import AsyncIterator
+from typing import Any
+
+import httpx2
+
+# JSON escapes quotes and newlines inside strings, so a reply's own text cannot match.
+_END = re.compile(
+    rb'[\r\n]data: ?\[DONE\]|"(?:finish|stop)_reason"\s*:\s*"[^"]'
+    rb'|"type"\s*:\s*"(?:message_stop|response\.(?:completed|incomplete|failed))"'
+)
+_LONGEST_END = 64
+
+
+class StreamEndedEarly(httpx2.RemoteProtocolError):
+    pass
+
+
+def http_client() -> httpx2.AsyncClient:
+    return httpx2.AsyncClient(
+        timeout=httpx2.Timeout(600, connect=10),
+        # A kept connection belongs to one event loop, and a bot may be called from several.
+        limits=httpx2.Limits(max_keepalive_connections=0),
+        follow_redirects=True,
+        event_hooks={"response": [watch_for_the_end]},
+    )
+
+
+async def watch_for_the_end(response: httpx2.Response) -> None:
+    """The SDKs take any clean close for the end of a reply, and hide whether `[DONE]` came."""
+    if not response.is_success or "event-stream" not in response.headers.get("content-type", ""):
+        return
+    read = response.aiter_bytes
+
+    async def watched(*arguments: Any, **options: Any) -> AsyncIterator[bytes]:
+        tail, ended = b"\n", False
+        async for chunk in read(*arguments, **options):
+            tail = tail[-_LONGEST_END:] + chunk
+            ended = ended or _END.search(tail) is not None
+            yield chunk
+        if not ended:
+            raise StreamEndedEarly("the stream ended with no finish event")
+
+    response.aiter_bytes = watched  # type: ignore[method-assign, assignment]

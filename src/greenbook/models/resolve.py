@@ -1,0 +1,96 @@
+"""From a model string to a pydantic-ai model."""
+
+import inspect
+import os
+from typing import Any
+
+from pydantic_ai.exceptions import UserError
+from pydantic_ai.models import Model, infer_model
+from pydantic_ai.providers import Provider, infer_provider, infer_provider_class
+
+from greenbook.core.choice import ModelChoice, choose_model
+from greenbook.core.config import load_config
+from greenbook.core.errors import InputError, ModelError, did_you_mean
+from greenbook.models.http import http_client
+from greenbook.models.mock import mock_model
+
+_KEY_VARIABLES = {
+    "anthropic": "ANTHROPIC_API_KEY",
+    "openai": "OPENAI_API_KEY",
+    "openai-chat": "OPENAI_API_KEY",
+    "openai-responses": "OPENAI_API_KEY",
+}
+_OLLAMA_DEFAULT = "http://localhost:11434/v1"
+
+
+def resolve_model(model: str | ModelChoice | Model, context_window: int | None = None) -> Model:
+    if isinstance(model, Model):
+        return model
+    choice = choose_model(model, load_config()) if isinstance(model, str) else model
+    provider, _, name = choice.target.partition(":")
+    if choice.target == "mock":
+        return mock_model()
+    if provider == "local":
+        from greenbook.models.local.model import LocalModel
+
+        return LocalModel(name, context_window=context_window)
+    if choice.target != "test":
+        _check_provider(choice, provider, name)
+    try:
+        return infer_model(choice.target, lambda name: _provider(name, choice))
+    except UserError as error:
+        raise ModelError(f"Cannot use '{choice.name}': {error.message}") from error
+    except ImportError as error:
+        raise _missing_sdk(choice, error) from error
+
+
+async def prepare_model(model: Model) -> None:
+    """A local model knows its window and what it can take only once it is loaded."""
+    if model.system == "local":
+        await model.prepare()  # type: ignore[attr-defined]
+
+
+def release_model(model: Model) -> None:
+    if model.system == "local":
+        model.close()  # type: ignore[attr-defined]
+
+
+def _check_provider(choice: ModelChoice, provider: str, name: str) -> None:
+    try:
+        infer_provider_class(provider)
+    except ImportError as error:
+        raise _missing_sdk(choice, error) from error
+    except ValueError:
+        name = ""
+    if not name:
+        config = load_config()
+        known = [*_KEY_VARIABLES, "ollama", "local", "mock", *config.aliases, *config.servers]
+        raise InputError(
+            f"Unknown model '{choice.name}'.{did_you_mean(provider, known)} Write PROVIDER:NAME, "
+            "such as anthropic:NAME, openai:NAME or ollama:NAME, or use local or mock. "
+            "`greenbook models` lists what works here."
+        )
+
+
+def _provider(name: str, choice: ModelChoice) -> Provider[Any]:
+    if name.startswith("gateway/"):
+        return infer_provider(name)
+    arguments: dict[str, Any] = {"api_key": choice.api_key, "base_url": choice.base_url}
+    variable = _KEY_VARIABLES.get(name)
+    if variable and not choice.api_key and not os.environ.get(variable):
+        if not os.environ.get(variable.replace("API_KEY", "BASE_URL")) or name == "anthropic":
+            raise ModelError(
+                f"'{choice.name}' needs a key. Set {variable}, or use -m local, which needs none."
+            )
+        arguments["api_key"] = "no-key"  # many compatible servers ask for none
+    if name == "ollama" and not os.environ.get("OLLAMA_BASE_URL"):
+        arguments["base_url"] = _OLLAMA_DEFAULT
+    kind = infer_provider_class(name)
+    accepted = inspect.signature(kind).parameters
+    if variable or "openai_client" in accepted:
+        arguments["http_client"] = http_client()
+    return kind(**{key: value for key, value in arguments.items() if value and key in accepted})
+
+
+def _missing_sdk(choice: ModelChoice, error: ImportError) -> ModelError:
+    return ModelError(f"'{choice.name}' needs an SDK that is not installed. {error}")

@@ -1,0 +1,63 @@
+"""Help, leaving, and the chat's own settings."""
+
+from collections.abc import Iterable
+
+from greenbook.core.choice import known_models
+from greenbook.core.errors import InputError
+from greenbook.logbook.store import Chat
+from greenbook.terminal import notices
+from greenbook.terminal.commands.registry import COMMANDS, command
+from greenbook.terminal.desk import Desk
+
+KEYS = "Enter sends. Ctrl-C stops a reply. Ctrl-D leaves."
+
+
+@command("/help")
+def help_(desk: Desk, argument: str) -> None:
+    """List the commands and keys."""
+    width = max(len(each.usage) for each in COMMANDS.values())
+    for each in COMMANDS.values():
+        notices.say(f"{each.usage:<{width}}  {each.summary}")
+    notices.note(KEYS)
+
+
+@command("/quit")
+def quit_(desk: Desk, argument: str) -> None:
+    """Leave. The chat is already saved."""
+    raise EOFError
+
+
+@command("/new [NAME]")
+def new(desk: Desk, name: str) -> None:
+    """Start a new chat with the same model and system prompt."""
+    if name and desk.record.shelf.find(name):
+        raise InputError(f"There is a chat '{name}' already. Open it with /resume {name}.")
+    old = desk.record.chat
+    desk.open(Chat(name=name or None, model=old.model, system=old.system, bot=old.bot))
+    notices.note("New chat.")
+
+
+def _models(desk: Desk) -> Iterable[str]:
+    return known_models(desk.session.config, desk.record.shelf.recent_models())
+
+
+@command("/model [MODEL]", _models)
+def model(desk: Desk, name: str) -> None:
+    """Show the model, or switch to another and keep the chat."""
+    if name:
+        before = desk.record.chat.model
+        desk.record.change(model=desk.session.choose(name).name)
+        try:
+            desk.session.command("check", "", desk.display)
+        except BaseException:
+            desk.record.change(model=before)
+            raise
+    notices.note(f"Model: {desk.session.setup().model.name}")
+
+
+@command("/system [TEXT]")
+def system(desk: Desk, text: str) -> None:
+    """Show or set the system prompt. `/system none` removes it."""
+    if text:
+        desk.record.change(system=None if text == "none" else text)
+    notices.note(f"System prompt: {desk.record.chat.system or '(none)'}")

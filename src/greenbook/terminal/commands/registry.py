@@ -1,0 +1,48 @@
+"""Each slash command is declared once. Help, completion and the docs are drawn from here."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from greenbook.core.errors import InputError, did_you_mean
+from greenbook.terminal.desk import Desk
+
+Handler = Callable[[Desk, str], None]
+Suggester = Callable[[Desk], Iterable[str]]
+
+
+@dataclass(frozen=True)
+class SlashCommand:
+    usage: str
+    summary: str
+    run: Handler
+    suggest: Suggester | None
+
+
+COMMANDS: dict[str, SlashCommand] = {}
+_ALIASES = {"/exit": "/quit", "/bye": "/quit", "/?": "/help"}
+
+
+def command(usage: str, suggest: Suggester | None = None) -> Callable[[Handler], Handler]:
+    def declare(run: Handler) -> Handler:
+        COMMANDS[usage.split()[0]] = SlashCommand(usage, run.__doc__ or "", run, suggest)
+        return run
+
+    return declare
+
+
+def parse(line: str) -> tuple[SlashCommand, str] | None:
+    """The command and its argument, or None for a message, such as one that starts with a path."""
+    found = re.fullmatch(r"(/[\w?-]*)(?:\s+(.*))?", line.rstrip(), re.DOTALL)
+    if not found:
+        return None
+    name, argument = _ALIASES.get(found[1], found[1]).lower(), found[2] or ""
+    if name in COMMANDS:
+        return COMMANDS[name], argument
+    if name != "/" and Path(found[1]).exists():
+        return None
+    raise InputError(
+        f"There is no command {name}, so nothing was sent.{did_you_mean(name, list(COMMANDS))} "
+        "/help lists them. To send such a line, start it with a space."
+    )

@@ -1,0 +1,124 @@
+"""The engine's events, on the screen."""
+
+import signal
+import sys
+import time
+
+from greenbook.core.events import TextDelta, ThinkingDelta, ToolFinished, ToolStarted
+from greenbook.core.printable import one_line
+from greenbook.core.protocol import Confirm, Done, Event, Failure, Notice, Output, Progress
+from greenbook.terminal import keyboard, notices
+from greenbook.terminal.reply import ReplyWriter, reply_writer
+from greenbook.terminal.style import DIM, can_draw
+
+_DRAW_SECONDS = 0.025
+_PATIENCE_SECONDS = 0.6
+
+
+class Display:
+    def __init__(self, *, yes: bool = False, thinking: bool = True, text: bool = True) -> None:
+        self.shows_thinking = thinking
+        self.always_allowed: set[str] = set()
+        self.pipe_closed = False
+        self._yes, self._shows_text = yes, text
+        self._status = notices.PassingLine()
+        self._writer: ReplyWriter | None = None
+        self._undrawn: list[str] = []
+        self._drawn_at = 0.0
+        self._quiet_since: float | None = None
+        self._has_progress = False
+        self._thought = ""
+
+    def show(self, event: Event | None) -> None:
+        match event:
+            case None:
+                self._draw()
+                self._show_waiting()
+                return
+            case TextDelta(text):
+                if self._shows_text:
+                    self._undrawn.append(text)
+                    self._draw()
+            case ThinkingDelta(text):
+                self._think(text)
+                return
+            case Progress(label, done, total):
+                self._make_room(keep_status=True)
+                self._status.show(label, done, total)
+            case Notice(text):
+                self._make_room()
+                notices.warn(text)
+            case ToolStarted(name, arguments):
+                self._make_room()
+                notices.note(f"→ {name} {one_line(arguments, 200)}")
+            case ToolFinished(name, success, summary, _):
+                self._make_room()
+                notices.note(f"{'←' if success else '✗'} {name}: {one_line(summary, 120)}")
+            case Done() | Output() | Failure():
+                self._make_room(last=True)
+        self._quiet_since = None
+        self._has_progress = isinstance(event, Progress) and bool(event.label)
+
+    def confirm(self, question: Confirm) -> bool:
+        if self._yes or question.tool in self.always_allowed:
+            return True
+        self._make_room()
+        choices = "[y]es, [n]o, [a]lways in this chat:" if question.tool else "[y/N]"
+        answer = keyboard.ask(question.question, choices)
+        if question.tool and answer is None:
+            notices.warn(f"{question.tool} was denied: there is no terminal to ask at. Use --yes.")
+        if question.tool and answer == "a":
+            self.always_allowed.add(question.tool)
+        return answer in ("y", "a")
+
+    def _draw(self, *, now: bool = False) -> None:
+        if not self._undrawn or (not now and time.monotonic() - self._drawn_at < _DRAW_SECONDS):
+            return
+        self._status.clear()
+        self._end_thought()
+        text, self._undrawn = "".join(self._undrawn), []
+        self._writer = self._writer or reply_writer()
+        try:
+            self._writer.feed(text)
+        except BrokenPipeError:
+            self._stop_for_closed_pipe()
+        self._drawn_at = time.monotonic()
+
+    def _make_room(self, *, last: bool = False, keep_status: bool = False) -> None:
+        """End whatever line is open. Piped text shares no screen, so it is left as it came."""
+        self._draw(now=True)
+        self._end_thought()
+        if not keep_status:
+            self._status.clear()
+        if self._writer and (last or sys.stdout.isatty()):
+            writer, self._writer = self._writer, None
+            try:
+                writer.close()
+            except BrokenPipeError:
+                self.pipe_closed = True
+
+    def _think(self, text: str) -> None:
+        if not self.shows_thinking:
+            self._show_waiting()
+        elif text := text if self._thought else text.lstrip():
+            if not self._thought:
+                self._make_room()
+            notices.say(text, DIM, end="")
+            self._thought = text
+
+    def _end_thought(self) -> None:
+        if self._thought:
+            notices.say("" if self._thought.endswith("\n") else "\n")
+            self._thought = ""
+
+    def _show_waiting(self) -> None:
+        self._quiet_since = self._quiet_since or time.monotonic()
+        waited = time.monotonic() - self._quiet_since
+        busy = self._writer or self._thought or self._has_progress
+        if waited > _PATIENCE_SECONDS and not busy and can_draw(sys.stderr) and sys.stdout.isatty():
+            self._status.show(f"… {waited:.0f} s")
+
+    def _stop_for_closed_pipe(self) -> None:
+        """Nobody is reading, so stop the reply just as Ctrl-C would."""
+        self.pipe_closed, self._shows_text, self._writer = True, False, None
+        signal.raise_signal(signal.SIGINT)

@@ -1,0 +1,50 @@
+"""What is said after a reply."""
+
+from greenbook.core.turn import Ending, Turn
+from greenbook.terminal import notices
+
+
+def report(turn: Turn, *, interactive: bool) -> None:
+    """Say plainly when a reply is not whole, and what to do about it."""
+    retry = "/retry asks again." if interactive else "In `greenbook -c`, /retry asks again."
+    go_on = "/continue goes on." if interactive else "In `greenbook -c`, /continue goes on."
+    match turn.ending:
+        case Ending.COMPLETE:
+            pass
+        case Ending.INTERRUPTED:
+            notices.warn("Interrupted." + (" The partial reply is kept." if turn.reply else ""))
+        case Ending.OUTPUT_LIMIT:
+            notices.warn(f"{turn.reason} It is incomplete. {go_on}")
+        case Ending.INCOMPLETE | Ending.UNFINISHED if turn.reply:
+            notices.complain(f"The reply is incomplete. {turn.reason} {retry}")
+        case Ending.REFUSED:
+            if turn.reason and turn.reason not in (turn.reply or ""):
+                notices.warn(turn.reason)
+        case Ending.BAD_INPUT:
+            notices.complain(turn.reason)
+        case _:
+            reason = turn.reason or "The bot reported an error."
+            notices.complain(f"{reason} {retry}" if interactive else reason)
+
+
+def status_line(turn: Turn) -> str:
+    parts = [turn.model]
+    if usage := turn.usage:
+        if usage.window and usage.context:
+            share = usage.context / usage.window
+            parts.append(f"{'<1%' if share < 0.01 else f'{share:.0%}'} of {count(usage.window)}")
+        if usage.input_tokens or usage.output_tokens:
+            parts.append(f"{count(usage.input_tokens)} in, {count(usage.output_tokens)} out tokens")
+        if usage.cost:
+            parts.append(dollars(usage.cost))
+    return " · ".join(parts)
+
+
+def count(tokens: int) -> str:
+    if tokens >= 1_000_000:
+        return f"{tokens / 1e6:.3g}M"
+    return f"{tokens / 1000:.0f}k" if tokens >= 10_000 else str(tokens)
+
+
+def dollars(cost: float) -> str:
+    return f"${cost:.2f}" if cost >= 1 else f"${cost:.4f}" if cost >= 0.001 else f"${cost:.6f}"

@@ -1,0 +1,87 @@
+"""The terminal's input side while no prompt is showing."""
+
+import os
+import sys
+import termios
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from greenbook.core.errors import InputError
+from greenbook.core.printable import printable
+from greenbook.terminal.style import BOLD, can_draw, styled
+
+_IFLAG, _LFLAG, _CC = 0, 3, 6
+
+
+def take_keyboard() -> None:
+    """Go on from the keyboard after stdin was a pipe."""
+    if not sys.stdin.isatty():
+        terminal = _open_terminal()
+        if terminal is None:
+            raise InputError("A chat needs a terminal. Without one, pass a question and no -i.")
+        os.dup2(terminal, 0)
+        os.close(terminal)
+        sys.stdin = open(0, closefd=False, errors="surrogateescape")  # noqa: SIM115
+
+
+@contextmanager
+def typing_ahead() -> Iterator[None]:
+    """Keys wait, unseen and unchanged, for the next prompt. Their echo would garble a reply."""
+    if not can_draw(sys.stdin):
+        yield
+        return
+    with _mode(0, off=termios.ECHO | termios.ICANON, input_off=termios.ICRNL):
+        yield
+
+
+@contextmanager
+def ordinary_keys() -> Iterator[None]:
+    """Hand the terminal to another program as a shell would."""
+    with _mode(0, on=termios.ECHO | termios.ICANON, input_on=termios.ICRNL):
+        yield
+
+
+def ask(question: str, choices: str) -> str | None:
+    """The first letter of a typed answer, or None if nobody is at a terminal."""
+    terminal = _open_terminal() if sys.stderr.isatty() or sys.stdin.isatty() else None
+    if terminal is None:
+        return None
+    try:
+        with _mode(terminal, on=termios.ECHO | termios.ICANON, input_on=termios.ICRNL):
+            termios.tcflush(terminal, termios.TCIFLUSH)  # typing ahead must not count as a yes
+            shown = styled(printable(question), BOLD, sys.stderr)
+            os.write(terminal, f"{shown} {choices} ".encode())
+            answer = b""
+            try:
+                answer = os.read(terminal, 1024)
+            finally:
+                if not answer.endswith(b"\n"):
+                    os.write(terminal, b"\n")
+    finally:
+        os.close(terminal)
+    word = answer.decode(errors="replace").strip().lower()
+    return word[0] if word in ("y", "yes", "a", "always") else "n"
+
+
+def _open_terminal() -> int | None:
+    try:
+        return os.open("/dev/tty", os.O_RDWR)
+    except OSError:
+        return os.dup(0) if os.isatty(0) else None
+
+
+@contextmanager
+def _mode(
+    terminal: int, *, on: int = 0, off: int = 0, input_on: int = 0, input_off: int = 0
+) -> Iterator[None]:
+    before, mode = termios.tcgetattr(terminal), termios.tcgetattr(terminal)
+    mode[_LFLAG] = (mode[_LFLAG] | on) & ~off
+    mode[_IFLAG] = (mode[_IFLAG] | input_on) & ~input_off
+    if off & termios.ICANON:
+        mode[_CC][termios.VMIN], mode[_CC][termios.VTIME] = 1, 0
+    termios.tcsetattr(terminal, termios.TCSANOW, mode)
+    try:
+        yield
+    finally:
+        with suppress(termios.error):  # the window may have been closed
+            termios.tcsetattr(terminal, termios.TCSANOW, before)

@@ -1,0 +1,58 @@
+"""Everything that is not the answer. It goes to stderr."""
+
+import sys
+from contextlib import suppress
+
+from greenbook.core.printable import one_line, printable
+from greenbook.terminal.style import DIM, RED, YELLOW, can_draw, size_of, styled
+
+
+def say(text: str, style: str = "", end: str = "\n") -> None:
+    _write(styled(printable(text), style, sys.stderr) + end)
+
+
+def note(text: str) -> None:
+    say(text, DIM)
+
+
+def warn(text: str) -> None:
+    say(text, YELLOW)
+
+
+def complain(text: str) -> None:
+    say(text, RED)
+
+
+class PassingLine:
+    """One line of status that the next output replaces. A log gets a line now and then."""
+
+    def __init__(self) -> None:
+        self._shown = ""
+
+    def show(self, label: str, done: int = 0, total: int = 0) -> None:
+        if not label:
+            self.clear()
+        elif can_draw(sys.stderr):
+            if total:
+                label = f"{done * 100 // total}% of {total / 1e6:,.0f} MB: {label}"
+            if label != self._shown:
+                line = one_line(label, size_of(sys.stderr).columns - 1)
+                _write(f"\r{styled(line, DIM, sys.stderr)}\x1b[K")
+            self._shown = label
+        else:
+            if total:
+                label = f"{label}: {done * 10 // total * 10}% of {total / 1e6:,.0f} MB"
+            if label != self._shown:
+                say(label)
+            self._shown = label
+
+    def clear(self) -> None:
+        if self._shown and can_draw(sys.stderr):
+            _write("\r\x1b[K")
+        self._shown = ""
+
+
+def _write(text: str) -> None:
+    with suppress(OSError):  # a closed stderr is no reason to lose the answer
+        sys.stderr.write(text)
+        sys.stderr.flush()

@@ -1,0 +1,45 @@
+"""A reply's text on stdout: Markdown for a terminal, and the text itself for anything else."""
+
+import sys
+from typing import Protocol
+
+from greenbook.core.printable import printable
+from greenbook.terminal.style import can_draw, has_color, size_of
+
+
+class ReplyWriter(Protocol):
+    def feed(self, text: str) -> None: ...
+    def close(self) -> None: ...
+
+
+def reply_writer() -> ReplyWriter:
+    if not can_draw(sys.stdout):
+        return _Plain()
+    from greenbook.terminal.markdown import MarkdownStream
+
+    return MarkdownStream(write, lambda: size_of(sys.stdout), color=has_color(sys.stdout))
+
+
+def show_markdown(text: str) -> None:
+    writer = reply_writer()
+    writer.feed(text)
+    writer.close()
+
+
+def write(text: str) -> None:
+    sys.stdout.write(text)
+    sys.stdout.flush()
+
+
+class _Plain:
+    def __init__(self) -> None:
+        self._line_is_open = False
+
+    def feed(self, text: str) -> None:
+        if text := printable(text):
+            write(text)
+            self._line_is_open = not text.endswith("\n")
+
+    def close(self) -> None:
+        if self._line_is_open:
+            write("\n")

@@ -1,0 +1,27 @@
+"""What a stream can show. Only dim, bold and the terminal's own colours, which suit any theme."""
+
+import os
+from typing import TextIO
+
+DIM, BOLD, RED, YELLOW = "2", "1", "31", "33"
+
+
+def can_draw(stream: TextIO) -> bool:
+    """Whether the cursor can be moved."""
+    return stream.isatty() and os.environ.get("TERM", "") not in ("dumb", "unknown")
+
+
+def has_color(stream: TextIO) -> bool:
+    return can_draw(stream) and not os.environ.get("NO_COLOR")
+
+
+def styled(text: str, style: str, stream: TextIO) -> str:
+    return f"\x1b[{style}m{text}\x1b[0m" if style and has_color(stream) else text
+
+
+def size_of(stream: TextIO) -> os.terminal_size:
+    try:
+        size = os.get_terminal_size(stream.fileno())
+    except OSError:
+        size = os.terminal_size((0, 0))
+    return size if all(size) else os.terminal_size((80, 24))
