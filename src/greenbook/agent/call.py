@@ -1,6 +1,5 @@
 """One call to a bot: it watches the agent's run, reports events and keeps what was said."""
 
-import json
 from collections.abc import AsyncIterable, Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -27,10 +26,11 @@ from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.tools import DeferredToolRequests, DeferredToolResults, ToolDefinition, ToolDenied
 
 from greenbook.agent.trace import result_id_in
+from greenbook.core.decoding import storable
 from greenbook.core.errors import ModelError
 from greenbook.core.events import BotEvent, TextDelta, ThinkingDelta, ToolFinished, ToolStarted
 from greenbook.core.host import current_host
-from greenbook.core.printable import one_line
+from greenbook.core.printable import one_line, printable_json
 from greenbook.core.turn import Ending
 
 _STEERING = (errors.CallDeferred, errors.ApprovalRequired, errors.SkipToolExecution)
@@ -124,9 +124,9 @@ class Call(AbstractCapability[Any]):
         except _FOR_THE_MODEL as error:
             self.emit(ToolFinished(call.tool_name, False, one_line(str(error), 200)))
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             # The model is told, so that every call has its result and the chat can go on.
-            problem = f"{type(error).__name__}: {error}"
+            problem = storable(f"{type(error).__name__}: {error}")
             self.emit(ToolFinished(call.tool_name, False, one_line(problem, 200)))
             raise errors.ToolFailed(problem) from error
         summary = one_line(str(result), 200)
@@ -182,7 +182,7 @@ def _stopped_short(response: ModelResponse) -> StoppedShort | None:
 
 
 def _arguments(call: ToolCallPart) -> str:
-    return json.dumps(call.args_as_dict(), ensure_ascii=False, default=str)
+    return printable_json(call.args_as_dict(), indent=None)
 
 
 def _can_stream(model: Model) -> bool:

@@ -30,13 +30,16 @@ class Persona:
 class McpServer:
     """An `mcpServers` entry as other programs write it: a command, or a URL."""
 
+    # Such as autoApprove. They mean nothing here, and must not stop a pasted entry.
+    ignores_other_keys = True
+
     command: str | None = None
     args: list[str] = field(default_factory=list)
     env: dict[str, str] = field(default_factory=dict)
     cwd: str | None = None
     url: str | None = None
     headers: dict[str, str] = field(default_factory=dict)
-    type: Literal["stdio", "http", "streamable-http", "sse"] | None = None
+    type: Literal["stdio", "http", "streamable-http", "streamableHttp", "sse"] | None = None
     disabled: bool = False
 
 
@@ -102,6 +105,8 @@ def _checked(value: Any, kind: Any, where: str) -> Any:
 
 def _section(table: dict[str, Any], kind: Any, prefix: str) -> Any:
     known = {setting.name: setting for setting in fields(kind)}
+    if getattr(kind, "ignores_other_keys", False):
+        table = {key: value for key, value in table.items() if key in known}
     for key in table:
         if key not in known:
             hint = did_you_mean(key, list(known)) or f" The settings here: {', '.join(known)}."

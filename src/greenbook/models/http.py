@@ -6,6 +6,8 @@ from typing import Any
 
 import httpx2
 
+from greenbook.models.tool_calls import mend_tool_calls
+
 # JSON escapes quotes and newlines inside strings, so a reply's own text cannot match.
 _END = re.compile(
     rb'[\r\n]data: ?\[DONE\]|"(?:finish|stop)_reason"\s*:\s*"[^"]'
@@ -24,7 +26,7 @@ def http_client() -> httpx2.AsyncClient:
         # A kept connection belongs to one event loop, and a bot may be called from several.
         limits=httpx2.Limits(max_keepalive_connections=0),
         follow_redirects=True,
-        event_hooks={"response": [watch_for_the_end]},
+        event_hooks={"response": [mend_tool_calls, watch_for_the_end]},
     )
 
 

@@ -1,0 +1,1 @@
+"""Tools that the terminal can turn on: built-in ones, the user's own, and MCP servers."""

@@ -1,0 +1,79 @@
+"""The built-in tool that runs a command."""
+
+import asyncio
+import os
+import signal
+from contextlib import suppress
+from subprocess import PIPE, STDOUT
+
+from greenbook.core.decoding import decode_text
+from greenbook.core.errors import InputError
+from greenbook.tools.limits import MAX_CHARACTERS, cut_mark
+
+_KEPT_AT_EACH_END = MAX_CHARACTERS // 2 - 100
+
+# A watcher in the command's process group reads a pipe that only we hold. It ends the group
+# when that closes, so even a killed engine leaves nothing running.
+_WATCHED = (
+    'exec 3<&0 </dev/null; (read _ <&3; kill -s KILL 0) >/dev/null 2>&1 & exec /bin/sh -c "$1" 3<&-'
+)
+
+
+async def shell(command: str) -> str:
+    """Run a command with /bin/sh in the working folder, and return its output and exit status.
+
+    It has no input and no terminal. Whatever it starts in the background ends with it.
+
+    Args:
+        command: The command line.
+    """
+    transport, output = await asyncio.get_running_loop().subprocess_exec(
+        _Output,
+        *("/bin/sh", "-c", _WATCHED, "sh", command),
+        stdin=PIPE,
+        stdout=PIPE,
+        stderr=STDOUT,
+        start_new_session=True,
+    )
+    try:
+        try:
+            await output.exited.wait()
+        finally:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(transport.get_pid(), signal.SIGKILL)
+        with suppress(TimeoutError):  # a daemon that left the group may hold the pipe for ever
+            await asyncio.wait_for(output.drained.wait(), 1)
+    finally:
+        transport.close()
+    return f"{output.text().rstrip()}\n[exit status {transport.get_returncode()}]".lstrip("\n")
+
+
+class _Output(asyncio.SubprocessProtocol):
+    """Holds only the two ends, so that endless output cannot fill the memory."""
+
+    def __init__(self) -> None:
+        self.exited, self.drained = asyncio.Event(), asyncio.Event()
+        self._kept = bytearray()
+        self._dropped = 0
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        self._kept += data
+        self._dropped += max(0, len(self._kept) - 2 * _KEPT_AT_EACH_END)
+        del self._kept[_KEPT_AT_EACH_END:-_KEPT_AT_EACH_END]
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        if fd == 1:
+            self.drained.set()
+
+    def process_exited(self) -> None:
+        self.exited.set()
+
+    def text(self) -> str:
+        data = bytes(self._kept)
+        if self._dropped:  # the cut may have split a character, which would mislead a guess
+            ends = data[:_KEPT_AT_EACH_END], data[_KEPT_AT_EACH_END:]
+            return cut_mark(self._dropped, "bytes").join(e.decode(errors="replace") for e in ends)
+        try:
+            return decode_text(data, "The output")
+        except InputError:
+            return data.decode(errors="replace")
