@@ -1,9 +1,11 @@
 """The kit for building bots on pydantic-ai."""
 
 from greenbook.agent.base import Bot
+from greenbook.agent.history import HistoryError
 from greenbook.agent.response import BotResponse, Status
 from greenbook.agent.store import ResultStore, TabularEntry, TextEntry, WrongEntryKindError
 from greenbook.agent.trace import RunTrace, ToolCall, Usage
+from greenbook.agent.trim import trim_history
 from greenbook.core.events import BotEvent, TextDelta, ThinkingDelta, ToolFinished, ToolStarted
 from greenbook.core.turn import Ending
 
@@ -12,6 +14,7 @@ __all__ = [
     "BotEvent",
     "BotResponse",
     "Ending",
+    "HistoryError",
     "ResultStore",
     "RunTrace",
     "Status",
@@ -24,4 +27,5 @@ __all__ = [
     "ToolStarted",
     "Usage",
     "WrongEntryKindError",
+    "trim_history",
 ]

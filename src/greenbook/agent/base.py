@@ -2,11 +2,12 @@
 
 import asyncio
 import re
+import warnings
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, Generic
+from typing import Any, Generic, Self
 
 from pydantic_ai import Agent, AgentRunResult, FunctionToolset, Tool, UsageLimits
 from pydantic_ai.capabilities import AbstractCapability
@@ -16,12 +17,15 @@ from pydantic_ai.models import Model
 
 from greenbook.agent.call import Call
 from greenbook.agent.concurrency import TurnQueue, wait_for
+from greenbook.agent.history import History, from_bundle, to_bundle
 from greenbook.agent.outcome import answered, failed
 from greenbook.agent.response import BotResponse, PayloadT, Status
 from greenbook.agent.retry import Retry
 from greenbook.agent.store import Entry, ResultStore
 from greenbook.agent.tools import ToolLike, as_tool, check_names, register_tool, tool_names
 from greenbook.agent.trace import RunTrace, assemble_trace
+from greenbook.agent.trim import without_system_prompt
+from greenbook.core.errors import ModelError
 from greenbook.core.events import BotEvent, TextDelta
 from greenbook.models.resolve import resolve_model
 
@@ -82,6 +86,7 @@ class Bot(ABC, Generic[PayloadT]):
         async with self._turns.turn():
             response, added = await self._run(message, self._message_history, extra_tools)
             if response.status is not Status.error:
+                added = without_system_prompt(added) if self._message_history else added
                 self._message_history = [*self._message_history, *added]
             return response
 
@@ -111,7 +116,7 @@ class Bot(ABC, Generic[PayloadT]):
                 with self._watched(call):
                     extra = {"extra_tools": extra_tools} if extra_tools else {}
                     return await answer(message, **extra)
-            except AgentRunError as error:
+            except (AgentRunError, ModelError) as error:
                 return failed(error, call, self._model)
             finally:
                 events.put_nowait(None)
@@ -177,11 +182,34 @@ class Bot(ABC, Generic[PayloadT]):
     def get_result(self, result_id: str) -> Entry:
         return self._store.get(result_id)
 
+    def dump_history(self) -> dict[str, Any]:
+        """The messages and the stored results, as a versioned dict that `json.dumps` accepts."""
+        results = [self._store.export(result_id) for result_id in self._store.ids()]
+        return to_bundle(History(self._message_history, results, self._added_tools))
+
+    @classmethod
+    def load_history(cls, bundle: Mapping[str, Any], *arguments: Any, **options: Any) -> Self:
+        """A new bot that remembers a bundle. The other arguments go to the constructor."""
+        history = from_bundle(bundle)
+        bot = cls(*arguments, **options)
+        bot.messages = history.messages
+        bot._store.restore(history.results)
+        bot._added_tools += history.added_tools  # so that the next bundle names them too
+        if missing := [name for name in history.added_tools if name not in bot.tool_names]:
+            warnings.warn(
+                f"Tools from add_tool() are not restored, and these are missing: "
+                f"{', '.join(missing)}. Pass them in tools=[...], or call add_tool() again.",
+                RuntimeWarning,
+                stacklevel=2,
+            )
+        return bot
+
     async def _run(
         self, message: Prompt, history: list[ModelMessage], extra_tools: Tools
     ) -> tuple[BotResponse[PayloadT], list[ModelMessage]]:
         call = self._streamed.get() or Call()
         with self._lending(extra_tools) as lent, self._watched(call):
+            streamed = self._streamed.set(None)  # a tool that asks this bot makes its own call
             try:
                 result = await self._agent.run(
                     message,
@@ -195,6 +223,8 @@ class Bot(ABC, Generic[PayloadT]):
                 if type(error) is UserError:  # a mistake in the program, not in the model
                     raise
                 return failed(error, call, self._model), []
+            finally:
+                self._streamed.reset(streamed)
         return self._respond(result, assemble_trace(result, call.started)), result.new_messages()
 
     @contextmanager

@@ -5,6 +5,7 @@ import threading
 from collections.abc import AsyncIterator, Coroutine, Iterator
 from concurrent.futures import Future
 from contextlib import asynccontextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
@@ -54,16 +55,21 @@ class TurnQueue:
         self._guard = threading.Lock()
         self._last: Future[None] = Future()
         self._last.set_result(None)
+        self._held: ContextVar[Future[None] | None] = ContextVar("held", default=None)
 
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
+        if (held := self._held.get()) and not held.done():
+            raise RuntimeError("chat() inside the same bot's chat() would never end. Use ask().")
         mine: Future[None] = Future()
         mine.set_running_or_notify_cancel()  # a waiter that gives up must not cancel it
         with self._guard:
             before, self._last = self._last, mine
+        token = self._held.set(mine)
         try:
             if not before.done():
                 await asyncio.wrap_future(before)
             yield
         finally:
             before.add_done_callback(lambda _: mine.set_result(None))
+            self._held.reset(token)

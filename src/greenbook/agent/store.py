@@ -53,6 +53,8 @@ class ResultStore:
         return self._add(TabularEntry(_new_id(), table, ibis_ref))
 
     def store_text(self, text: str, content_type: str = "text/plain") -> str:
+        if not isinstance(text, str) or content_type == _ARROW:
+            raise WrongEntryKindError("store_text() keeps a str. For a table, use store_tabular().")
         return self._add(TextEntry(_new_id(), text, content_type))
 
     def get(self, result_id: str) -> Entry:

@@ -1,0 +1,68 @@
+"""Every Python block in the docs, and every example, runs."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.provider import MODELS, Reply
+
+ROOT = Path(__file__).resolve().parents[1]
+BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+PAGES = [
+    page
+    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    if BLOCK.search(page.read_text(encoding="utf-8"))
+]
+EXAMPLES = {
+    "word_count.py": (("count_words", {"text": "to be or not"}), "Done.\n", "4"),
+    "table_bot.py": (
+        ("grow", {"amount": 100, "percent": 10, "years": 2}),
+        "Done.\n  1       110.00\n  2       121.00\n",
+        "121.0",
+    ),
+}
+
+
+def python(greenbook, *arguments):
+    done = subprocess.run(
+        [sys.executable, *arguments],
+        env=greenbook.env,
+        cwd=greenbook.cwd,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def code_of(page):
+    """Each block at its own line, so that a traceback points into the page."""
+    text, code = page.read_text(encoding="utf-8"), ""
+    for block in BLOCK.finditer(text):
+        code += "\n" * (text.count("\n", 0, block.start(1)) - code.count("\n")) + block[1]
+    return code
+
+
+def test_the_guide_is_among_the_pages():
+    assert ROOT / "docs" / "building-a-bot.md" in PAGES
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_page_runs(page, greenbook, provider):
+    script = greenbook.cwd / f"{page.name}.py"
+    script.write_text(code_of(page), encoding="utf-8")
+    python(greenbook, script)
+    assert [request.rejected for request in provider.requests if request.rejected] == []
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
+def test_an_example_runs(path, greenbook, provider):
+    assert path.name in EXAMPLES, "say in EXAMPLES how to run it"
+    call, printed, returned = EXAMPLES[path.name]
+    provider.script(Reply(tool_calls=[call]), "Done.")
+    assert python(greenbook, path, MODELS["chat"], "Go on.") == printed
+    assert returned in provider.requests[-1].body["messages"][-1]["content"]

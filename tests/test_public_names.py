@@ -1,0 +1,39 @@
+"""Scripts depend on these names."""
+
+import greenbook
+from greenbook import agent
+from greenbook.agent import base, trace
+
+
+def names(text):
+    return set(text.split())
+
+
+def test_the_package():
+    fixed = names("Role Message Conversation mock_chat chat_with ChatBot GreenbookError")
+    assert fixed <= set(greenbook.__all__)
+    assert all(getattr(greenbook, name).__name__ == name for name in greenbook.__all__)
+
+
+def test_the_kit():
+    assert set(agent.__all__) == names(
+        """Bot BotEvent BotResponse Ending HistoryError ResultStore RunTrace Status TabularEntry
+        TextDelta TextEntry ThinkingDelta ToolCall ToolFinished ToolStarted Usage
+        WrongEntryKindError trim_history"""
+    )
+    assert all(hasattr(agent, name) for name in agent.__all__)
+    assert base.register_tool is base._register_tool
+    assert callable(trace.assemble_trace)
+
+
+def test_a_bot_and_its_response():
+    assert set(dir(agent.Bot)) >= names(
+        """ask chat stream ask_sync chat_sync as_tool add_tool get_result store dump_history
+        load_history"""
+    )
+    assert {status.value for status in agent.Status} == names("ok empty refused error")
+    assert set(agent.BotResponse.model_fields) == names(
+        "status narrative trace payload reason ending"
+    )
+    assert set(agent.RunTrace.model_fields) == names("tool_calls usage duration_ms")
+    assert set(agent.ToolCall.model_fields) == names("name args result_id success duration_ms")
