@@ -4,6 +4,7 @@ import sqlite3
 import sys
 from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 
 from greenbook.cli.flags import Flags
 from greenbook.cli.stdin import piped_text
@@ -23,7 +24,9 @@ from greenbook.terminal.display import Display
 def converse(flags: Flags) -> int:
     interactive = flags.interactive or (not flags.question and sys.stdin.isatty())
     config = load_config()
-    preferences = Preferences(context_window=flags.context_window, timeout=flags.timeout)
+    preferences = Preferences(
+        tools=flags.tools, context_window=flags.context_window, timeout=flags.timeout
+    )
     with ExitStack() as stack:
         record = Record(save=not flags.no_save, warn=notices.warn)
         session = Session(config, record, preferences, Engine())
@@ -73,4 +76,13 @@ def _chosen_chat(flags: Flags, config: Config, book: Logbook) -> Chat:
 
 def _with_flags(chat: Chat, flags: Flags) -> Chat:
     system = chat.system if flags.system is None else from_system(flags.system) or None
-    return replace(chat, model=flags.model or chat.model, system=system)
+    bot = _from_any_folder(flags.bot) if flags.bot else chat.bot
+    return replace(chat, model=flags.model or chat.model, system=system, bot=bot)
+
+
+def _from_any_folder(reference: str) -> str:
+    """A chat remembers its bot, and must not pick up another folder's file of the same name."""
+    source, _, name = reference.rpartition(":")
+    if source.endswith(".py"):
+        return f"{Path(source).expanduser().absolute()}:{name}"
+    return f"{Path.cwd()}:{reference}" if source else reference

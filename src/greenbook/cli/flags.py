@@ -29,6 +29,13 @@ class Flags:
     timeout: float | None = _flag(
         "--timeout", "Give up after this long without data. Default: 300.", "SECONDS", number=float
     )
+    bot: str | None = _flag("--bot", "Chat with your own bot.", "FILE.py:CLASS")
+    tools: tuple[str, ...] = _flag(
+        "-T --tool",
+        "Turn on read_file, list_files, shell, FILE.py:FUNCTION or an MCP server.",
+        "TOOL",
+        (),
+    )
     yes: bool = _flag("-y --yes", "Allow tools and large downloads without asking.")
 
 

@@ -1,29 +1,91 @@
 """The bot that a setup describes, with whatever must be closed when it leaves."""
 
+import inspect
 from typing import Any
+
+from pydantic_ai.capabilities import Capability
+from pydantic_ai.exceptions import UserError
+from pydantic_ai.models import Model
 
 from greenbook.agent import Bot
 from greenbook.agent.retry import DEFAULT_TIMEOUT, Retry
 from greenbook.bots.chat import ChatBot
+from greenbook.core.config import load_config
+from greenbook.core.errors import GreenbookError, InputError
 from greenbook.core.protocol import Setup
-from greenbook.models.resolve import release_model, resolve_model
+from greenbook.logbook.branch import Branch
+from greenbook.models.resolve import prepare_model, release_model, resolve_model
+from greenbook.tools.importing import describe, load_object
+from greenbook.tools.limits import ToolLimits
+from greenbook.tools.toolbox import Toolbox
 
 
 class Seat:
     def __init__(self, setup: Setup, before: "Seat | None" = None) -> None:
+        config = load_config()
         self.setup = setup
-        self.chat = 0
-        if before and _same_model(before.setup, setup):
-            model = before.bot.model  # a local model stays loaded
-        else:
-            model = resolve_model(setup.model, setup.context_window)
-        self.bot: Bot[Any] = ChatBot(model, instructions=setup.system)
+        self._chat = 0
+        # A local model stays loaded, and MCP servers keep running, across a change of the rest.
+        self.model: Model = (
+            before.model
+            if before and _same_model(before.setup, setup)
+            else resolve_model(setup.model, setup.context_window)
+        )
+        self.toolbox: Toolbox = (
+            before.toolbox
+            if before and before.setup.tools == setup.tools
+            else Toolbox(setup.tools, config)
+        )
+        try:
+            self.bot = _own_bot(setup.bot, self.model) if setup.bot else ChatBot(self.model)
+            for tool in self.toolbox.tools:
+                self.bot.add_tool(tool)
+        except UserError as error:
+            raise InputError(error.message) from error
+        self.bot.add_capability(
+            Capability(instructions=setup.system, toolsets=self.toolbox.toolsets)
+        )
         self.bot.add_capability(Retry(setup.timeout or DEFAULT_TIMEOUT))
+        self.bot.add_capability(ToolLimits(config.tool_timeout))
 
-    async def close(self, *, keep_model: bool = False) -> None:
-        if not keep_model:
-            release_model(self.bot.model)
+    def recall_results(self, branch: Branch) -> None:
+        if self._chat != branch.chat and self._chat:
+            self.bot.store.clear()
+        self._chat = branch.chat
+        self.bot.store.restore(branch.results(known=self.bot.store))
+
+    async def get_ready(self) -> None:
+        await prepare_model(self.bot.model)
+        if self.setup.tools and not self.bot.model.profile.get("supports_tools", True):
+            raise InputError(
+                f"The model '{self.setup.model.name}' has no tools. Choose another with -m, or "
+                "leave out -T."
+            )
+        await self.toolbox.open()
+
+    async def close(self, successor: "Seat | None" = None) -> None:
+        if not successor or successor.model is not self.model:
+            release_model(self.model)
+        if not successor or successor.toolbox is not self.toolbox:
+            await self.toolbox.close()
 
 
 def _same_model(one: Setup, other: Setup) -> bool:
     return (one.model, one.context_window) == (other.model, other.context_window)
+
+
+def _own_bot(reference: str, model: Model) -> Bot[Any]:
+    found = load_object(reference)
+    if isinstance(found, Bot):
+        return found
+    if not (isinstance(found, type) and issubclass(found, Bot)):
+        raise InputError(f"{reference} is not a bot. Make it a subclass of greenbook.agent.Bot.")
+    arguments: dict[str, Any] = {"model": model} if inspect.signature(found).parameters else {}
+    try:
+        return found(**arguments)
+    except GreenbookError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f"Cannot make the bot with {found.__name__}(model=...): {describe(error)}"
+        ) from error

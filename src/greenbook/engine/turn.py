@@ -17,19 +17,15 @@ from greenbook.core.turn import Ending, Turn, Usage
 from greenbook.engine.link import Link
 from greenbook.engine.seat import Seat
 from greenbook.logbook.branch import Branch
-from greenbook.models.resolve import prepare_model
 
 _ENDINGS = {Status.error: Ending.FAILED, Status.refused: Ending.REFUSED}
 
 
 async def take_turn(seat: Seat, branch: Branch, turn: Turn, link: Link) -> Done:
     bot, call = seat.bot, Call()
-    if seat.chat != branch.chat:
-        seat.chat = branch.chat
-        bot.store.clear()
-    bot.store.restore(branch.results(known=bot.store))
+    seat.recall_results(branch)
     known_results = set(bot.store.ids())
-    await prepare_model(bot.model)
+    await seat.get_ready()
     bot.messages = messages_of(branch)
     try:
         async for event in bot.stream(prompt_of(turn), call=call):

@@ -14,6 +14,7 @@ from greenbook.engine.seat import Seat
 from greenbook.engine.turn import take_turn
 from greenbook.logbook.branch import Branch
 from greenbook.logbook.store import Logbook
+from greenbook.tools.importing import describe
 
 
 class Worker:
@@ -60,7 +61,7 @@ class Worker:
         if self._seat is None or self._seat.setup != setup:
             before, self._seat = self._seat, Seat(setup, self._seat)
             if before:
-                await before.close(keep_model=before.bot.model is self._seat.bot.model)
+                await before.close(successor=self._seat)
         return self._seat
 
     def _report_stop(self, task: asyncio.Task[None], request: Ask | Command) -> None:
@@ -70,7 +71,7 @@ class Worker:
         elif error := task.exception():
             ending = Ending.BAD_INPUT if isinstance(error, InputError) else Ending.FAILED
             known = isinstance(error, GreenbookError)
-            reason = str(error) if known else f"{type(error).__name__}: {error}"
+            reason = str(error) if known else describe(error)
         else:
             return
         if isinstance(request, Ask):
