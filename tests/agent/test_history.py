@@ -95,3 +95,13 @@ def test_a_damaged_or_newer_bundle_is_refused(damage, words):
 def test_json_text_is_not_a_bundle():
     with pytest.raises(HistoryError, match=r"json\.loads"):
         Plain.load_history("{}", model="test")
+
+
+@pytest.mark.parametrize(("value", "kept"), [("a\udc80", "a?"), ({"x": math.nan}, {"x": None})])
+def test_a_value_that_json_cannot_hold_does_not_lose_the_chat(value, kept):
+    def odd():
+        return value
+
+    bot = Plain(obedient(), [odd])
+    bot.chat_sync("call odd")
+    assert said(Plain.load_history(saved(bot), model="test").messages, "tool-return") == [kept]

@@ -48,9 +48,12 @@ def to_bundle(history: History) -> dict[str, Any]:
         ).model_dump()
         for r in history.results
     ]
+    messages = ModelMessagesTypeAdapter.dump_python(history.messages, mode="json")
+    # A lone surrogate, as in an undecodable file name, cannot be read back, so it becomes "?".
+    text = json.dumps(messages, ensure_ascii=False).encode(errors="replace")
     return {
         "version": VERSION,
-        "messages": json.loads(ModelMessagesTypeAdapter.dump_json(history.messages)),
+        "messages": json.loads(text, parse_constant=lambda name: None),
         "results": results,
         "added_tools": list(dict.fromkeys(history.added_tools)),
     }
