@@ -19,7 +19,7 @@ def test_the_kit():
     assert set(agent.__all__) == names(
         """Bot BotEvent BotResponse Ending HistoryError ResultStore RunTrace Status TabularEntry
         TextDelta TextEntry ThinkingDelta ToolCall ToolFinished ToolStarted Usage
-        WrongEntryKindError trim_history"""
+        Window WrongEntryKindError trim_history"""
     )
     assert all(hasattr(agent, name) for name in agent.__all__)
     assert base.register_tool is base._register_tool

@@ -17,7 +17,7 @@ from greenbook.agent.trace import assemble_trace
 class Squares(Bot):
     def _build_agent(self):
         def squares(count: int) -> dict:
-            table = pa.table({"n": [f"*{n}*" for n in range(count)], "square": [n * n for n in range(count)]})
+            table = pa.Table.from_pylist([{"n": f"*{n}*", "square": n * n} for n in range(count)])
             return {"result_id": self._store.store_tabular(table)}
 
         def rows(result_id: str) -> int:
@@ -33,7 +33,8 @@ class OwnAsk(Squares):
     async def ask(self, message):
         start = datetime.now(UTC)
         result = await self._agent.run(message)
-        return BotResponse(status=Status.ok, narrative=result.output.upper(), trace=assemble_trace(result, start))
+        trace = assemble_trace(result, start)
+        return BotResponse(status=Status.ok, narrative=result.output.upper(), trace=trace)
 
 
 class OwnChat(Squares):

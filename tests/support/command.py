@@ -4,6 +4,7 @@ import json
 import os
 import re
 import subprocess
+import sys
 import sysconfig
 import time
 from contextlib import suppress
@@ -79,6 +80,21 @@ class Greenbook:
         result = self.run("chats", "export", chat, "--format", "json")
         assert result.status == 0, result.stderr
         return json.loads(result.stdout)["messages"]
+
+    def engine_of(self, front):
+        """The engine that serves the front with this process id, if it has one yet."""
+        with suppress(psutil.NoSuchProcess):
+            return next(iter(psutil.Process(front).children()), None)
+
+    def converse(self, texts, *, model, window):
+        """Many turns through one front and one real engine, with no screen. Gives the statuses."""
+        orders = json.dumps({"texts": texts, "model": model, "window": window})
+        output = subprocess.check_output(
+            [sys.executable, Path(__file__).with_name("converse.py")],
+            input=orders.encode(),
+            env=self.env,
+        )
+        return json.loads(output)
 
     def processes(self):
         """The live processes that this test's commands are, or have started."""

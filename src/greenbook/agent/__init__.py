@@ -6,6 +6,7 @@ from greenbook.agent.response import BotResponse, Status
 from greenbook.agent.store import ResultStore, TabularEntry, TextEntry, WrongEntryKindError
 from greenbook.agent.trace import RunTrace, ToolCall, Usage
 from greenbook.agent.trim import trim_history
+from greenbook.agent.window import Window
 from greenbook.core.events import BotEvent, TextDelta, ThinkingDelta, ToolFinished, ToolStarted
 from greenbook.core.turn import Ending
 
@@ -26,6 +27,7 @@ __all__ = [
     "ToolFinished",
     "ToolStarted",
     "Usage",
+    "Window",
     "WrongEntryKindError",
     "trim_history",
 ]

@@ -25,6 +25,7 @@ from greenbook.agent.store import Entry, ResultStore
 from greenbook.agent.tools import ToolLike, as_tool, check_names, register_tool, tool_names
 from greenbook.agent.trace import RunTrace, assemble_trace
 from greenbook.agent.trim import without_system_prompt
+from greenbook.agent.window import Window
 from greenbook.core.errors import ModelError
 from greenbook.core.events import BotEvent, TextDelta
 from greenbook.models.resolve import resolve_model
@@ -46,14 +47,20 @@ class Bot(ABC, Generic[PayloadT]):
 
     _toolset: FunctionToolset[Any]
 
-    def __init__(self, model: str | Model, tools: Tools = None) -> None:
-        self._model = resolve_model(model)
+    def __init__(
+        self, model: str | Model, tools: Tools = None, *, context_window: int | None = None
+    ) -> None:
+        self._model = resolve_model(model, context_window)
+        self._window = Window(context_window)
         self._tools = list(tools or ())
         self._store = ResultStore()
         self._message_history: list[ModelMessage] = []
         self._added_tools: list[str] = []
         self._lent_tools: list[str] = []
-        self._capabilities: dict[type, AbstractCapability[Any]] = {Retry: Retry()}
+        self._capabilities: dict[type, AbstractCapability[Any]] = {
+            Retry: Retry(),
+            Window: self._window,
+        }
         self._turns = TurnQueue()
         self._streamed: ContextVar[Call | None] = ContextVar("streamed", default=None)
         self._agent = self._build_agent()
@@ -161,6 +168,10 @@ class Bot(ABC, Generic[PayloadT]):
     @property
     def model(self) -> Model:
         return self._model
+
+    @property
+    def window(self) -> Window:
+        return self._window
 
     @property
     def store(self) -> ResultStore:

@@ -31,10 +31,13 @@ def prompt_of(turn: Turn) -> str | list[UserContent]:
 
 
 def messages_of(turns: Iterable[Turn]) -> list[ModelMessage]:
-    messages = [message for turn in turns for message in _unpack(turn)]
+    return opening_with_user([message for turn in turns for message in unpack(turn)])
+
+
+def opening_with_user(messages: list[ModelMessage]) -> list[ModelMessage]:
+    """An imported chat may open with the assistant, which Anthropic rejects."""
     if messages and isinstance(messages[0], ModelResponse):
-        # An imported chat may open with the assistant, which Anthropic rejects.
-        messages.insert(0, ModelRequest([UserPromptPart("(The chat begins.)")]))
+        return [ModelRequest([UserPromptPart("(The chat begins.)")]), *messages]
     return messages
 
 
@@ -55,7 +58,7 @@ def pack(turn: Turn, messages: Sequence[ModelMessage]) -> str | None:
     return ModelMessagesTypeAdapter.dump_json(lean).decode()
 
 
-def _unpack(turn: Turn) -> list[ModelMessage]:
+def unpack(turn: Turn) -> list[ModelMessage]:
     if turn.is_unanswered:
         return []
     prompt = prompt_of(turn)

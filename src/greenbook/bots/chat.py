@@ -21,10 +21,11 @@ class ChatBot(Bot[Any]):
         *,
         instructions: str | None = None,
         output_type: Any = str,
+        context_window: int | None = None,
     ) -> None:
         self._instructions = instructions
         self._output_type = output_type
-        super().__init__(model, tools)
+        super().__init__(model, tools, context_window=context_window)
 
     def _build_agent(self) -> Agent[Any, Any]:
         self._toolset = FunctionToolset()

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, TextPart, UserPromptPart
 from pydantic_ai.models import Model
 
-from greenbook.agent import BotResponse, Status, TextDelta
+from greenbook.agent import BotResponse, Status, TextDelta, Window
 from greenbook.agent.concurrency import iterate
 from greenbook.bots.chat import ChatBot
 from greenbook.core.errors import ModelError
@@ -22,8 +22,9 @@ class IncompleteReplyError(ModelError):
 
 
 class ModelChat:
-    def __init__(self, model: str | Model) -> None:
-        self._model = resolve_model(model)
+    def __init__(self, model: str | Model, context_window: int | None = None) -> None:
+        self._model = resolve_model(model, context_window)
+        self._window = Window(context_window)  # shared, for its index and the size that it learns
 
     def __call__(self, history: Sequence[Message], next_user: str) -> Message:
         return Message(Role.ASSISTANT, "".join(self.stream(history, next_user)))
@@ -31,6 +32,7 @@ class ModelChat:
     def stream(self, history: Sequence[Message], next_user: str) -> Iterator[str]:
         system = "\n\n".join(m.content for m in history if m.role is Role.SYSTEM)
         bot = ChatBot(self._model, instructions=system or None)
+        bot.add_capability(self._window)
         bot.messages = [_for_the_model(m) for m in history if m.role is not Role.SYSTEM]
         for event in iterate(bot.stream(next_user)):
             match event:
@@ -40,9 +42,9 @@ class ModelChat:
                     raise IncompleteReplyError(event.reason or "", event.narrative)
 
 
-def chat_with(model: str | Model) -> ModelChat:
+def chat_with(model: str | Model, *, context_window: int | None = None) -> ModelChat:
     """A chat function for any model string. It raises unless the whole reply arrives."""
-    return ModelChat(model)
+    return ModelChat(model, context_window)
 
 
 def _for_the_model(message: Message) -> ModelMessage:

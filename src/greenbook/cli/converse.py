@@ -34,6 +34,8 @@ def converse(flags: Flags) -> int:
         desk = Desk(session, Display(yes=flags.yes, thinking=config.show_thinking))
         try:
             desk.open(_with_flags(_chosen_chat(flags, config, record.shelf), flags))
+            for path in flags.files:
+                desk.attach(Path(path))
             question = _question(flags)
             if not interactive:
                 return _answer_once(desk, question)

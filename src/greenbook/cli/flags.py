@@ -19,6 +19,7 @@ class Flags:
     question: tuple[str, ...] = ()
     model: str | None = _flag("-m --model", "PROVIDER:NAME, an alias, local or mock.", "MODEL")
     system: str | None = _flag("-s --system", "The system prompt.", "TEXT")
+    files: tuple[str, ...] = _flag("-f --file", "Attach a file or a folder.", "PATH", ())
     interactive: bool = _flag("-i --interactive", "Answer, then keep chatting.")
     latest: bool = _flag("-c --continue", "Continue the latest chat.")
     chat: str | None = _flag("--chat", "Continue this chat, or start it.", "NAME")

@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from greenbook.core.protocol import Event, Ready, Request, decode, encode
 
-_SECONDS_TO_LEAVE = 5
+_SECONDS_TO_LEAVE = 6
 
 
 class EngineGone(Exception):

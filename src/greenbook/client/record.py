@@ -1,5 +1,6 @@
 """The chat as it is being written down. If the disk fails, it goes on in memory."""
 
+import sqlite3
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -8,9 +9,9 @@ from typing import TypeVar
 
 from greenbook.core.decoding import storable
 from greenbook.core.errors import LogbookError
-from greenbook.core.protocol import Place
+from greenbook.core.protocol import Done, Place, Setup
 from greenbook.core.turn import Ending, Result, Turn, now
-from greenbook.logbook.branch import Branch
+from greenbook.logbook.branch import Branch, Mark
 from greenbook.logbook.database import NotWritableError
 from greenbook.logbook.drafts import Draft, adopt_abandoned
 from greenbook.logbook.store import Chat, Logbook
@@ -18,6 +19,10 @@ from greenbook.logbook.store import Chat, Logbook
 T = TypeVar("T")
 
 DRAFT_SECONDS = 0.4
+_OUTGROWN = (
+    "This chat has outgrown the model's context window. Requests now hold its opening, the recent "
+    "turns, and older ones recalled for each question. The logbook keeps everything. See /context."
+)
 
 
 class Record:
@@ -47,9 +52,11 @@ class Record:
     def branch(self) -> Branch:
         return self.book.branch(self.chat)
 
-    def place(self) -> Place:
+    def place(self, setup: Setup) -> Place:
         image = None if self.is_saved else self.book.db.serialize()
-        return Place(self.chat.id, self.branch().head, image)
+        return Place(
+            self.chat.id, self.branch().head, image, self.book.learned_window(setup.window_key)
+        )
 
     def write(self, change: Callable[[], T]) -> T:
         """Make a change in one transaction."""
@@ -103,6 +110,29 @@ class Record:
             self._warn(f"This turn was not saved. {self._fault}")
         return stored
 
+    def keep_context(self, setup: Setup, done: Done) -> None:
+        """Note what the request held and what it taught, and say once when the chat is too long."""
+
+        def store() -> bool:
+            if done.learned_window:
+                self.book.learn_window(setup.window_key, done.learned_window)
+            self.book.mark(self.chat, Mark.CONTEXT, text=done.context)
+            is_news = done.outgrown and self.book.note(self.chat, Mark.OUTGROWN) is None
+            if is_news:
+                self.book.mark(self.chat, Mark.OUTGROWN)
+            return is_news
+
+        if self.chat.id and done.context and self.write(store):
+            self._warn(_OUTGROWN)
+
+    def rewind(self, turn: Turn) -> None:
+        """Go back to just before a turn, which stays on a branch of its own."""
+        before = self.branch().turn(turn.number - 1).id if turn.number > 1 else None
+        self.move_to(before)
+
+    def move_to(self, turn: int | None) -> None:
+        self.write(lambda: self.book.update(self.chat, head=turn))
+
     def change(self, **settings: str | None) -> None:
         """Set the chat's model, system prompt or bot, from now on."""
         self.chat = replace(self.chat, **settings)  # type: ignore[arg-type]
@@ -121,7 +151,12 @@ class Record:
         self.book.update(chat, model=chat.model, system=chat.system, bot=chat.bot)
 
     def _go_on_in_memory(self) -> None:
-        self.book = self.shelf.copy_to_memory(self.chat)
+        try:
+            self.book = self.shelf.copy_to_memory(self.chat)
+        except sqlite3.DatabaseError:
+            if self.chat.id:
+                raise
+            self.book = Logbook.in_memory()  # a new chat needs nothing from a damaged logbook
 
     def _open(self) -> Logbook:
         if self.save:

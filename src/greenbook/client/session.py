@@ -68,7 +68,9 @@ class Session:
         chunks: list[str] = []
         with Interrupt() as interrupt:
             self.record.begin(turn)
-            for event in self._exchange(Ask(setup, self.record.place(), turn), view, interrupt):
+            for event in self._exchange(
+                Ask(setup, self.record.place(setup), turn), view, interrupt
+            ):
                 if isinstance(event, TextDelta):
                     chunks.append(event.text)
                 self.record.note(chunks)
@@ -80,11 +82,13 @@ class Session:
             reply = event.turn.reply or storable("".join(chunks)) or None
             turn = replace(event.turn, reply=reply, replied_at=now(), attachments=attachments)
             turn = self.record.finish(turn, event.results)
+            self.record.keep_context(setup, event)
         self.last = replace(event, turn=turn)
         return turn
 
     def command(self, name: str, argument: str, view: View) -> Output:
-        request = Command(self.setup(), self.record.place(), name, argument)
+        setup = self.setup()
+        request = Command(setup, self.record.place(setup), name, argument)
         with Interrupt() as interrupt:
             for event in self._exchange(request, view, interrupt):
                 view.show(event)

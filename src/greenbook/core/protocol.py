@@ -23,6 +23,11 @@ class Setup:
     context_window: int | None = None
     timeout: float | None = None
 
+    @property
+    def window_key(self) -> str:
+        """What a learned window is filed under. Setting another size starts afresh."""
+        return f"{self.model.identity} {self.context_window or ''}".strip()
+
 
 @dataclass(frozen=True)
 class Place:
@@ -31,6 +36,7 @@ class Place:
     chat: int
     head: int | None
     image: bytes | None = None
+    learned_window: int | None = None
 
 
 @dataclass(frozen=True)
@@ -98,6 +104,7 @@ class Done:
     results: tuple[Result, ...] = ()
     response: str = "{}"  # the whole BotResponse as JSON
     context: str = ""  # what the last request held, in words
+    outgrown: bool = False  # the chat no longer fits the window
     learned_window: int | None = None
 
 

@@ -40,6 +40,7 @@ class Attachment:
 
 
 RESULT_PREFIX = "res_"
+KEPT_BY_COMPACT = 1  # the latest turns, which a summary does not stand for
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from greenbook.agent import TextEntry
 from greenbook.core.errors import InputError
 from greenbook.core.protocol import Command, Output
 from greenbook.core.tables import markdown_table
+from greenbook.engine.compact import summarise
 from greenbook.engine.seat import Seat
 from greenbook.logbook.branch import Branch
 
@@ -15,6 +16,10 @@ async def run_command(seat: Seat, branch: Branch, command: Command) -> Output:
     match command.name:
         case "check":  # that the seat exists is the answer
             return Output("")
+        case "compact":
+            await seat.get_ready()
+            model = seat.bot.model
+            return Output(await summarise(branch, model, seat.window.size(model), command.argument))
         case "result":
             return _result(seat, command.argument)
         case other:

@@ -7,7 +7,7 @@ from pydantic_ai.capabilities import Capability
 from pydantic_ai.exceptions import UserError
 from pydantic_ai.models import Model
 
-from greenbook.agent import Bot
+from greenbook.agent import Bot, Window
 from greenbook.agent.retry import DEFAULT_TIMEOUT, Retry
 from greenbook.bots.chat import ChatBot
 from greenbook.core.config import load_config
@@ -46,6 +46,8 @@ class Seat:
             Capability(instructions=setup.system, toolsets=self.toolbox.toolsets)
         )
         self.bot.add_capability(Retry(setup.timeout or DEFAULT_TIMEOUT))
+        self.window = Window(setup.context_window or self.bot.window.tokens)
+        self.bot.add_capability(self.window)
         self.bot.add_capability(ToolLimits(config.tool_timeout))
 
     def recall_results(self, branch: Branch) -> None:

@@ -17,7 +17,7 @@ from greenbook.engine.link import Link, Prints
 from greenbook.engine.worker import Worker
 
 _LONGEST_LINE = 2**31
-_SECONDS_TO_TIDY_UP = 3
+_SECONDS_TO_TIDY_UP = 5  # the MCP client gives a server four before it kills it
 
 
 def serve(connection: socket.socket) -> None:

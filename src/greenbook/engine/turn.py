@@ -4,13 +4,15 @@ import asyncio
 from dataclasses import replace
 from typing import Any
 
-from pydantic_ai.messages import ModelResponse
+from pydantic_ai.messages import ModelMessage, ModelResponse
 from pydantic_core import to_json
 
 from greenbook.agent import BotResponse, Status
 from greenbook.agent.call import Call
+from greenbook.agent.sizes import message_tokens
 from greenbook.agent.trace import trace_of
-from greenbook.agent.turns import messages_of, pack, prompt_of
+from greenbook.agent.trim import without_system_prompt
+from greenbook.agent.turns import pack, prompt_of, unpack
 from greenbook.core.decoding import storable
 from greenbook.core.protocol import Done
 from greenbook.core.turn import Ending, Turn, Usage
@@ -22,11 +24,12 @@ _ENDINGS = {Status.error: Ending.FAILED, Status.refused: Ending.REFUSED}
 
 
 async def take_turn(seat: Seat, branch: Branch, turn: Turn, link: Link) -> Done:
-    bot, call = seat.bot, Call()
+    bot, memory, call = seat.bot, seat.window.state, Call()
     seat.recall_results(branch)
     known_results = set(bot.store.ids())
     await seat.get_ready()
-    bot.messages = messages_of(branch)
+    bot.messages = seat.window.follow(branch, bot.model)
+    has_history = bool(bot.messages)
     try:
         async for event in bot.stream(prompt_of(turn), call=call):
             if isinstance(event, BotResponse):
@@ -35,8 +38,12 @@ async def take_turn(seat: Seat, branch: Branch, turn: Turn, link: Link) -> Done:
                 link.send(event)
     except asyncio.CancelledError:
         response = _interrupted(call)
+    added = without_system_prompt(call.messages) if has_history else call.messages
     return Done(
-        _finished(turn, response, call, bot.model.context_window),
+        _finished(turn, response, call.text, added, seat.window.size(bot.model)),
+        context=memory.report,
+        outgrown=memory.plan is not None and memory.plan.summary is None,
+        learned_window=memory.learned,
         results=tuple(bot.store.export(id) for id in bot.store.ids() if id not in known_results),
         response=to_json(
             dict(response) | {"narrative": storable(response.narrative)},
@@ -56,12 +63,18 @@ def _interrupted(call: Call) -> BotResponse[Any]:
     )
 
 
-def _finished(turn: Turn, response: BotResponse[Any], call: Call, window: int | None) -> Turn:
-    used, messages = response.trace.usage, call.messages
+def _finished(
+    turn: Turn,
+    response: BotResponse[Any],
+    streamed: str,
+    messages: list[ModelMessage],
+    window: int | None,
+) -> Turn:
+    used = response.trace.usage
     last = next((m.usage for m in reversed(messages) if isinstance(m, ModelResponse)), None)
     turn = replace(
         turn,
-        reply=storable(call.text or response.narrative) or None,
+        reply=storable(streamed or response.narrative) or None,
         ending=response.ending or _ENDINGS.get(response.status, Ending.COMPLETE),
         reason=storable(response.reason or ""),
         trace=response.trace.model_dump_json(exclude_defaults=True),
@@ -74,5 +87,6 @@ def _finished(turn: Turn, response: BotResponse[Any], call: Call, window: int | 
             window,
         ),
     )
-    # The front has the attachments already.
-    return replace(turn, messages=pack(turn, messages), attachments=())
+    turn = replace(turn, messages=pack(turn, messages))
+    tokens = sum(map(message_tokens, unpack(turn)))
+    return replace(turn, tokens=tokens, attachments=())  # the front has the attachments

@@ -45,6 +45,7 @@ class Worker:
                 await self._prepare(request.setup)
                 return
             seat = await self._seat_for(request.setup)
+            seat.window.state.learned = request.place.learned_window
             with _opened(request.place) as branch:
                 if isinstance(request, Ask):
                     self._link.send(await take_turn(seat, branch, request.turn, self._link))

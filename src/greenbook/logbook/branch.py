@@ -13,6 +13,9 @@ class Mark(StrEnum):
     PIN = "pin"
     SUMMARY = "summary"  # its text stands for this turn and all before it
     FORK = "fork"
+    # These two are on the chat as a whole.
+    CONTEXT = "context"  # what the last request held
+    OUTGROWN = "outgrown"  # the user has been told that the chat no longer fits
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import sqlite3
 
 from greenbook.core.turn import Turn
+from greenbook.logbook.words import spaced
 
 
 def add(db: sqlite3.Connection, chat: int, turn: Turn) -> None:
@@ -17,4 +18,4 @@ def remove(db: sqlite3.Connection, chat: int, turn: Turn) -> None:
 
 
 def _entry(chat: int, turn: Turn) -> tuple[int, str, str]:
-    return turn.id, f"c{chat}", f"{turn.prompt}\n{turn.reply or ''}"
+    return turn.id, f"c{chat}", spaced(f"{turn.prompt}\n{turn.reply or ''}")

@@ -42,6 +42,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         )""",
         "CREATE INDEX turns_by_line ON turns (line, number, tokens_so_far)",
         "CREATE INDEX turns_by_chat ON turns (chat, parent)",
+        "CREATE INDEX turns_by_time ON turns (chat, asked_at)",
         """CREATE TABLE marks (
             chat INTEGER NOT NULL REFERENCES chats ON DELETE CASCADE,
             kind TEXT NOT NULL,

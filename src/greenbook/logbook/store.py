@@ -146,21 +146,28 @@ class Logbook:
             self.update(chat, head=turn.id)
         return turn
 
-    def mark(self, chat: Chat, kind: Mark, turn: Turn, text: str | None = "") -> None:
-        """Set a mark on a turn, or take it off with `text=None`."""
-        key = (chat.id, kind, turn.id)
+    def mark(self, chat: Chat, kind: Mark, turn: int = 0, text: str | None = "") -> None:
+        """Mark the turn with this id, or take it off with `text=None`."""
+        key = (chat.id, kind, turn)
         with self.writing():
             self.db.execute("DELETE FROM marks WHERE chat = ? AND kind = ? AND turn = ?", key)
             if text is not None:
                 self.db.execute("INSERT INTO marks VALUES (?, ?, ?, ?)", (*key, text))
 
+    def note(self, chat: Chat, kind: Mark) -> str | None:
+        """The text of a mark on the chat as a whole."""
+        query = "SELECT text FROM marks WHERE chat = ? AND kind = ? AND turn = 0"
+        return next((row[0] for row in self.db.execute(query, (chat.id, kind)).fetchall()), None)
+
     def learned_window(self, model: str) -> int | None:
         row = self.db.execute("SELECT tokens FROM windows WHERE model = ?", (model,)).fetchone()
         return int(row[0]) if row else None
 
-    def learn_window(self, model: str, tokens: int) -> None:
+    def learn_window(self, model: str, tokens: int | None) -> None:
         with self.writing():
-            self.db.execute("INSERT OR REPLACE INTO windows VALUES (?, ?)", (model, tokens))
+            self.db.execute("DELETE FROM windows WHERE model = ?", (model,))
+            if tokens:
+                self.db.execute("INSERT INTO windows VALUES (?, ?)", (model, tokens))
 
     def copy_to_memory(self, chat: Chat) -> "Logbook":
         """A logbook that holds this one chat and never touches the disk."""

@@ -9,6 +9,8 @@ from pydantic_ai.models.function import AgentInfo, FunctionModel
 from greenbook.core.mock import mock_chat
 from greenbook.core.transcript import Message, Role
 
+_RECALLED = re.compile(r"\A<(quoted-history-\d+)>.*</\1>\n\n", re.DOTALL)
+
 
 def mock_model() -> FunctionModel:
     return FunctionModel(
@@ -30,7 +32,7 @@ def _reply(messages: list[ModelMessage]) -> str:
         for part in message.parts
         if isinstance(part, UserPromptPart)
     )
-    return mock_chat(earlier, question.content).content
+    return mock_chat(earlier, _RECALLED.sub("", question.content)).content
 
 
 def _respond(messages: list[ModelMessage], _: AgentInfo) -> ModelResponse:

@@ -1,13 +1,19 @@
 """What the prompt and the slash commands act on: a session and its display."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from greenbook.client.record import Record
 from greenbook.client.session import Session
+from greenbook.core.decoding import read_text
+from greenbook.core.errors import InputError
 from greenbook.core.turn import Attachment, Ending, Turn
 from greenbook.logbook.store import Chat
 from greenbook.terminal import endings, notices
 from greenbook.terminal.display import Display
+from greenbook.terminal.replay import show_turns
+
+REPLAYED_TURNS = 3
 
 
 @dataclass
@@ -31,9 +37,43 @@ class Desk:
         endings.report(turn, interactive=True)
         if turn.ending is Ending.COMPLETE:
             notices.note(endings.status_line(turn))
+        notices.say("")
         return turn
+
+    def attach(self, path: Path) -> None:
+        self.attachments.append(Attachment(str(path), "text/plain", read_text(path).encode()))
+
+    def replace(self, old: Turn, question: str) -> None:
+        """Ask in place of a turn, on a new branch."""
+        head, asked = self.record.branch().head, False
+        self.record.rewind(old)
+        try:
+            asked = self.send(question, old.attachments).ending is not Ending.BAD_INPUT
+        finally:
+            if not asked:
+                self.record.move_to(head)
+
+    def turn_at(self, number: str) -> Turn:
+        """The turn with the number that was typed, or the last."""
+        branch = self.record.branch()
+        if not len(branch):
+            raise InputError("This chat has no turns yet.")
+        if number and not (number.isdecimal() and 1 <= int(number) <= len(branch)):
+            raise InputError(f"There is no turn '{number}'. Give a number from 1 to {len(branch)}.")
+        return branch.turn(int(number or len(branch)))
 
     def open(self, chat: Chat) -> None:
         self.record.open(chat)
         self.session.last = None
         self.display.always_allowed.clear()
+
+    def replay(self) -> None:
+        """Show the last turns, and offer to finish one that stopped short."""
+        branch = self.record.branch()
+        turns = list(branch.between(len(branch) - REPLAYED_TURNS + 1, len(branch)))
+        if len(branch) > len(turns):
+            notices.note(f"({len(branch) - len(turns)} earlier turns)")
+        show_turns(turns)
+        if turns and turns[-1].ending.is_partial:
+            go_on = " /continue goes on." if turns[-1].reply else ""
+            notices.warn(f"The last turn is unfinished. /retry asks it again.{go_on}")

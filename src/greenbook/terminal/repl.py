@@ -8,17 +8,13 @@ from greenbook.core.errors import GreenbookError
 from greenbook.logbook.database import damaged
 from greenbook.terminal import commands, keyboard, notices
 from greenbook.terminal.desk import Desk
-from greenbook.terminal.replay import show_turns
-
-REPLAYED_TURNS = 3
 
 
 def chat(desk: Desk, first_question: str = "") -> None:
     with keyboard.typing_ahead():
         desk.session.prepare()
         notices.note(f"Greenbook {__version__} · {desk.record.chat.model} · /help · Ctrl-D leaves")
-        branch = desk.record.branch()
-        show_turns(branch.between(len(branch) - REPLAYED_TURNS + 1, len(branch)))
+        desk.replay()
         if first_question:
             desk.send(first_question)
         from greenbook.terminal.prompt import Prompt
@@ -43,4 +39,3 @@ def _act(desk: Desk, line: str) -> None:
         command.run(desk, argument)
     elif line.strip():
         desk.send(line)
-        notices.say("")

@@ -1,0 +1,121 @@
+"""Where the window finds a chat's earlier turns: in the logbook, or in a run's own messages."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Protocol
+
+from pydantic_ai.messages import (
+    ModelMessage,
+    ModelRequest,
+    ModelResponse,
+    SystemPromptPart,
+    UserPromptPart,
+)
+
+from greenbook.agent.sizes import message_tokens
+from greenbook.agent.turns import unpack
+from greenbook.core.decoding import storable
+from greenbook.core.turn import Turn
+from greenbook.logbook.branch import Branch
+from greenbook.logbook.store import Chat, Logbook
+
+
+class Past(Protocol):
+    @property
+    def branch(self) -> Branch: ...
+
+    def messages(self, turn: Turn) -> list[ModelMessage]: ...
+
+
+class SavedPast:
+    def __init__(self, branch: Branch) -> None:
+        self.branch = branch
+
+    def messages(self, turn: Turn) -> list[ModelMessage]:
+        return unpack(turn)
+
+
+class IndexedPast:
+    """A search index in memory over the messages that a run was given. It grows with the chat."""
+
+    def __init__(self) -> None:
+        self._turns: Sequence[list[ModelMessage]] = []
+        self._texts: list[tuple[str, str]] = []
+        self._book: Logbook | None = None
+        self._chat = Chat()
+
+    @property
+    def branch(self) -> Branch:
+        assert self._book, "follow() comes first"
+        return self._book.branch(self._chat)
+
+    def messages(self, turn: Turn) -> list[ModelMessage]:
+        return self._turns[turn.number - 1]
+
+    def follow(self, turns: Sequence[list[ModelMessage]]) -> None:
+        texts = [(question_in(turn[0]), _reply_in(turn)) for turn in turns]
+        if self._book is None or texts[: len(self._texts)] != self._texts:
+            if self._book:
+                self._book.db.close()
+            self._book, self._texts = Logbook.in_memory(), []
+            self._chat = self._book.saved(Chat())
+        for messages, (question, reply) in list(zip(turns, texts, strict=True))[len(self._texts) :]:
+            moment = next(
+                (part.timestamp for part in messages[0].parts if isinstance(part, UserPromptPart)),
+                None,
+            )
+            turn = Turn(
+                storable(question),
+                storable(reply),
+                asked_at=(moment or datetime.now(UTC)).isoformat(),
+                tokens=sum(map(message_tokens, messages)),
+            )
+            self._book.append(self._chat, turn)
+        self._turns, self._texts = turns, texts
+
+
+def take_apart(
+    messages: Sequence[ModelMessage],
+) -> tuple[list[SystemPromptPart], list[list[ModelMessage]]]:
+    """The system prompt, and the turns. The last turn is the one in progress.
+
+    pydantic-ai joins requests that follow one another, so one request may hold many questions.
+    """
+    system: list[SystemPromptPart] = []
+    turns: list[list[ModelMessage]] = []
+    for message in messages:
+        if isinstance(message, ModelResponse):
+            turns = turns or [[]]
+            turns[-1].append(message)
+            continue
+        for part in message.parts:
+            if isinstance(part, SystemPromptPart):
+                system.append(part)
+                continue
+            alone = message if len(message.parts) == 1 else replace(message, parts=[part])
+            # Content that a tool returned comes as a user part too, within the run that asked.
+            same_run = (
+                bool(turns)
+                and message.run_id is not None
+                and (message.run_id == turns[-1][0].run_id and len(turns[-1]) > 1)
+            )
+            if not turns or (isinstance(part, UserPromptPart) and not same_run):
+                turns.append([alone])
+            elif isinstance(last := turns[-1][-1], ModelRequest):
+                turns[-1][-1] = replace(last, parts=[*last.parts, part])
+            else:
+                turns[-1].append(alone)
+    return system, turns
+
+
+def question_in(message: ModelMessage) -> str:
+    if not isinstance(message, ModelRequest):
+        return ""
+    contents = [part.content for part in message.parts if isinstance(part, UserPromptPart)]
+    items = [item for each in contents for item in ([each] if isinstance(each, str) else each)]
+    return "\n".join(item for item in items if isinstance(item, str))
+
+
+def _reply_in(turn: Sequence[ModelMessage]) -> str:
+    return "\n\n".join(m.text for m in turn if isinstance(m, ModelResponse) and m.text)

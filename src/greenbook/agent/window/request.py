@@ -1,0 +1,87 @@
+"""A plan, written out as the messages of one request."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pydantic_ai.messages import (
+    CachePoint,
+    ModelMessage,
+    ModelRequest,
+    ModelResponse,
+    SystemPromptPart,
+    TextPart,
+    ToolReturnPart,
+    UserContent,
+    UserPromptPart,
+)
+
+from greenbook.agent.sizes import message_tokens
+from greenbook.agent.turns import opening_with_user, unpack
+from greenbook.agent.window.past import Past, take_apart
+from greenbook.agent.window.plan import Plan
+from greenbook.agent.window.quoting import framed, quoted_history, shortened
+
+_LEAST_RESULT_TOKENS = 100
+
+
+def compose(
+    plan: Plan,
+    past: Past,
+    system: Sequence[SystemPromptPart],
+    current: list[ModelMessage],
+    *,
+    cache_point: bool,
+) -> list[ModelMessage]:
+    """Recalled text goes in the user's message, after everything that a cache can keep."""
+    pieces = {
+        float(turn.number): unpack(turn) if turn.number in plan.shortened else past.messages(turn)
+        for turn in plan.kept
+    }
+    if plan.summary:
+        through, text = plan.summary
+        pieces[through + 0.5] = [
+            ModelRequest([UserPromptPart(framed("A summary of earlier turns", text))]),
+            ModelResponse([TextPart("Noted.")]),
+        ]
+    _, turns = take_apart([message for _, piece in sorted(pieces.items()) for message in piece])
+    history = opening_with_user([message for turn in turns for message in turn])
+    if plan.recalled:
+        lead: list[UserContent] = [CachePoint()] if cache_point and history else []
+        current = [_led_by(current[0], lead, quoted_history(plan.recalled)), *current[1:]]
+    first, *rest = [*history, *current]
+    assert isinstance(first, ModelRequest)
+    return [replace(first, parts=[*system, *first.parts]), *rest]
+
+
+def within(current: list[ModelMessage], most: int) -> list[ModelMessage]:
+    """The turn in progress, with its tools' results shortened if it would not fit otherwise."""
+    results = [part for m in current for part in m.parts if isinstance(part, ToolReturnPart)]
+    size = sum(map(message_tokens, current))
+    if size <= most or not results:
+        return current
+    rest = size - message_tokens(ModelRequest(results))
+    each = max((most - rest) // len(results) - 20, _LEAST_RESULT_TOKENS)
+
+    def cut(part: ToolReturnPart) -> ToolReturnPart:
+        text = part.model_response_str(wrap_if_error=False)
+        return part if (short := shortened(text, each)) == text else replace(part, content=short)
+
+    return [
+        replace(m, parts=[cut(p) if isinstance(p, ToolReturnPart) else p for p in m.parts])
+        if isinstance(m, ModelRequest)
+        else m
+        for m in current
+    ]
+
+
+def _led_by(request: ModelMessage, lead: list[UserContent], quoted: str) -> ModelMessage:
+    question = request.parts[0]
+    if not isinstance(request, ModelRequest) or not isinstance(question, UserPromptPart):
+        return request
+    content: str | list[UserContent]
+    if isinstance(question.content, str):
+        content = f"{quoted}\n\n{question.content}"
+        content = [*lead, content] if lead else content
+    else:
+        content = [*lead, quoted, *question.content]
+    return replace(request, parts=[replace(question, content=content), *request.parts[1:]])

@@ -1,0 +1,55 @@
+"""`/compact`: a summary that stands in for a chat's older turns."""
+
+from collections.abc import Iterator
+
+from pydantic_ai.models import Model
+
+from greenbook.agent import Status
+from greenbook.agent.window.quoting import Quote, excerpt, quote, quoted_history, shortened
+from greenbook.bots.chat import ChatBot
+from greenbook.core.errors import InputError, ModelError
+from greenbook.core.host import current_host
+from greenbook.core.turn import KEPT_BY_COMPACT
+from greenbook.logbook.branch import Branch, Mark
+
+_UNKNOWN_WINDOW = 16_000
+_TASK = (
+    "Summarise this chat so that it can go on without it. Keep names, numbers, decisions and open "
+    "questions. Write at most {words} words."
+)
+
+
+async def summarise(branch: Branch, model: Model, window: int | None, focus: str) -> str:
+    """Reads on from the last summary, half a window at a time."""
+    window = window or _UNKNOWN_WINDOW
+    done, summary = max(branch.marks(Mark.SUMMARY).items(), default=(0, ""))
+    last = len(branch) - KEPT_BY_COMPACT
+    if last <= max(done, 1):
+        raise InputError(
+            "There is nothing to compact: the opening and the latest turns always stay."
+        )
+    longest = min(window // 6, 2000)
+    bot = ChatBot(model, context_window=window)
+    for through, text in _portions(branch, done + 1, last, window // 2):
+        current_host.get().progress(f"Summarising up to turn {through} of {last}")
+        before = f"The summary so far:\n{summary}\n\n" if summary else ""
+        response = await bot.ask(f"{before}{text}\n\n{_TASK.format(words=longest // 2)} {focus}")
+        if response.status is not Status.ok:
+            raise ModelError(f"No summary was made, and nothing changed. {response.reason or ''}")
+        summary = shortened(response.narrative, longest)
+    return summary
+
+
+def _portions(branch: Branch, first: int, last: int, most: int) -> Iterator[tuple[int, str]]:
+    quotes: list[Quote] = []
+    size = 0
+    for turn in branch.between(first, last):
+        if turn.is_unanswered:
+            continue
+        found = quote(excerpt(turn, most) if turn.tokens > most else turn, "", most)
+        if quotes and size + found.cost(()) > most:
+            yield turn.number - 1, quoted_history(quotes)
+            quotes, size = [], 0
+        quotes.append(found)
+        size += found.cost(())
+    yield last, quoted_history(quotes)

@@ -1,0 +1,20 @@
+"""A front with no screen, for chats too long to type."""
+
+import json
+import sys
+
+from greenbook.client.engine import Engine
+from greenbook.client.record import Record
+from greenbook.client.session import Preferences, Session
+from greenbook.core.config import Config
+from greenbook.logbook.store import Chat
+from greenbook.terminal.display import Display
+
+if __name__ == "__main__":
+    orders = json.load(sys.stdin)
+    record = Record(save=True, warn=lambda text: None)
+    record.open(Chat(model=orders["model"]))
+    session = Session(Config(), record, Preferences(context_window=orders["window"]), Engine())
+    display = Display(text=False)
+    print(json.dumps([session.turn(text, (), display).exit_status for text in orders["texts"]]))
+    session.close()
