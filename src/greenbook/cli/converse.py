@@ -33,13 +33,14 @@ def converse(flags: Flags) -> int:
         stack.callback(session.close)
         desk = Desk(session, Display(yes=flags.yes, thinking=config.show_thinking))
         try:
-            desk.open(_with_flags(_chosen_chat(flags, config, record.shelf), flags))
-            for path in flags.files:
-                desk.attach(Path(path))
+            desk.attach(map(Path, flags.files))
             question = _question(flags)
+            if interactive or flags.resume == "":
+                keyboard.take_keyboard()
+                stack.enter_context(keyboard.typing_ahead())
+            desk.open(_with_flags(_chosen_chat(flags, config, record.shelf), flags))
             if not interactive:
                 return _answer_once(desk, question)
-            keyboard.take_keyboard()
             from greenbook.terminal.repl import chat
 
             chat(desk, question)
@@ -64,8 +65,16 @@ def _question(flags: Flags) -> str:
 
 
 def _chosen_chat(flags: Flags, config: Config, book: Logbook) -> Chat:
-    if flags.latest and flags.chat:
-        raise InputError("-c and --chat each choose a chat. Use one of them.")
+    if sum([flags.latest, bool(flags.chat), flags.resume is not None]) > 1:
+        raise InputError("-c, --chat and --resume each choose a chat. Use one of them.")
+    if flags.resume:
+        return book.chat(from_system(flags.resume))
+    if flags.resume is not None:
+        from greenbook.terminal.picker import pick_chat
+
+        if picked := pick_chat(book):
+            return picked
+        raise KeyboardInterrupt
     new = Chat(name=from_system(flags.chat) if flags.chat else None, system=config.system)
     if new.name:
         return book.find(new.name) or new

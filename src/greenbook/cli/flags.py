@@ -23,6 +23,9 @@ class Flags:
     interactive: bool = _flag("-i --interactive", "Answer, then keep chatting.")
     latest: bool = _flag("-c --continue", "Continue the latest chat.")
     chat: str | None = _flag("--chat", "Continue this chat, or start it.", "NAME")
+    resume: str | None = _flag(
+        "--resume", "Continue a chat, named or picked from a list.", "[CHAT]", optional=True
+    )
     no_save: bool = _flag("--no-save", "Write nothing to the logbook.")
     context_window: int | None = _flag(
         "--context-window", "The model's window.", "TOKENS", number=int

@@ -13,6 +13,7 @@ from greenbook.bots.chat import ChatBot
 from greenbook.core.config import load_config
 from greenbook.core.errors import GreenbookError, InputError
 from greenbook.core.protocol import Setup
+from greenbook.engine.media import WithoutUnreadableMedia
 from greenbook.logbook.branch import Branch
 from greenbook.models.resolve import prepare_model, release_model, resolve_model
 from greenbook.tools.importing import describe, load_object
@@ -48,6 +49,7 @@ class Seat:
         self.bot.add_capability(Retry(setup.timeout or DEFAULT_TIMEOUT))
         self.window = Window(setup.context_window or self.bot.window.tokens)
         self.bot.add_capability(self.window)
+        self.bot.add_capability(WithoutUnreadableMedia())
         self.bot.add_capability(ToolLimits(config.tool_timeout))
 
     def recall_results(self, branch: Branch) -> None:

@@ -17,6 +17,7 @@ from greenbook.core.decoding import storable
 from greenbook.core.protocol import Done
 from greenbook.core.turn import Ending, Turn, Usage
 from greenbook.engine.link import Link
+from greenbook.engine.media import check_attachments
 from greenbook.engine.seat import Seat
 from greenbook.logbook.branch import Branch
 
@@ -28,6 +29,7 @@ async def take_turn(seat: Seat, branch: Branch, turn: Turn, link: Link) -> Done:
     seat.recall_results(branch)
     known_results = set(bot.store.ids())
     await seat.get_ready()
+    check_attachments(turn, bot.model)
     bot.messages = seat.window.follow(branch, bot.model)
     has_history = bool(bot.messages)
     try:

@@ -67,7 +67,12 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             data BLOB NOT NULL,
             PRIMARY KEY (chat, id)
         )""",
-        "CREATE TABLE inputs (id INTEGER PRIMARY KEY, chat_key TEXT NOT NULL, text TEXT NOT NULL)",
+        """CREATE TABLE inputs (
+            id INTEGER PRIMARY KEY,
+            chat_key TEXT NOT NULL,
+            text TEXT NOT NULL,
+            typed INTEGER NOT NULL
+        )""",
         "CREATE TABLE windows (model TEXT PRIMARY KEY, tokens INTEGER NOT NULL)",
         """CREATE VIRTUAL TABLE turn_index USING fts5 (
             chat, text, content = '', tokenize = 'porter unicode61 remove_diacritics 2'

@@ -104,6 +104,17 @@ class Logbook:
         row = self.db.execute("SELECT * FROM turns WHERE id = ?", (turn_id,)).fetchone()
         return read_turn(self.db, row)
 
+    def tips(self, chat: Chat) -> list[Turn]:
+        """The last turn of each branch, oldest first."""
+        rows = self.db.execute(
+            "SELECT * FROM turns WHERE chat = :chat AND ("
+            "NOT EXISTS (SELECT 1 FROM turns child WHERE chat = :chat AND parent = turns.id) "
+            "OR id IN (SELECT turn FROM marks WHERE chat = :chat AND kind = :fork) "
+            "OR id = (SELECT head FROM chats WHERE id = :chat)) ORDER BY id",
+            {"chat": chat.id, "fork": Mark.FORK},
+        )
+        return [read_turn(self.db, row) for row in rows.fetchall()]
+
     def saved(self, chat: Chat, first_words: str = "") -> Chat:
         """Add the chat if it is new. A name that another process has just taken joins that chat."""
         with self.writing():

@@ -1,15 +1,17 @@
 """What the prompt and the slash commands act on: a session and its display."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from greenbook.client.record import Record
 from greenbook.client.session import Session
-from greenbook.core.decoding import read_text
+from greenbook.core.decoding import MAX_INPUT_BYTES, too_large
 from greenbook.core.errors import InputError
 from greenbook.core.turn import Attachment, Ending, Turn
 from greenbook.logbook.store import Chat
 from greenbook.terminal import endings, notices
+from greenbook.terminal.attachments import gather
 from greenbook.terminal.display import Display
 from greenbook.terminal.replay import show_turns
 
@@ -22,15 +24,15 @@ class Desk:
     display: Display
     attachments: list[Attachment] = field(default_factory=list)
     """These go with the next message."""
-    prefill: str = ""
-    """The next prompt starts with this text."""
+    editing: Turn | None = None
+    """The next prompt starts with this turn's question, and its line takes the turn's place."""
 
     @property
     def record(self) -> Record:
         return self.session.record
 
     def send(self, question: str, attachments: tuple[Attachment, ...] = ()) -> Turn:
-        attachments, self.attachments = (*self.attachments, *attachments), []
+        attachments, self.attachments = tuple(dict.fromkeys([*attachments, *self.attachments])), []
         turn = self.session.turn(question, attachments, self.display)
         if self.display.pipe_closed:
             raise BrokenPipeError
@@ -40,8 +42,15 @@ class Desk:
         notices.say("")
         return turn
 
-    def attach(self, path: Path) -> None:
-        self.attachments.append(Attachment(str(path), "text/plain", read_text(path).encode()))
+    def attach(self, paths: Iterable[Path]) -> None:
+        """All of them, or none if any cannot be read."""
+        gathered = [gather(path) for path in paths]
+        files = [*self.attachments, *(file for found, _ in gathered for file in found)]
+        if sum(len(file.data) for file in files) > MAX_INPUT_BYTES:
+            raise too_large("The sum of the attachments")
+        self.attachments = files
+        for _, report in gathered:
+            notices.note(report)
 
     def replace(self, old: Turn, question: str) -> None:
         """Ask in place of a turn, on a new branch."""

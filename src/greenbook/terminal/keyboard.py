@@ -35,6 +35,20 @@ def typing_ahead() -> Iterator[None]:
 
 
 @contextmanager
+def pastes_marked() -> Iterator[None]:
+    """A paste made while a reply streams must reach the next prompt as a paste."""
+    if not can_draw(sys.stderr):
+        yield
+        return
+    os.write(2, b"\x1b[?2004h")
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            os.write(2, b"\x1b[?2004l")
+
+
+@contextmanager
 def ordinary_keys() -> Iterator[None]:
     """Hand the terminal to another program as a shell would."""
     with _mode(0, on=termios.ECHO | termios.ICANON, input_on=termios.ICRNL):

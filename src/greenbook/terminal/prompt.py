@@ -1,16 +1,116 @@
 """The line editor."""
 
-from prompt_toolkit import PromptSession
-from prompt_toolkit.output import create_output
+import sys
+from collections.abc import Iterable
 
+from prompt_toolkit import PromptSession
+from prompt_toolkit.buffer import Buffer
+from prompt_toolkit.enums import DEFAULT_BUFFER
+from prompt_toolkit.filters import has_focus, vi_mode
+from prompt_toolkit.history import History
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.keys import Keys
+from prompt_toolkit.layout.processors import TabsProcessor
+from prompt_toolkit.output import ColorDepth, create_output
+from prompt_toolkit.shortcuts import CompleteStyle
+from prompt_toolkit.utils import is_dumb_terminal
+
+from greenbook.logbook import inputs
+from greenbook.terminal.completion import ChatCompleter
 from greenbook.terminal.desk import Desk
+from greenbook.terminal.line import Line
+from greenbook.terminal.style import has_color
+
+_LONGEST_SHOWN_PASTE = 20_000  # the editor slows down beyond this, so a label stands in
 
 
 class Prompt:
     def __init__(self, desk: Desk) -> None:
+        self._line = Line()
+        self._pasting = False
+        self._folded: dict[str, str] = {}
+        self._history = _History(inputs.recent(desk.record.shelf))
         self._session: PromptSession[str] = PromptSession(
-            "> ", output=create_output(always_prefer_tty=True)
+            "> ",
+            multiline=True,
+            prompt_continuation=lambda width, line, wraps: "" if wraps else "  ",
+            key_bindings=self._keys(),
+            vi_mode=desk.session.config.vi_keys,
+            history=self._history,
+            completer=ChatCompleter(desk),
+            complete_style=CompleteStyle.READLINE_LIKE,
+            enable_suspend=True,
+            tempfile_suffix=".md",
+            input_processors=[TabsProcessor(char1=" ", char2=" ")],
+            color_depth=None if has_color(sys.stderr) else ColorDepth.MONOCHROME,
+            output=None if is_dumb_terminal() else create_output(always_prefer_tty=True),
         )
+        self._session.default_buffer.on_text_changed += self._changed
 
-    def read(self) -> str:
-        return self._session.prompt()
+    def read(self, start: str = "") -> Line:
+        self._line = Line.of(start, typed=False)
+        text = self._session.prompt(default=start)
+        line = self._line.edited(text, by_key=False)
+        for label, pasted in self._folded.items():
+            if label in line.text:
+                line = line.edited(line.text.replace(label, pasted, 1), by_key=False)
+        self._history.live[text] = self._line.is_live()
+        return line
+
+    def _changed(self, buffer: Buffer) -> None:
+        text = buffer.text
+        is_small_edit = abs(len(text) - len(self._line.text)) == 1 and (
+            text.startswith(self._line.text) or self._line.text.startswith(text)
+        )
+        if text in self._history.live and not self._pasting and not is_small_edit:
+            self._line = Line.of(text, typed=self._history.live[text])
+        else:
+            self._line = self._line.edited(text, by_key=not self._pasting)
+
+    def _keys(self) -> KeyBindings:
+        keys, editing = KeyBindings(), has_focus(DEFAULT_BUFFER)
+
+        @keys.add("enter", filter=editing)
+        def send(event: KeyPressEvent) -> None:
+            event.current_buffer.validate_and_handle()
+
+        # With vi keys, Escape and then Enter is how a line is sent.
+        @keys.add("escape", "enter", filter=editing & ~vi_mode)
+        @keys.add("c-j", filter=editing)
+        def add_line(event: KeyPressEvent) -> None:
+            if is_dumb_terminal():  # such a terminal, as in Emacs, ends its lines with Ctrl-J
+                send(event)
+            else:
+                event.current_buffer.insert_text("\n")
+
+        @keys.add("c-x", "c-e", filter=editing)
+        def edit(event: KeyPressEvent) -> None:
+            event.current_buffer.open_in_editor(validate_and_handle=False)
+
+        @keys.add(Keys.BracketedPaste, filter=editing)
+        def paste(event: KeyPressEvent) -> None:
+            # Terminals send each pasted line end as a carriage return.
+            text = event.data.replace("\r\n", "\n").replace("\r", "\n")
+            if len(text) > _LONGEST_SHOWN_PASTE:
+                label = f"[paste {len(self._folded) + 1}: {len(text):,} characters]"
+                self._folded[label], text = text, label
+            self._pasting = True
+            event.current_buffer.insert_text(text)
+            self._pasting = False
+
+        return keys
+
+
+class _History(History):
+    """The logbook is written by the chat loop, which knows what chat a line belongs to."""
+
+    def __init__(self, entries: list[tuple[str, bool]]) -> None:
+        super().__init__()
+        self.live = dict(reversed(entries))
+        self._latest_first = [text for text, _ in entries]
+
+    def load_history_strings(self) -> Iterable[str]:
+        return self._latest_first
+
+    def store_string(self, string: str) -> None:
+        pass

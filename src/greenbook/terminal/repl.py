@@ -1,41 +1,69 @@
 """The interactive chat."""
 
 import sqlite3
+from contextlib import suppress
 
 from greenbook import __version__
 from greenbook.core.decoding import from_system
 from greenbook.core.errors import GreenbookError
-from greenbook.logbook.database import damaged
+from greenbook.core.turn import Turn
+from greenbook.logbook import inputs
+from greenbook.logbook.database import NotWritableError, damaged
 from greenbook.terminal import commands, keyboard, notices
 from greenbook.terminal.desk import Desk
+from greenbook.terminal.line import Line
 
 
 def chat(desk: Desk, first_question: str = "") -> None:
-    with keyboard.typing_ahead():
-        desk.session.prepare()
-        notices.note(f"Greenbook {__version__} · {desk.record.chat.model} · /help · Ctrl-D leaves")
-        desk.replay()
-        if first_question:
+    desk.session.prepare()
+    notices.note(f"Greenbook {__version__} · {desk.record.chat.model} · /help")
+    desk.replay()
+    if first_question:
+        with keyboard.pastes_marked():
             desk.send(first_question)
-        from greenbook.terminal.prompt import Prompt
+    from greenbook.terminal.prompt import Prompt
 
-        prompt = Prompt(desk)
-        while True:
-            try:
-                _act(desk, from_system(prompt.read()))
-            except KeyboardInterrupt:
-                continue
-            except EOFError:
-                return
-            except GreenbookError as error:
-                notices.complain(str(error))
-            except sqlite3.DatabaseError as error:
-                notices.complain(str(damaged(desk.record.shelf.path, error)))
+    prompt = Prompt(desk)
+    while True:
+        try:
+            edited, desk.editing = desk.editing, None
+            line = prompt.read(edited.question or "" if edited else "")
+            if line.text.strip():
+                try:
+                    _act(desk, line, edited)
+                finally:
+                    _remember(desk, line)
+        except KeyboardInterrupt:
+            continue
+        except EOFError:
+            return
+        except GreenbookError as error:
+            notices.complain(str(error))
+        except sqlite3.DatabaseError as error:
+            notices.complain(str(damaged(desk.record.shelf.path, error)))
 
 
-def _act(desk: Desk, line: str) -> None:
-    if found := commands.parse(line):
-        command, argument = found
-        command.run(desk, argument)
-    elif line.strip():
-        desk.send(line)
+def _act(desk: Desk, line: Line, edited: Turn | None) -> None:
+    text = from_system(line.text)
+    if line.opens_with("!") and text[1:].strip():
+        from greenbook.terminal.shell import run_and_offer
+
+        run_and_offer(desk, text[1:].strip())
+        return
+    with keyboard.pastes_marked():
+        if line.opens_with("/") and (found := commands.parse(text)):
+            command, argument = found
+            command.run(desk, argument)
+            return
+        desk.attach(line.mentioned_paths())
+        if edited:
+            desk.replace(edited, text)
+        else:
+            desk.send(text)
+
+
+def _remember(desk: Desk, line: Line) -> None:
+    record = desk.record
+    if record.is_saved:
+        with suppress(NotWritableError):  # a turn that cannot be saved says so itself
+            inputs.remember(record.book, record.chat, from_system(line.text), typed=line.is_live())

@@ -1,6 +1,8 @@
 """Help, leaving, and the chat's own settings."""
 
+import sys
 from collections.abc import Iterable
+from textwrap import fill
 
 from greenbook.core.choice import known_models
 from greenbook.core.errors import InputError
@@ -8,16 +10,23 @@ from greenbook.logbook.store import Chat
 from greenbook.terminal import notices
 from greenbook.terminal.commands.registry import COMMANDS, command
 from greenbook.terminal.desk import Desk
+from greenbook.terminal.style import size_of
 
-KEYS = "Enter sends. Ctrl-C stops a reply. Ctrl-D leaves."
+KEYS = """\
+@path attaches a file or a folder. !command runs it and offers its output.
+Enter sends. Alt-Enter or Ctrl-J adds a line. Ctrl-X Ctrl-E opens $EDITOR.
+Tab completes. Ctrl-R searches what you typed. Ctrl-C stops a reply. Ctrl-D leaves."""
 
 
 @command("/help")
 def help_(desk: Desk, argument: str) -> None:
     """List the commands and keys."""
     width = max(len(each.usage) for each in COMMANDS.values())
+    columns = size_of(sys.stderr).columns
+    indent = " " * (width + 2 if columns >= 70 else 4)
     for each in COMMANDS.values():
-        notices.say(f"{each.usage:<{width}}  {each.summary}")
+        first = f"{each.usage:<{width}}  " if columns >= 70 else f"{each.usage}  "
+        notices.say(fill(each.summary, columns - 1, initial_indent=first, subsequent_indent=indent))
     notices.note(KEYS)
 
 

@@ -1,0 +1,87 @@
+"""Going back in a chat. Each of these starts a branch, and none destroys a turn."""
+
+from greenbook.core.errors import InputError
+from greenbook.core.printable import one_line
+from greenbook.core.turn import Ending
+from greenbook.logbook.branch import Mark
+from greenbook.terminal import notices
+from greenbook.terminal.commands.registry import command
+from greenbook.terminal.desk import Desk
+
+GO_ON = "Continue from exactly where your last reply stopped, without repeating any of it."
+
+
+@command("/retry")
+def retry(desk: Desk, argument: str) -> None:
+    """Ask the last question again."""
+    turn = desk.turn_at("")
+    if turn.question is None:
+        raise InputError("The last turn has no question to ask again.")
+    desk.replace(turn, turn.question)
+
+
+@command("/continue")
+def continue_(desk: Desk, argument: str) -> None:
+    """Have the model go on with a reply that stopped short."""
+    turn = desk.turn_at("")
+    if not turn.reply and turn.ending is not Ending.COMPLETE:
+        retry(desk, "")
+    else:
+        desk.send(GO_ON)
+
+
+@command("/edit [N]")
+def edit(desk: Desk, argument: str) -> None:
+    """Change the last question, or that of turn N, and ask it."""
+    number, _, text = argument.partition(" ") if argument[:1].isdecimal() else ("", "", argument)
+    turn = desk.turn_at(number)
+    if text.strip():
+        desk.replace(turn, text)
+    else:
+        desk.editing = turn
+        notices.note(f"Editing turn {turn.number}. Enter sends it; Ctrl-C cancels.")
+
+
+@command("/undo")
+def undo(desk: Desk, argument: str) -> None:
+    """Take back the last turn."""
+    turn = desk.turn_at("")
+    desk.record.rewind(turn)
+    notices.note(f"Took back turn {turn.number}: {one_line(turn.question or '')} See /branches.")
+
+
+@command("/fork [N]")
+def fork(desk: Desk, number: str) -> None:
+    """Go on along a new branch from here, or from after turn N."""
+    record, here, turn = desk.record, desk.turn_at(""), desk.turn_at(number)
+    record.write(lambda: record.book.mark(record.chat, Mark.FORK, here.id))
+    record.move_to(turn.id)
+    notices.note(f"Forked after turn {turn.number}. /branches leads back.")
+
+
+@command("/branches [N]")
+def branches(desk: Desk, number: str) -> None:
+    """List this chat's branches, or move to the Nth."""
+    record = desk.record
+    tips = record.book.tips(record.chat)
+    if not tips:
+        raise InputError("This chat has no turns yet.")
+    if not number:
+        head = record.branch().head
+        for place, tip in enumerate(tips, 1):
+            notices.say(
+                f"{'*' if tip.id == head else ' '} {place}. turn {tip.number}: "
+                f"{one_line(tip.question or '', 30)} → {one_line(tip.reply or tip.ending.label, 30)}"
+            )
+    elif number.isdecimal() and 1 <= int(number) <= len(tips):
+        record.move_to(tips[int(number) - 1].id)
+        desk.replay()
+    else:
+        raise InputError(f"There is no branch '{number}'. Give a number from 1 to {len(tips)}.")
+
+
+@command("/turns")
+def turns(desk: Desk, argument: str) -> None:
+    """List this branch's turns with their numbers."""
+    for turn in desk.record.branch():
+        notices.say(f"{turn.number:>3}. {one_line(turn.question or turn.reply or '', 70)}")
