@@ -1,6 +1,6 @@
 """One call to a bot: it watches the agent's run, reports events and keeps what was said."""
 
-from collections.abc import AsyncIterable, Callable
+from collections.abc import AsyncIterable, Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
@@ -25,6 +25,7 @@ from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.tools import DeferredToolRequests, DeferredToolResults, ToolDefinition, ToolDenied
 
+from greenbook.agent.thinking import ThinkSplitter, with_thinking_apart
 from greenbook.agent.trace import result_id_in
 from greenbook.core.decoding import storable
 from greenbook.core.errors import ModelError
@@ -95,6 +96,7 @@ class Call(AbstractCapability[Any]):
     async def after_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
     ) -> ModelResponse:
+        response = with_thinking_apart(response)
         if not request_context.streaming:
             self.add_text(response.text or "", ctx.run_step)
         if problem := _stopped_short(response):
@@ -153,19 +155,31 @@ class _Deltas(AbstractCapability[Any]):
     async def wrap_run_event_stream(
         self, ctx: RunContext[Any], *, stream: AsyncIterable[AgentStreamEvent]
     ) -> AsyncIterable[AgentStreamEvent]:
+        splitter = ThinkSplitter()
+
+        def show(deltas: Iterable[TextDelta | ThinkingDelta]) -> None:
+            for delta in deltas:
+                if isinstance(delta, TextDelta):
+                    self.call.add_text(delta.text, ctx.run_step)
+                else:
+                    self.call.emit(delta)
+
         async for event in stream:
+            if isinstance(event, PartStartEvent) and getattr(event.part, "id", "") == "content":
+                splitter.block_taken()
             match event:
                 case (
                     PartDeltaEvent(delta=TextPartDelta(content_delta=text))
                     | PartStartEvent(part=TextPart(content=text))
                 ):
-                    self.call.add_text(text, ctx.run_step)
+                    show(splitter.feed(text))
                 case (
                     PartDeltaEvent(delta=ThinkingPartDelta(content_delta=str(text)))
                     | PartStartEvent(part=ThinkingPart(content=text))
                 ) if text:
                     self.call.emit(ThinkingDelta(text))
             yield event
+        show(splitter.finish())
 
 
 def _stopped_short(response: ModelResponse) -> StoppedShort | None:

@@ -183,7 +183,7 @@ class Logbook:
     def copy_to_memory(self, chat: Chat) -> "Logbook":
         """A logbook that holds this one chat and never touches the disk."""
         copy = Logbook.in_memory()
-        with copy.writing():
+        with database.transaction(copy.db):
             for table, condition in _OF_ONE_CHAT.items():
                 query = f"SELECT * FROM {table} WHERE {condition}"
                 for row in self.db.execute(query, {"chat": chat.id}):

@@ -22,8 +22,8 @@ _SIGNATURES = {
 def gather(path: Path) -> tuple[list[Attachment], str]:
     """What a path holds, and a report of what was taken and what was left out."""
     if not path.is_dir():
-        file = _file(path, read_bytes(path))
-        return [file], f"Attached {file.name} ({size(len(file.data))})."
+        one = _file(path, read_bytes(path))
+        return [one], f"Attached {one.name} ({size(len(one.data))})."
     from greenbook.terminal.folders import walk
 
     files: list[Attachment] = []

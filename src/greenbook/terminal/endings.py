@@ -1,7 +1,11 @@
 """What is said after a reply."""
 
+import sys
+
+from greenbook.core.printable import one_line
 from greenbook.core.turn import Ending, Turn
 from greenbook.terminal import notices
+from greenbook.terminal.style import size_of
 
 
 def report(turn: Turn, *, interactive: bool) -> None:
@@ -37,7 +41,12 @@ def status_line(turn: Turn) -> str:
             parts.append(f"{count(usage.input_tokens)} in, {count(usage.output_tokens)} out tokens")
         if usage.cost:
             parts.append(dollars(usage.cost))
-    return " · ".join(parts)
+    room = size_of(sys.stderr).columns - 1
+    if len(" · ".join(parts)) > room:
+        parts[0] = one_line(parts[0].rpartition(":")[2].rpartition("/")[2], room // 2)
+    if len(" · ".join(parts)) > room:
+        parts = [part for part in parts if not part.endswith(" tokens")]
+    return one_line(" · ".join(parts), room)
 
 
 def count(tokens: int) -> str:

@@ -20,8 +20,8 @@ class Line:
         return cls(text, bytes([typed]) * len(text))
 
     def edited(self, text: str, *, by_key: bool) -> "Line":
-        start = len(commonprefix([self.text, text]))
-        end = len(commonprefix([self.text[start:][::-1], text[start:][::-1]]))
+        start = _shared_start(self.text, text)
+        end = _shared_start(self.text[start:][::-1], text[start:][::-1])
         added = len(text) - start - end
         middle = bytes([by_key and added == 1]) * added
         return Line(text, self.typed[:start] + middle + self.typed[len(self.typed) - end :])
@@ -42,6 +42,10 @@ class Line:
             if self.typed[mention.start()]
         )
         return list(dict.fromkeys(filter(None, found)))
+
+
+def _shared_start(one: str, other: str) -> int:
+    return len(commonprefix([one, other]))  # noqa: RUF071 (by characters is what is wanted)
 
 
 def _existing(word: str) -> Path | None:

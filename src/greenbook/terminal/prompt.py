@@ -13,7 +13,6 @@ from prompt_toolkit.keys import Keys
 from prompt_toolkit.layout.processors import TabsProcessor
 from prompt_toolkit.output import ColorDepth, create_output
 from prompt_toolkit.shortcuts import CompleteStyle
-from prompt_toolkit.utils import is_dumb_terminal
 
 from greenbook.logbook import inputs
 from greenbook.terminal.completion import ChatCompleter
@@ -43,7 +42,7 @@ class Prompt:
             tempfile_suffix=".md",
             input_processors=[TabsProcessor(char1=" ", char2=" ")],
             color_depth=None if has_color(sys.stderr) else ColorDepth.MONOCHROME,
-            output=None if is_dumb_terminal() else create_output(always_prefer_tty=True),
+            output=create_output(always_prefer_tty=True),
         )
         self._session.default_buffer.on_text_changed += self._changed
 
@@ -78,10 +77,7 @@ class Prompt:
         @keys.add("escape", "enter", filter=editing & ~vi_mode)
         @keys.add("c-j", filter=editing)
         def add_line(event: KeyPressEvent) -> None:
-            if is_dumb_terminal():  # such a terminal, as in Emacs, ends its lines with Ctrl-J
-                send(event)
-            else:
-                event.current_buffer.insert_text("\n")
+            event.current_buffer.insert_text("\n")
 
         @keys.add("c-x", "c-e", filter=editing)
         def edit(event: KeyPressEvent) -> None:

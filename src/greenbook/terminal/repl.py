@@ -1,6 +1,7 @@
 """The interactive chat."""
 
 import sqlite3
+import sys
 from contextlib import suppress
 
 from greenbook import __version__
@@ -12,6 +13,8 @@ from greenbook.logbook.database import NotWritableError, damaged
 from greenbook.terminal import commands, keyboard, notices
 from greenbook.terminal.desk import Desk
 from greenbook.terminal.line import Line
+from greenbook.terminal.plain_prompt import PlainPrompt
+from greenbook.terminal.style import can_draw
 
 
 def chat(desk: Desk, first_question: str = "") -> None:
@@ -23,7 +26,7 @@ def chat(desk: Desk, first_question: str = "") -> None:
             desk.send(first_question)
     from greenbook.terminal.prompt import Prompt
 
-    prompt = Prompt(desk)
+    prompt = Prompt(desk) if can_draw(sys.stdin) else PlainPrompt()
     while True:
         try:
             edited, desk.editing = desk.editing, None

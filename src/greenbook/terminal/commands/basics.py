@@ -27,7 +27,7 @@ def help_(desk: Desk, argument: str) -> None:
     for each in COMMANDS.values():
         first = f"{each.usage:<{width}}  " if columns >= 70 else f"{each.usage}  "
         notices.say(fill(each.summary, columns - 1, initial_indent=first, subsequent_indent=indent))
-    notices.note(KEYS)
+    notices.note("\n".join(fill(line, columns - 1) for line in KEYS.splitlines()))
 
 
 @command("/quit")

@@ -69,10 +69,9 @@ def branches(desk: Desk, number: str) -> None:
     if not number:
         head = record.branch().head
         for place, tip in enumerate(tips, 1):
-            notices.say(
-                f"{'*' if tip.id == head else ' '} {place}. turn {tip.number}: "
-                f"{one_line(tip.question or '', 30)} → {one_line(tip.reply or tip.ending.label, 30)}"
-            )
+            asked, said = one_line(tip.question or "", 30), one_line(tip.reply or "(no reply)", 30)
+            mark = "*" if tip.id == head else " "
+            notices.say(f"{mark} {place}. turn {tip.number}: {asked} → {said}")
     elif number.isdecimal() and 1 <= int(number) <= len(tips):
         record.move_to(tips[int(number) - 1].id)
         desk.replay()
