@@ -1,4 +1,7 @@
 import json
+import os
+import shutil
+import subprocess
 
 import pytest
 
@@ -51,3 +54,49 @@ def test_a_bad_file_adds_nothing(greenbook, document, cause):
     assert result.status == 2
     assert cause in result.stderr
     assert greenbook.run("chats", "list").stdout == ""
+
+
+def test_rename_search_and_delete(greenbook):
+    imported(greenbook, {"messages": MESSAGES})
+    imported(greenbook, {"messages": MESSAGES}, name="copy")
+    assert greenbook.run("chats", "rename", "old", "copy").status == 2
+    assert greenbook.run("chats", "rename", "old", "new").status == 0
+    assert greenbook.run("chats", "delete", "copy").status == 0
+    found = greenbook.run("chats", "search", "-three", env={"TZ": "UTC"})
+    assert found.stdout == "new  turn 3  2023-05-08 11:59  one\n  two 二 three\n"
+
+
+def test_delete_asks_and_wipes_while_another_chat_is_open(greenbook):
+    imported(greenbook, [{"role": "user", "content": "zqxjkvw"}])
+    other = greenbook.terminal("-m", "mock")
+    other.say("hello")
+    for answer, status in (("", 1), ("y", 0)):
+        terminal = greenbook.terminal("chats", "delete", "old")
+        terminal.wait_for("[y/N]")
+        terminal.line(answer)
+        assert terminal.exit_status() == status
+        files = [path for path in greenbook.home.rglob("*") if path.is_file()]
+        assert any(b"qxjkvw" in path.read_bytes() for path in files) == (answer != "y")
+    other.say("again")
+    assert "turn 2" in greenbook.run("chats", "search", "again").stdout
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="there is no chromium on PATH")
+def test_in_a_browser_the_chats_text_stays_text(greenbook, tmp_path):
+    markup = "</title><script>document.body.append('r' + 'an')</script><img src=x.png>"
+    reply = f"{markup}\n\n**bold** ![p](p.png) [link](javascript:void(0))"
+    imported(greenbook, [{"role": "user", "content": markup}, MESSAGES[4] | {"content": reply}])
+    page = tmp_path / "chat.html"
+    html = greenbook.run("chats", "export", "old", "--format", "html").stdout
+    # This script is outside the chat's text, so only the page's policy can stop it.
+    page.write_text(html + "<script>document.body.append('poli' + 'cy failed')</script>", "utf-8")
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking "
+    flags += "disable-component-update disable-sync dump-dom" + " no-sandbox" * (os.geteuid() == 0)
+    command = ["chromium", *(f"--{flag}" for flag in flags.split())]
+    command += [f"--user-data-dir={tmp_path / 'profile'}", page.as_uri()]
+    dom = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert "<strong>bold</strong>" in dom
+    assert dom.count("&lt;img src=x.png&gt;") == 2
+    assert dom.count("<script") == 1
+    for sign in ("<img", 'href="javascript', "policy failed"):
+        assert sign not in dom

@@ -5,6 +5,8 @@ import sqlite3
 from greenbook.core.turn import Turn
 from greenbook.logbook.words import spaced
 
+TOKENIZER = "porter unicode61 remove_diacritics 2"  # as in the schema
+
 
 def add(db: sqlite3.Connection, chat: int, turn: Turn) -> None:
     db.execute("INSERT INTO turn_index (rowid, chat, text) VALUES (?, ?, ?)", _entry(chat, turn))
@@ -15,6 +17,11 @@ def remove(db: sqlite3.Connection, chat: int, turn: Turn) -> None:
         "INSERT INTO turn_index (turn_index, rowid, chat, text) VALUES ('delete', ?, ?, ?)",
         _entry(chat, turn),
     )
+
+
+def compact(db: sqlite3.Connection) -> None:
+    """Removing a turn only notes that its words are gone. This rewrites the index without them."""
+    db.execute("INSERT INTO turn_index (turn_index) VALUES ('optimize')")
 
 
 def _entry(chat: int, turn: Turn) -> tuple[int, str, str]:

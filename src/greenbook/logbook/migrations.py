@@ -73,6 +73,14 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             text TEXT NOT NULL,
             typed INTEGER NOT NULL
         )""",
+        # What each import held, and the turn that it ended on.
+        """CREATE TABLE imports (
+            fingerprint TEXT NOT NULL,
+            chat INTEGER NOT NULL REFERENCES chats ON DELETE CASCADE,
+            turn INTEGER,
+            PRIMARY KEY (fingerprint, chat)
+        )""",
+        "CREATE INDEX imports_by_chat ON imports (chat)",
         "CREATE TABLE windows (model TEXT PRIMARY KEY, tokens INTEGER NOT NULL)",
         """CREATE VIRTUAL TABLE turn_index USING fts5 (
             chat, text, content = '', tokenize = 'porter unicode61 remove_diacritics 2'

@@ -1,24 +1,170 @@
-"""Searching every chat."""
+"""Searching every chat, at a cost that hardly grows with the logbook.
 
+Ranking in the main index would read every match of a common word. So the index only picks a bounded
+number of candidates, which for a rare word is all of them, and a scratch index ranks those.
+"""
+
+import re
+import sqlite3
+from contextlib import closing
 from dataclasses import dataclass
+from unicodedata import normalize
 
+from greenbook.core.decoding import storable
 from greenbook.core.turn import Turn
+from greenbook.logbook.index import TOKENIZER
 from greenbook.logbook.store import Chat, Logbook
-from greenbook.logbook.words import phrase, words
+from greenbook.logbook.words import STOP_WORDS, phrase, spaced, words
+
+SCANNED_TURNS = 2000  # for a query with no word in it, which no index holds
+_CANDIDATES, _MOST_WORDS, _EXCERPT, _LEAD, _SNIPPET = 100, 24, 2000, 30, 200
+_PHRASE_BOOST, _TITLE_BOOST = 3.0, 1.5
+_START, _END, _SPACE = "\x02", "\x03", "\x1f"
 
 
 @dataclass(frozen=True)
 class Hit:
+    """With no turn, the chat's name or title matched. The snippet's odd pieces are the matches."""
+
     chat: Chat
-    turn: Turn
+    turn: Turn | None
+    snippet: tuple[str, ...]
+    is_undone: bool = False
 
 
 def search(book: Logbook, text: str, limit: int) -> list[Hit]:
-    if not (query := " ".join(map(phrase, words(text)))):
-        return []
+    """The best first. A hit holds all the words or, if nothing does, all but the fillers."""
+    text = normalize("NFC", storable(text)).strip()[:1000]
+    asked = words(text)[:_MOST_WORDS]
+    if not asked:
+        return _literal_hits(book, text, limit) if text else []
+    hits = _word_hits(book, text, asked, limit)
+    telling = [word for word in asked if word not in STOP_WORDS]
+    if not hits and telling and telling != asked:
+        return _word_hits(book, text, telling, limit)
+    return hits
+
+
+def _word_hits(book: Logbook, text: str, asked: list[str], limit: int) -> list[Hit]:
+    most = max(limit, _CANDIDATES)
+    phrases = [phrase(word) for word in dict.fromkeys(asked)]
+    turns = _newest(book, " ".join(phrases), most)
+    if len(turns) == most and len(asked) > 1:  # an old phrase must not drown in its common words
+        turns |= _newest(book, phrase(" ".join(asked)), most)
+    titled = _titled(book, asked, most)
+    exact = book.find(text)
+    if exact:
+        titled[exact.id] = exact
+    found: list[tuple[int, Turn | None, str]] = []
+    for turn_id, chat_id in sorted(turns.items(), reverse=True):
+        turn = book.turn(turn_id)
+        found.append((chat_id, turn, _excerpt(f"{turn.prompt}\n{turn.reply or ''}", text, asked)))
+    with_turns = set(turns.values())
+    found += [(key, None, _heading(chat)) for key, chat in titled.items() if key not in with_turns]
+    scored = _scored([body for _, _, body in found], " OR ".join(phrases))
+    whole = " ".join(text.lower().split())
+
+    def rank(position: int) -> tuple[bool, float]:
+        chat_id, _, body = found[position]
+        score = scored[position][0] * (_TITLE_BOOST if chat_id in titled else 1)
+        is_named = exact is not None and exact.id == chat_id
+        return is_named, score * (_PHRASE_BOOST if whole in body.lower() else 1)
+
+    best = sorted(range(len(found)), key=rank, reverse=True)[:limit]
+    return [hit for at in best if (hit := _hit(book, found[at][0], found[at][1], scored[at][1]))]
+
+
+def _newest(book: Logbook, query: str, most: int) -> dict[int, int]:
+    """The chat of each matching turn, by the turn's id."""
     rows = book.db.execute(
-        "SELECT turns.id, turns.chat FROM turn_index JOIN turns ON turns.id = turn_index.rowid "
-        "WHERE turn_index MATCH ? ORDER BY rank LIMIT ?",
-        (f"text:({query})", limit),
-    ).fetchall()
-    return [Hit(chat, book.turn(id)) for id, at in rows if (chat := book.chat_where("id", at))]
+        "SELECT id, chat FROM turns WHERE id IN "
+        "(SELECT rowid FROM turn_index WHERE turn_index MATCH ? ORDER BY rowid DESC LIMIT ?)",
+        (f"text:({query})", most),
+    )
+    return dict(rows.fetchall())
+
+
+def _titled(book: Logbook, asked: list[str], most: int) -> dict[int, Chat]:
+    # GLOB, because LIKE folds the case of ASCII only.
+    patterns = [
+        ("*[^a-zA-Z0-9]" if word.isascii() else "*")
+        + "".join(f"[{char}{char.upper()[0]}]" for char in word[:40])
+        + "*"
+        for word in asked
+    ]
+    condition = " AND ".join(["' ' || ifnull(name, '') || ' ' || title GLOB ?"] * len(patterns))
+    query = f"SELECT id FROM chats WHERE {condition} ORDER BY id DESC LIMIT ?"
+    rows = book.db.execute(query, (*patterns, most)).fetchall()
+    return {key: chat for (key,) in rows if (chat := book.chat_where("id", key))}
+
+
+def _heading(chat: Chat) -> str:
+    return _flat(f"{chat.name}: {chat.title}" if chat.name else chat.title)
+
+
+def _excerpt(body: str, text: str, asked: list[str]) -> str:
+    """The part of a long turn that is ranked. The last guess stands for a word's other forms."""
+    if len(body) > _EXCERPT:
+        lowered, longest = body.lower(), max(asked, key=len)
+        places = (lowered.find(guess) for guess in (text.lower(), longest, longest[:4]))
+        start = max(0, next((at for at in places if at >= 0), 0) - _EXCERPT // 4)
+        body = body[start : start + _EXCERPT]
+    return _flat(body)
+
+
+def _flat(text: str) -> str:
+    return " ".join(text.replace(_START, " ").replace(_END, " ").replace("\0", " ").split())
+
+
+def _scored(bodies: list[str], query: str) -> list[tuple[float, str]]:
+    """Each text's BM25 score, and the text with its matches marked."""
+    scored = [(0.0, body) for body in bodies]
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.execute(f"CREATE VIRTUAL TABLE found USING fts5 (text, tokenize = '{TOKENIZER}')")
+        # The text's own spaces are hidden, to tell them from those that `spaced` adds.
+        rows = enumerate(spaced(body.replace(" ", _SPACE)) for body in bodies)
+        db.executemany("INSERT INTO found (rowid, text) VALUES (?, ?)", rows)
+        for position, score, marked in db.execute(
+            "SELECT rowid, -bm25(found), highlight(found, 0, ?, ?) FROM found WHERE found MATCH ?",
+            (_START, _END, query),
+        ):
+            scored[position] = score, marked.replace(" ", "").replace(_SPACE, " ")
+    return scored
+
+
+def _literal_hits(book: Logbook, text: str, limit: int) -> list[Hit]:
+    rows = book.db.execute(
+        "SELECT id, chat FROM turns WHERE id IN "
+        "(SELECT id FROM turns ORDER BY id DESC LIMIT :scanned) "
+        "AND (instr(question, :text) OR instr(reply, :text)) ORDER BY id DESC LIMIT :limit",
+        {"scanned": SCANNED_TURNS, "text": text, "limit": limit},
+    )
+    hits, sought = [], _flat(text)
+    for turn_id, chat_id in rows.fetchall():
+        turn = book.turn(turn_id)
+        body = _excerpt(f"{turn.question or ''}\n{turn.reply or ''}", text, [text])
+        hits.append(_hit(book, chat_id, turn, body.replace(sought, f"{_START}{sought}{_END}")))
+    return [hit for hit in hits if hit]
+
+
+def _hit(book: Logbook, chat_id: int, turn: Turn | None, marked: str) -> Hit | None:
+    if not (chat := book.chat_where("id", chat_id)):
+        return None  # deleted meanwhile
+    branch = book.branch(chat)
+    undone = turn and (turn.number > len(branch) or branch.turn(turn.number).id != turn.id)
+    return Hit(chat, turn, _snippet(marked), bool(undone))
+
+
+def _snippet(marked: str) -> tuple[str, ...]:
+    """From a little before the longest match, which is likely the most telling."""
+    matches = re.finditer(f"{_START}[^{_END}]*", marked)
+    longest = max(matches, key=lambda match: len(match[0]), default=None)
+    at = longest.start() if longest else 0
+    start = max(0, at - _LEAD)
+    if start:
+        start = marked.find(" ", start, at) + 1 or start
+    if marked.rfind(_START, 0, start) > marked.rfind(_END, 0, start):
+        start = marked.rfind(_START, 0, start)
+    end = start + _SNIPPET
+    shown = "…" * bool(start) + marked[start:end] + "…" * (end < len(marked))
+    return tuple(re.split(f"[{_START}{_END}]", shown))

@@ -1,9 +1,25 @@
 """Search results, on the screen."""
 
-from greenbook.core.printable import one_line
+import sys
+
+from greenbook.core.printable import one_line, printable
+from greenbook.core.turn import local_time
 from greenbook.logbook.search import Hit
+from greenbook.terminal import notices
+from greenbook.terminal.style import BOLD, DIM, styled
 
 
 def show_hits(hits: list[Hit]) -> None:
+    if not hits:
+        notices.note("Nothing found.")
     for hit in hits:
-        print(one_line(hit.chat.label), one_line(hit.turn.prompt))
+        where = f"turn {hit.turn.number}" if hit.turn else "title"
+        if hit.is_undone:
+            where += " (undone branch)"
+        moment = local_time((hit.turn and hit.turn.asked_at) or hit.chat.updated_at)
+        about = f"{where}  {moment}  {one_line(hit.chat.title, 30) if hit.turn else ''}".rstrip()
+        snippet = "".join(
+            styled(printable(piece), BOLD if position % 2 else "", sys.stdout)
+            for position, piece in enumerate(hit.snippet)
+        )
+        print(f"{one_line(hit.chat.label, 200)}  {styled(about, DIM, sys.stdout)}\n  {snippet}")

@@ -1,0 +1,56 @@
+import random
+
+import pytest
+
+from greenbook.core.errors import LogbookError
+from greenbook.core.turn import Attachment, Result, Turn
+from greenbook.logbook import inputs
+from greenbook.logbook.branch import Mark
+from greenbook.logbook.delete import delete_chats
+from greenbook.logbook.drafts import Draft
+from greenbook.logbook.search import search
+from greenbook.logbook.store import Chat, Logbook
+
+SECRET = "9zqxjkvw"
+
+
+def holders(folder):
+    # Less its first letters, which the index may share with the word before.
+    return [path.name for path in folder.iterdir() if SECRET[2:].encode() in path.read_bytes()]
+
+
+@pytest.mark.parametrize("turns", [1, 150])
+def test_no_file_holds_the_text_while_another_chat_is_open(tmp_path, turns):
+    chance = random.Random(turns)
+    with Logbook.open(tmp_path / "logbook.db", write=True) as other:
+        kept, doomed = other.saved(Chat(), "kept"), other.saved(Chat(name=SECRET), SECRET)
+        file = Attachment(SECRET, "text/plain", f"{SECRET} ".encode() * 900)
+        for number in range(turns):
+            other.append(kept, Turn("heron " * chance.randint(1, 300)))
+            turn = Turn(f"{SECRET} " * chance.randint(1, 300), SECRET, attachments=(file,))
+            other.append(doomed, turn, [Result(f"res_{number}", "text/plain", SECRET.encode())])
+        other.update(doomed, head=None)
+        other.mark(doomed, Mark.CONTEXT, text=SECRET)
+        inputs.remember(other, doomed, SECRET, typed=True)
+        inputs.remember(other, kept, "heron", typed=True)
+        Draft(other, doomed, Turn(SECRET)).note(SECRET)
+        assert holders(tmp_path)
+
+        with Logbook.open(other.path, write=True) as book:
+            delete_chats(book, [doomed])
+
+        assert holders(tmp_path) == []
+        assert other.append(kept, Turn("egret")).number == turns + 1
+        assert len(search(other, "heron", 200)) == turns
+        assert inputs.recent(other) == [("heron", True)]
+
+
+def test_a_reader_that_keeps_the_text_alive_is_reported(tmp_path):
+    path = tmp_path / "logbook.db"
+    with Logbook.open(path, write=True) as book, Logbook.open(path) as reader:
+        chat = book.saved(Chat(), SECRET)
+        reader.db.execute("BEGIN")
+        assert reader.chats() == [chat]
+        book.db.execute("PRAGMA busy_timeout = 0")
+        with pytest.raises(LogbookError, match="traces of its text may remain"):
+            delete_chats(book, [chat])

@@ -1,0 +1,145 @@
+import json
+import shutil
+import sqlite3
+import zipfile
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from markdown_it import MarkdownIt
+
+from greenbook.cli.chats import _load_yaml
+from greenbook.core.errors import InputError
+from greenbook.core.turn import Turn, now
+from greenbook.logbook.exchange.formats import read_chats
+from greenbook.logbook.exchange.importing import add_chats
+from greenbook.logbook.exchange.markdown import to_markdown
+from greenbook.logbook.store import Chat, Logbook
+from tests.fixtures.peers.make import HERE, QUESTIONS, REPLIES
+
+PAIRS = list(zip(QUESTIONS, REPLIES, strict=True))
+
+
+@pytest.fixture
+def book():
+    with Logbook.in_memory() as book:
+        yield book
+
+
+@pytest.fixture
+def load(book, tmp_path):
+    def load(source, name=None):
+        if not isinstance(source, Path):
+            (tmp_path / "file").write_text(
+                source if isinstance(source, str) else json.dumps(source)
+            )
+            source = tmp_path / "file"
+        return sum(added.turns for added in add_chats(book, read_chats(source, _load_yaml), name))
+
+    return load
+
+
+def texts(book):
+    chats = sorted(book.chats(), key=lambda chat: chat.id)
+    return [[(turn.question, turn.reply) for turn in book.branch(chat)] for chat in chats]
+
+
+def said(*contents):
+    return [{"role": ("user", "assistant")[n % 2], "content": c} for n, c in enumerate(contents)]
+
+
+@pytest.mark.parametrize(
+    ("file", "system", "expected"),
+    [
+        ("aichat-session.yaml", "Be brief.", [PAIRS]),
+        ("aichat-messages.md", None, [[pair] for pair in PAIRS]),
+        (
+            "llm-logs.db",
+            "Be brief.",
+            [PAIRS[:2], [(f"High water at noon.\n\n{QUESTIONS[2]}", REPLIES[2])]],
+        ),
+    ],
+)
+def test_the_real_programs_files(book, load, file, system, expected):
+    before = (HERE / file).read_bytes()
+    assert [load(HERE / file), load(HERE / file)] == [3, 0]
+    assert texts(book) == expected
+    assert book.chat_where("id", 1).system == system
+    assert (HERE / file).read_bytes() == before
+
+
+def test_llms_older_table(book, load, tmp_path):
+    path = Path(shutil.copy(HERE / "llm-logs.db", tmp_path))
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute(
+            "INSERT INTO responses (id, prompt, response, conversation_id, datetime_utc) VALUES "
+            "('1', 'a', 'b', 'old', '2024-01-01T10:00'), ('2', 'c', 'd', 'old', '2024-01-01T11:00')"
+        )
+    assert load(path) == 5
+    assert texts(book)[0] == [("a", "b"), ("c", "d")]
+
+
+def test_json_lines_of_messages_or_of_chats(book, load):
+    load("\n".join(map(json.dumps, said("a", "b"))))
+    chats = "\n".join(json.dumps({"messages": said(*each)}) for each in ("xy", "xyzw"))
+    assert [load(chats), load(chats)] == [3, 0]
+    assert texts(book) == [[("a", "b")], [("x", "y")], [("x", "y"), ("z", "w")]]
+
+
+def test_a_grown_chat_adds_only_its_new_turns(book, load):
+    assert [load(said(*each)) for each in ("ab", "abc", "abcdef", "ab", "abc")] == [1, 1, 2, 0, 0]
+    assert texts(book) == [[("a", "b"), ("c", "d"), ("e", "f")]]
+
+
+def test_growth_does_not_displace_turns_taken_here(book, load):
+    load(said(*"ab"), "c")
+    book.append(book.chat("c"), Turn("mine", "yes"))
+    assert load(said(*"abcd")) == 1
+    assert texts(book) == [[("a", "b"), ("mine", "yes")]]
+    assert [tip.question for tip in book.tips(book.chat("c"))] == ["mine", "c"]
+
+
+def test_a_new_name_makes_a_copy_and_a_taken_one_is_refused(load):
+    assert [load(said(*"ab"), name) for name in ("one", "two", "one", None)] == [1, 1, 0, 0]
+    with pytest.raises(InputError, match="already"):
+        load(said(*"xy"), "one")
+
+
+def test_chatgpts_zip_with_branches_and_tools(book, load, tmp_path):
+    def node(parent, role, *parts):
+        message = {"author": {"role": role}, "content": {"parts": parts}, "create_time": 1.7e9}
+        return {"parent": parent, "message": message}
+
+    mapping = {
+        "root": {"parent": None, "message": None},
+        "s": node("root", "system", ""),
+        "q": node("s", "user", {"content_type": "image_asset_pointer"}, "What is it?"),
+        "t": node("q", "tool", "noise"),
+        "new": node("t", "assistant", "A heron."),
+        "old": node("q", "assistant", "A crane."),
+    }
+    export = [{"id": "1", "title": "Birds", "mapping": mapping, "current_node": "new"}]
+    with zipfile.ZipFile(tmp_path / "export.zip", "w") as archive:
+        archive.writestr("conversations.json", json.dumps(export))
+    assert [load(tmp_path / "export.zip"), load(export)] == [2, 0]
+    assert texts(book) == [[("What is it?", "A heron.")]]
+    assert book.chats()[0].title == "Birds"
+    mapping["more"], export[0]["current_node"] = node("new", "user", "Sure?"), "more"
+    assert load(export) == 1
+    assert texts(book) == [[("What is it?", "A heron."), ("Sure?", None)]]
+
+
+@pytest.mark.parametrize(
+    "content", ["", "[]", "[1]", "messages: [", "messages: 3", '{"mapping": 1}', "PK\x03\x04"]
+)
+def test_a_file_with_no_chat_is_refused(load, content):
+    with pytest.raises(InputError):
+        load(content)
+
+
+def test_markdown_keeps_each_turn_apart():
+    turns = [Turn("```\n# <b>", "```py\ncut", asked_at=now()), Turn("next", "ok", asked_at=now())]
+    html = MarkdownIt().render(to_markdown(Chat(title="<i>"), turns))
+    assert html.count("<h2>") == 4
+    assert "<b>" not in html
+    assert "<i>" not in html
