@@ -24,14 +24,14 @@ from greenbook.terminal.display import Display
 def converse(flags: Flags) -> int:
     interactive = flags.interactive or (not flags.question and sys.stdin.isatty())
     config = load_config()
-    preferences = Preferences(
-        tools=flags.tools, context_window=flags.context_window, timeout=flags.timeout
-    )
+    flags = _with_persona(flags, config)
+    preferences = _preferences(flags, interactive=interactive)
+    streams = interactive or not flags.shapes_output
     with ExitStack() as stack:
         record = Record(save=not flags.no_save, warn=notices.warn)
         session = Session(config, record, preferences, Engine())
         stack.callback(session.close)
-        desk = Desk(session, Display(yes=flags.yes, thinking=config.show_thinking))
+        desk = Desk(session, Display(yes=flags.yes, thinking=config.show_thinking, text=streams))
         try:
             desk.attach(map(Path, flags.files))
             question = _question(flags)
@@ -40,7 +40,7 @@ def converse(flags: Flags) -> int:
                 stack.enter_context(keyboard.typing_ahead())
             desk.open(_with_flags(_chosen_chat(flags, config, record.shelf), flags))
             if not interactive:
-                return _answer_once(desk, question)
+                return _answer_once(desk, question, flags)
             from greenbook.terminal.repl import chat
 
             chat(desk, question)
@@ -49,9 +49,39 @@ def converse(flags: Flags) -> int:
             raise damaged(record.shelf.path, error) from error
 
 
-def _answer_once(desk: Desk, question: str) -> int:
+def _with_persona(flags: Flags, config: Config) -> Flags:
+    if flags.persona is None:
+        return flags
+    persona = config.persona(from_system(flags.persona))
+    return replace(
+        flags,
+        model=flags.model or persona.model,
+        system=persona.system if flags.system is None else flags.system,
+        tools=tuple(dict.fromkeys([*persona.tools, *flags.tools])),
+    )
+
+
+def _preferences(flags: Flags, *, interactive: bool) -> Preferences:
+    options, schema = tuple(map(from_system, flags.options)), None
+    if options:
+        from greenbook.core.options import model_settings
+
+        model_settings({}, options)  # refuse a bad one before anything starts
+    if flags.shapes_output:
+        from greenbook.cli.output import check_forms, read_schema
+
+        check_forms(flags, interactive=interactive)
+        schema = None if flags.schema is None else read_schema(flags.schema)
+    return Preferences(flags.tools, options, schema, flags.context_window, flags.timeout)
+
+
+def _answer_once(desk: Desk, question: str, flags: Flags) -> int:
     if not question and not desk.attachments:
         raise InputError('There is no question. Pass one, as in: greenbook "What is a haiku?"')
+    if flags.shapes_output:
+        from greenbook.cli.output import answer_in_form
+
+        return answer_in_form(desk, question, flags)
     turn = desk.session.turn(question, tuple(desk.attachments), desk.display)
     if desk.display.pipe_closed:
         raise BrokenPipeError

@@ -19,7 +19,17 @@ class Flags:
     question: tuple[str, ...] = ()
     model: str | None = _flag("-m --model", "PROVIDER:NAME, an alias, local or mock.", "MODEL")
     system: str | None = _flag("-s --system", "The system prompt.", "TEXT")
+    persona: str | None = _flag("--persona", "A persona from the config.", "NAME")
+    options: tuple[str, ...] = _flag(
+        "-o --option",
+        "Set temperature, max_tokens, reasoning_effort and the like.",
+        "NAME=VALUE",
+        (),
+    )
     files: tuple[str, ...] = _flag("-f --file", "Attach a file or a folder.", "PATH", ())
+    extract: bool = _flag("-x --extract", "Print only the first code block.")
+    schema: str | None = _flag("--schema", "Print JSON that passes this JSON Schema.", "FILE")
+    json: bool = _flag("--json", "Print the whole response as JSON.")
     interactive: bool = _flag("-i --interactive", "Answer, then keep chatting.")
     latest: bool = _flag("-c --continue", "Continue the latest chat.")
     chat: str | None = _flag("--chat", "Continue this chat, or start it.", "NAME")
@@ -41,6 +51,10 @@ class Flags:
         (),
     )
     yes: bool = _flag("-y --yes", "Allow tools and large downloads without asking.")
+
+    @property
+    def shapes_output(self) -> bool:
+        return self.extract or self.json or self.schema is not None
 
 
 def chat_flags(function: F) -> F:

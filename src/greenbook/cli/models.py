@@ -2,6 +2,7 @@
 
 import click
 
+from greenbook.core.config import load_config
 from greenbook.core.host import current_host
 from greenbook.core.printable import printable
 from greenbook.terminal import notices
@@ -12,10 +13,14 @@ from greenbook.terminal import notices
 def models(context: click.Context) -> None:
     """List the models that work here."""
     if context.invoked_subcommand is None:
-        from greenbook.models.local.weights import downloaded
+        from greenbook.cli.usable import Row, usable
 
-        for each in downloaded():
-            print(printable(each.model))
+        rows = [Row("MODEL", "WINDOW", "$ IN", "$ OUT"), *usable(load_config())]
+        width = min(max(len(row.model) for row in rows), 40)
+        for row in rows:
+            figures = f"{row.window:>6} {row.input:>6} {row.output:>6}"
+            print(printable(f"{row.model:<{width}} {figures}  {row.note}".rstrip()))
+        notices.note("Prices are US dollars for a million tokens. + means more for long prompts.")
 
 
 @models.command()

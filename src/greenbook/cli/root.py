@@ -9,6 +9,8 @@ from greenbook.core.errors import ExitStatus, InputError
 SUBCOMMANDS = {
     "chats": "List, show, search, export, import, rename and delete chats.",
     "models": "List the models that work here, or download the local one.",
+    "doctor": "Check the set-up.",
+    "completion": "Print the completion script for bash, zsh or fish.",
     "demo": "Run four turns with the mock model.",
 }
 CHAT = "chat"

@@ -1,6 +1,7 @@
 """Which model a name means, and the address and key that go with it."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -31,11 +32,30 @@ class ModelChoice:
 
 
 def default_model(config: Config) -> str:
-    with_key = (model for key, model in DEFAULT_FOR_KEY.items() if os.environ.get(key))
+    with_key = (model for model in DEFAULT_FOR_KEY.values() if has_key(model, config))
     return os.environ.get("GREENBOOK_MODEL") or config.model or next(with_key, "local")
 
 
-def choose_model(name: str, config: Config) -> ModelChoice:
+def has_key(name: str, config: Config) -> bool:
+    """Whether the model needs no key or has a source for one. No command is run."""
+    provider = config.aliases.get(name, name).partition(":")[0]
+    if server := config.servers.get(provider):
+        variable = None if server.api_key_command else server.api_key_env
+        return not variable or bool(os.environ.get(variable))
+    family = provider.split("-")[0]
+    return bool(
+        provider in ("local", "mock", "ollama")
+        or {provider, family} & config.key_commands.keys()
+        or os.environ.get(f"{family.upper()}_API_KEY")
+        or (provider == "openai-chat" and os.environ.get("OPENAI_BASE_URL"))
+    )
+
+
+def choose_model(
+    name: str, config: Config, ask: Callable[[str, str], str] | None = None
+) -> ModelChoice:
+    """`ask` stands in for running a key command."""
+    ask = ask or _key_from
     name = config.aliases.get(name, name)
     provider, _, model = name.partition(":")
     if provider == "local" and model.lower().endswith(".gguf"):
@@ -46,13 +66,13 @@ def choose_model(name: str, config: Config) -> ModelChoice:
         # A server of the user's own must never be sent the key meant for OpenAI or Anthropic.
         key = "no-key"
         if server.api_key_command:
-            key = _key_from(server.api_key_command, provider)
+            key = ask(server.api_key_command, provider)
         elif server.api_key_env and not (key := os.environ.get(server.api_key_env, "")):
             raise ModelError(f"The server '{provider}' needs a key. Set {server.api_key_env}.")
         target = f"{_PROVIDER_FOR_WIRE[server.wire]}:{model}"
         return ModelChoice(name, target, server.base_url, key, server.context_window)
     command = config.key_commands.get(provider) or config.key_commands.get(provider.split("-")[0])
-    return ModelChoice(name, name, api_key=_key_from(command, provider) if command else None)
+    return ModelChoice(name, name, api_key=ask(command, provider) if command else None)
 
 
 def _key_from(command: str, provider: str) -> str:
@@ -71,6 +91,6 @@ def _key_from(command: str, provider: str) -> str:
 
 def known_models(config: Config, recent: list[str]) -> list[str]:
     """Names worth offering for completion."""
-    with_key = [model for key, model in DEFAULT_FOR_KEY.items() if os.environ.get(key)]
+    with_key = [model for model in DEFAULT_FOR_KEY.values() if has_key(model, config)]
     starts = [f"{name}:" for name in (*config.servers, *_PROVIDER_FOR_WIRE.values(), "ollama")]
     return list(dict.fromkeys([*recent, *config.aliases, *with_key, "local", "mock", *starts]))

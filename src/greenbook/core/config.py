@@ -59,6 +59,13 @@ class Config:
     personas: dict[str, Persona] = field(default_factory=dict)
     mcpServers: dict[str, McpServer] = field(default_factory=dict)
 
+    def persona(self, name: str) -> Persona:
+        if name not in self.personas:
+            hint = did_you_mean(name, list(self.personas))
+            hint = hint or f" Add [personas.{name}] to {config_file()}."
+            raise InputError(f"There is no persona '{name}'.{hint}")
+        return self.personas[name]
+
 
 def load_config() -> Config:
     path = config_file()
@@ -68,9 +75,17 @@ def load_config() -> Config:
 
     from greenbook.core.decoding import read_text
 
+    text = read_text(path)
     try:
-        config: Config = _checked(tomllib.loads(read_text(path)), Config, "")
-    except (tomllib.TOMLDecodeError, _Mismatch) as error:
+        config: Config = _checked(tomllib.loads(text), Config, "")
+        if config.options:
+            from greenbook.core.options import model_settings
+
+            model_settings(config.options)
+        for name, server in config.servers.items():
+            is_url = server.base_url.lower().startswith(("http://", "https://"))
+            _require(is_url, f"servers.{name}.base_url", "an http:// or https:// address")
+    except (tomllib.TOMLDecodeError, _Mismatch, InputError) as error:
         raise InputError(f"The config {path} needs a fix: {error}") from error
     return config
 
@@ -99,7 +114,7 @@ def _checked(value: Any, kind: Any, where: str) -> Any:
         return _section(value, kind, f"{where}." if where else "")
     elif kind is not object:
         _require(type(value) is kind or (kind is float and type(value) is int), where, _NAMES[kind])
-        _require(kind not in (int, float) or value > 0, where, "above zero")
+        _require(kind not in (int, float) or 0 < value < 10**9, where, "above zero and below 1e9")
     return value
 
 

@@ -1,9 +1,11 @@
 """The bot that a setup describes, with whatever must be closed when it leaves."""
 
 import inspect
+import warnings
+from dataclasses import dataclass
 from typing import Any
 
-from pydantic_ai.capabilities import Capability
+from pydantic_ai.capabilities import AbstractCapability, Capability
 from pydantic_ai.exceptions import UserError
 from pydantic_ai.models import Model
 
@@ -12,6 +14,7 @@ from greenbook.agent.retry import DEFAULT_TIMEOUT, Retry
 from greenbook.bots.chat import ChatBot
 from greenbook.core.config import load_config
 from greenbook.core.errors import GreenbookError, InputError
+from greenbook.core.host import current_host
 from greenbook.core.protocol import Setup
 from greenbook.engine.media import WithoutUnreadableMedia
 from greenbook.logbook.branch import Branch
@@ -38,7 +41,7 @@ class Seat:
             else Toolbox(setup.tools, config)
         )
         try:
-            self.bot = _own_bot(setup.bot, self.model) if setup.bot else ChatBot(self.model)
+            self.bot = _bot(setup, self.model)
             for tool in self.toolbox.tools:
                 self.bot.add_tool(tool)
         except UserError as error:
@@ -51,6 +54,13 @@ class Seat:
         self.bot.add_capability(self.window)
         self.bot.add_capability(WithoutUnreadableMedia())
         self.bot.add_capability(ToolLimits(config.tool_timeout))
+        if config.options or setup.options:
+            from greenbook.core.options import model_settings
+
+            # The engine hides most warnings, but the user must hear that an option was dropped.
+            warnings.filterwarnings("once", "Sampling parameters")
+            settings = _with_sampling(model_settings(config.options, setup.options), self.bot.model)
+            self.bot.add_capability(_Options(_with_effort(settings, self.bot.model)))
 
     def recall_results(self, branch: Branch) -> None:
         if self._chat != branch.chat and self._chat:
@@ -72,6 +82,46 @@ class Seat:
             release_model(self.model)
         if not successor or successor.toolbox is not self.toolbox:
             await self.toolbox.close()
+
+
+@dataclass
+class _Options(AbstractCapability[Any]):
+    settings: Any
+
+    def get_model_settings(self) -> Any:
+        return self.settings
+
+
+def _with_sampling(settings: dict[str, Any], model: Model) -> dict[str, Any]:
+    """Anthropic's current API version takes no sampling options, but the one before it does."""
+    wanted = settings.keys() & {"temperature", "top_p", "top_k"}
+    refused = model.profile.get("anthropic_disallows_sampling_settings")
+    if wanted and model.system == "anthropic" and not refused:
+        return settings | {"extra_headers": {"anthropic-version": "2023-06-01"}}
+    return settings
+
+
+def _with_effort(settings: dict[str, Any], model: Model) -> dict[str, Any]:
+    """pydantic-ai silently drops the effort for any model that it does not know to reason."""
+    effort, profile = settings.get("thinking"), model.profile
+    if effort is None or profile.get("supports_thinking") or profile.get("thinking_always_enabled"):
+        return settings
+    if model.system in ("openai", "ollama") and model.context_window is None:
+        word = {True: "medium", False: "none"}.get(effort, effort)
+        return settings | {"openai_reasoning_effort": word}
+    if effort:
+        current_host.get().notice(f"{model.model_name} has no reasoning effort, so none is set.")
+    return settings
+
+
+def _bot(setup: Setup, model: Model) -> Bot[Any]:
+    if setup.schema is None:
+        return _own_bot(setup.bot, model) if setup.bot else ChatBot(model)
+    if setup.bot:
+        raise InputError("A bot decides its own output. Use --json in place of --schema.")
+    from greenbook.engine.schema import Schema, SchemaBot
+
+    return SchemaBot(model, Schema(setup.schema))
 
 
 def _same_model(one: Setup, other: Setup) -> bool:

@@ -1,6 +1,6 @@
 """Slash commands. Importing a module here declares its commands."""
 
-from greenbook.terminal.commands import basics, branches, chats, memory, results
+from greenbook.terminal.commands import basics, branches, chats, memory, results, settings
 from greenbook.terminal.commands.registry import COMMANDS, parse
 
-__all__ = ["COMMANDS", "basics", "branches", "chats", "memory", "parse", "results"]
+__all__ = ["COMMANDS", "basics", "branches", "chats", "memory", "parse", "results", "settings"]

@@ -1,0 +1,142 @@
+"""`greenbook doctor`"""
+
+import os
+import sys
+from collections.abc import Callable
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+
+import click
+
+from greenbook import __version__
+from greenbook.core.choice import DEFAULT_FOR_KEY, default_model
+from greenbook.core.config import Config, load_config
+from greenbook.core.errors import ExitStatus, GreenbookError
+from greenbook.core.paths import config_file, logbook_file
+from greenbook.core.printable import printable
+from greenbook.logbook.database import damaged
+from greenbook.logbook.store import Logbook
+from greenbook.terminal.style import can_draw, has_color, size_of
+
+_EXTRAS = {
+    "agent-core": "pyarrow",
+    "mcp": "mcp",
+    "metrics": "duckdb",
+    "postgres": "psycopg",
+    "spark": "pyspark",
+    "ibis": "ibis",
+}
+
+
+@click.command()
+def doctor() -> int:
+    """Check the set-up. This uses no network, runs no key command and changes nothing."""
+    print(f"Greenbook {__version__}, Python {sys.version.split()[0]}, {sys.platform}")
+    sound = _report("config", _config)
+    config = load_config() if sound else Config()
+    checks: dict[str, Callable[[], str]] = {
+        "logbook": _logbook,
+        "keys": partial(_keys, config),
+        "network": _network,
+        **({"model": partial(_model, config)} if sound else {}),
+        "local": _local,
+        "extras": _extras,
+        "terminal": _terminal,
+    }
+    passed = [_report(name, check) for name, check in checks.items()]
+    return ExitStatus.COMPLETE if sound and all(passed) else ExitStatus.FAILED
+
+
+def _report(name: str, check: Callable[[], str]) -> bool:
+    try:
+        passed, text = True, check()
+    except (GreenbookError, OSError) as error:
+        passed, text = False, str(error)
+    print(f"{'ok' if passed else 'FAULT':<6}{name:<9} {printable(text)}", flush=True)
+    return passed
+
+
+def _config() -> str:
+    load_config()
+    return f"{config_file()}{'' if config_file().exists() else ' (none yet)'}"
+
+
+def _logbook() -> str:
+    path = logbook_file()
+    with Logbook.open() as book:
+        verdict = book.db.execute("PRAGMA integrity_check(1)").fetchone()[0]
+        if verdict != "ok":
+            raise damaged(path, " ".join(verdict.split()))
+        if book.db.execute("PRAGMA foreign_key_check").fetchone():
+            raise damaged(path, "a row refers to one that is missing")
+        chats = len(book.chats())
+    folder = next(folder for folder in path.parents if folder.exists())
+    for place in (path, folder):
+        if place.exists() and not os.access(place, os.W_OK):
+            raise GreenbookError(f"{place} cannot be written. Check its permissions.")
+    return f"{path} ({f'sound; chats: {chats}' if path.exists() else 'none yet'})"
+
+
+def _keys(config: Config) -> str:
+    servers = config.servers.items()
+    variables = [*DEFAULT_FOR_KEY, *(each.api_key_env for _, each in servers if each.api_key_env)]
+    commands = [*config.key_commands, *(name for name, each in servers if each.api_key_command)]
+    return "; ".join(
+        [f"{name} is {'set' if os.environ.get(name) else 'not set'}" for name in variables]
+        + [f"{name} has a key command (not run)" for name in commands]
+    )
+
+
+def _network() -> str:
+    from greenbook.models.http import CA_VARIABLES, PROXY_VARIABLES, http_client
+
+    http_client()
+    # Names alone, because a proxy's address may hold a password.
+    names = [*PROXY_VARIABLES, *map(str.lower, PROXY_VARIABLES), *CA_VARIABLES]
+    used = [name for name in names if os.environ.get(name)]
+    return f"uses {', '.join(used)}" if used else "no proxy; the system's certificates"
+
+
+def _model(config: Config) -> str:
+    from greenbook.core.choice import choose_model
+    from greenbook.models.local import catalog, weights
+    from greenbook.models.local.header import trained_window
+    from greenbook.models.resolve import resolve_model
+
+    name = default_model(config)
+    choice = choose_model(name, config, ask=lambda command, provider: "not-run")
+    provider, _, spec = choice.target.partition(":")
+    if provider != "local":
+        resolve_model(choice)
+    elif problem := weights.llama_problem():
+        raise GreenbookError(problem)
+    elif isinstance(file := catalog.parse_spec(spec), Path):
+        trained_window(file)
+    return f"the default is {name}"
+
+
+def _local() -> str:
+    from greenbook.models.local import weights
+    from greenbook.models.local.header import trained_window
+
+    if problem := weights.llama_problem():
+        return f"not available. {problem}"
+    found = weights.downloaded()
+    for each in found:
+        trained_window(each.path)  # refuses what is no model
+    return ", ".join(each.model for each in found) or "none yet; `greenbook models pull` gets one"
+
+
+def _extras() -> str:
+    present = [extra for extra, module in _EXTRAS.items() if find_spec(module)]
+    absent = [extra for extra in _EXTRAS if extra not in present]
+    return f"installed: {', '.join(present) or 'none'}; absent: {', '.join(absent) or 'none'}"
+
+
+def _terminal() -> str:
+    if not sys.stdout.isatty():
+        return "stdout is not a terminal, so replies are plain text"
+    columns, rows = size_of(sys.stdout)
+    look = "colour" if has_color(sys.stdout) else "no colour" if can_draw(sys.stdout) else "plain"
+    return f"{os.environ.get('TERM', 'no TERM')}, {columns}x{rows}, {sys.stdout.encoding}, {look}"

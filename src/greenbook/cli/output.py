@@ -1,0 +1,83 @@
+"""The forms of a one-shot answer that scripts read: -x, --schema and --json."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from greenbook.cli.flags import Flags
+from greenbook.client.session import Session
+from greenbook.core.decoding import read_text
+from greenbook.core.errors import ExitStatus, GreenbookError, InputError
+from greenbook.core.printable import printable, printable_json
+from greenbook.core.turn import Ending, Turn, Usage
+from greenbook.terminal import endings, notices
+from greenbook.terminal.desk import Desk
+
+
+def check_forms(flags: Flags, *, interactive: bool) -> None:
+    if flags.extract and (flags.json or flags.schema is not None):
+        raise InputError(
+            "-x prints code, and --json and --schema print JSON. Use one or the other."
+        )
+    if interactive and (flags.extract or flags.json):
+        raise InputError("-x and --json are for one answer. Pass a question, and leave out -i.")
+
+
+def read_schema(file: str) -> str:
+    text = read_text(Path(file).expanduser())
+    try:
+        return json.dumps(json.loads(text), allow_nan=False)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"The schema {file} is not JSON: {error}.") from error
+
+
+def answer_in_form(desk: Desk, question: str, flags: Flags) -> int:
+    try:
+        turn = desk.session.turn(question, tuple(desk.attachments), desk.display)
+    except GreenbookError as error:  # such as a key command that failed
+        ending = Ending.BAD_INPUT if isinstance(error, InputError) else Ending.FAILED
+        turn = Turn(question, ending=ending, reason=str(error), model=desk.record.chat.model or "")
+    complete = turn.ending is Ending.COMPLETE
+    if turn.reply and not complete and not flags.json:
+        notices.note(turn.reply)
+    endings.report(turn, interactive=False)
+    if flags.json:
+        print(printable_json(_whole_response(desk.session, turn)))
+    elif complete and flags.extract:
+        return _print_code(turn.reply or "")
+    elif complete:
+        print(turn.reply)
+    return turn.exit_status
+
+
+def _print_code(reply: str) -> int:
+    from greenbook.terminal.markdown.code_blocks import code_blocks
+
+    if blocks := code_blocks(reply):
+        print(printable(blocks[0]))
+        return ExitStatus.COMPLETE
+    # Prose on stdout could end up in a shell or a source file.
+    notices.note(reply)
+    raise GreenbookError("The reply has no code block. Ask for one, or leave out -x.")
+
+
+def _whole_response(session: Session, turn: Turn) -> dict[str, Any]:
+    """The same keys for every status, even where no bot got to answer."""
+    response = json.loads(session.last.response) if session.last else {}
+    if session.preferences.schema and turn.ending is Ending.COMPLETE and turn.reply:
+        response["payload"] = json.loads(turn.reply)
+    usage, chat = asdict(turn.usage or Usage()), session.record.chat
+    saved = session.record.shelf.find(chat.key)
+    return {
+        "status": "error",
+        "narrative": turn.reply or "",
+        "reason": turn.reason or None,
+        "payload": None,
+        "trace": {"tool_calls": [], "usage": {}, "duration_ms": 0},
+        **response,
+        "ending": turn.ending.value,
+        "usage": usage | {"total_tokens": usage["input_tokens"] + usage["output_tokens"]},
+        "model": turn.model or None,
+        "chat": saved.label if saved else None,
+    }

@@ -1,0 +1,84 @@
+"""The models that could answer now, with what pydantic-ai and genai-prices know of them."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from genai_prices.data_snapshot import get_snapshot
+from pydantic_ai.models import known_model_names
+
+from greenbook.core.choice import default_model, has_key
+from greenbook.core.config import Config
+from greenbook.core.errors import GreenbookError
+from greenbook.models.local import weights
+from greenbook.models.local.header import trained_window
+from greenbook.terminal.endings import count
+
+# Those whose SDKs a plain install has. Any other can be named in an alias.
+_PROVIDERS = ("anthropic", "openai", "deepseek", "cerebras", "moonshotai")
+
+
+@dataclass(frozen=True)
+class Row:
+    model: str
+    window: str = "?"
+    input: str = "?"
+    output: str = "?"
+    note: str = ""
+
+
+def usable(config: Config) -> list[Row]:
+    rows = [
+        replace(_hosted(target), model=alias, note=f"alias of {target}")
+        for alias, target in config.aliases.items()
+        if has_key(target, config)
+    ]
+    for name, server in config.servers.items():
+        if has_key(name, config):
+            window = count(server.context_window) if server.context_window else "?"
+            rows.append(Row(f"{name}:MODEL", window, note="a server from the config"))
+    if os.environ.get("OPENAI_BASE_URL"):
+        rows.append(Row("openai-chat:MODEL", note="the server at OPENAI_BASE_URL"))
+    ready = tuple(f"{name}:" for name in _PROVIDERS if has_key(name, config))
+    rows += [_hosted(name) for name in known_model_names() if name.startswith(ready)]
+    rows += [*_local(), Row("mock", "-", "0", "0", "fixed replies")]
+    default = default_model(config)
+    first = next((row for row in rows if row.model == default), _hosted(default))
+    remarks = ["default" if has_key(default, config) else "default, but has no key", first.note]
+    others = [row for row in rows if row.model != default]
+    return [replace(first, note="; ".join(filter(None, remarks))), *others]
+
+
+def _hosted(model: str) -> Row:
+    provider, _, name = model.partition(":")
+    if provider in ("local", "mock"):
+        return Row(model, input="0", output="0")
+    try:
+        _, known = get_snapshot().find_provider_model(name, None, provider.split("-")[0], None)
+    except LookupError:
+        return Row(model)
+    prices = known.get_prices(datetime.now(UTC))
+    window = count(known.context_window) if known.context_window else "?"
+    return Row(model, window, _price(prices.input_mtok), _price(prices.output_mtok))
+
+
+def _price(price: object) -> str:
+    if price is None:
+        return "?"
+    base = getattr(price, "base", None)  # a price in tiers rises with the prompt's length
+    return f"{float(str(price)):g}" if base is None else f"{float(base):g}+"
+
+
+def _local() -> Iterator[Row]:
+    if weights.llama_problem():
+        return
+    found = weights.downloaded()
+    yield Row("local", "-", "0", "0", "" if found else "downloads on first use")
+    for each in found:
+        try:
+            window = trained_window(each.path)
+        except GreenbookError:
+            continue  # damaged, which `greenbook doctor` reports
+        size = f"{each.size / 1e6:,.0f} MB"
+        yield Row(each.model, count(window) if window else "?", "0", "0", size)
