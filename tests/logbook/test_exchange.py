@@ -14,6 +14,7 @@ from greenbook.core.turn import Turn, now
 from greenbook.logbook.exchange.formats import read_chats
 from greenbook.logbook.exchange.importing import add_chats
 from greenbook.logbook.exchange.markdown import to_markdown
+from greenbook.logbook.exchange.messages import to_document
 from greenbook.logbook.store import Chat, Logbook
 from tests.fixtures.peers.make import HERE, QUESTIONS, REPLIES
 
@@ -135,6 +136,18 @@ def test_chatgpts_zip_with_branches_and_tools(book, load, tmp_path):
 def test_a_file_with_no_chat_is_refused(load, content):
     with pytest.raises(InputError):
         load(content)
+
+
+def test_a_fence_around_the_json_is_named(load):
+    with pytest.raises(InputError, match="code fence"):
+        load(f"```json\n{json.dumps(said('a'))}\n```")
+
+
+def test_a_chats_own_export_is_added_only_once(book, load):
+    chat = book.saved(Chat())
+    book.append(chat, Turn("a", "b", asked_at=now(), replied_at=now()))
+    export = to_document(chat, book.branch(chat))
+    assert [load(export), load(export)] == [1, 0]
 
 
 def test_markdown_keeps_each_turn_apart():

@@ -90,7 +90,7 @@ def _titled(book: Logbook, asked: list[str], most: int) -> dict[int, Chat]:
         ("*[^a-zA-Z0-9]" if word.isascii() else "*")
         + "".join(f"[{char}{char.upper()[0]}]" for char in word[:40])
         + "*"
-        for word in asked
+        for word in sorted(asked, key=len, reverse=True)  # a long word rules out most titles
     ]
     condition = " AND ".join(["' ' || ifnull(name, '') || ' ' || title GLOB ?"] * len(patterns))
     query = f"SELECT id FROM chats WHERE {condition} ORDER BY id DESC LIMIT ?"

@@ -10,7 +10,7 @@ from greenbook.terminal.page import as_text, from_markdown, page
 _PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _STYLE = """
 section { margin: 1.5rem 0 } header b { color: var(--accent) }
-header + div > * { margin-top: .3rem }
+header + div > :first-child { margin-top: .3rem }
 .typed { white-space: pre-wrap; tab-size: 4; margin-top: .3rem; padding: .6rem .9rem;
   background: var(--panel); border-left: 3px solid var(--accent); border-radius: 4px }
 """

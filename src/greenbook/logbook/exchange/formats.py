@@ -47,6 +47,8 @@ def _read(path: Path, load_yaml: Callable[[str], object]) -> list[ImportedChat]:
         return _from_json(text, source)
     if text.startswith("# CHAT:"):
         return aichat.from_log(text, source)
+    if text.startswith(("```", "//", "/*")):
+        raise InputError(f"{source} starts with a code fence or a comment. Remove it first.")
     if re.search("^messages:", text, re.MULTILINE):
         return [aichat.from_session(load_yaml(text), source)]
     return []
