@@ -17,7 +17,7 @@ from greenbook.logbook.store import Chat, Logbook
 from greenbook.logbook.words import STOP_WORDS, phrase, spaced, words
 
 SCANNED_TURNS = 2000  # for a query with no word in it, which no index holds
-_CANDIDATES, _MOST_WORDS, _EXCERPT, _LEAD, _SNIPPET = 100, 24, 2000, 30, 200
+_CANDIDATES, _MOST_WORDS, _EXCERPT, _LEAD, _SNIPPET = 60, 24, 2000, 30, 200
 _PHRASE_BOOST, _TITLE_BOOST = 3.0, 1.5
 _START, _END, _SPACE = "\x02", "\x03", "\x1f"
 
@@ -51,7 +51,7 @@ def _word_hits(book: Logbook, text: str, asked: list[str], limit: int) -> list[H
     turns = _newest(book, " ".join(phrases), most)
     if len(turns) == most and len(asked) > 1:  # an old phrase must not drown in its common words
         turns |= _newest(book, phrase(" ".join(asked)), most)
-    titled = _titled(book, asked, most)
+    titled = _titled(book, asked, limit)
     exact = book.find(text)
     if exact:
         titled[exact.id] = exact
