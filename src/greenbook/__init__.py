@@ -1,7 +1,6 @@
 """Greenbook: a terminal chatbot that keeps every word, and a kit for building bots."""
 
-from typing import TYPE_CHECKING
-
+TYPE_CHECKING = False  # as typing's own, which would have to be imported
 if TYPE_CHECKING:
     from greenbook.bots.chat import ChatBot as ChatBot
     from greenbook.bots.function import chat_with as chat_with

@@ -3,7 +3,6 @@
 import json
 import sys
 
-from greenbook.client.engine import Engine
 from greenbook.client.record import Record
 from greenbook.client.session import Preferences, Session
 from greenbook.core.config import Config
@@ -14,7 +13,7 @@ if __name__ == "__main__":
     orders = json.load(sys.stdin)
     record = Record(save=True, warn=lambda text: None)
     record.open(Chat(model=orders["model"]))
-    session = Session(Config(), record, Preferences(context_window=orders["window"]), Engine())
+    session = Session(Config(), record, Preferences(context_window=orders["window"]))
     display = Display(text=False)
     print(json.dumps([session.turn(text, (), display).exit_status for text in orders["texts"]]))
     session.close()

@@ -1,14 +1,15 @@
 """The `greenbook` command. This is the one place where errors become exit statuses."""
 
+import gc
 import io
 import os
 import sys
-from typing import NoReturn
 
 from greenbook.core.errors import ExitStatus, GreenbookError
 
 
-def main() -> NoReturn:
+def main() -> None:
+    gc.set_threshold(50_000)  # start-up makes many objects and no garbage
     _use_utf8()
     try:
         from greenbook.cli.root import run
@@ -26,6 +27,7 @@ def main() -> NoReturn:
         status = _fail(f"{error.strerror or error}{where}.", ExitStatus.FAILED)
     # Whatever is still buffered cannot be written, and Python would complain of it on the way out.
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    gc.freeze()  # spares a last collection of everything that was imported
     sys.exit(status)
 
 

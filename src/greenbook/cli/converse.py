@@ -8,7 +8,6 @@ from pathlib import Path
 
 from greenbook.cli.flags import Flags
 from greenbook.cli.stdin import piped_text
-from greenbook.client.engine import Engine
 from greenbook.client.record import Record
 from greenbook.client.session import Preferences, Session
 from greenbook.core.config import Config, load_config
@@ -29,7 +28,7 @@ def converse(flags: Flags) -> int:
     streams = interactive or not flags.shapes_output
     with ExitStack() as stack:
         record = Record(save=not flags.no_save, warn=notices.warn)
-        session = Session(config, record, preferences, Engine())
+        session = Session(config, record, preferences)
         stack.callback(session.close)
         desk = Desk(session, Display(yes=flags.yes, thinking=config.show_thinking, text=streams))
         try:

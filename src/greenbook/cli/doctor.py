@@ -89,7 +89,8 @@ def _keys(config: Config) -> str:
 
 
 def _network() -> str:
-    from greenbook.models.http import CA_VARIABLES, PROXY_VARIABLES, http_client
+    from greenbook.models.http import PROXY_VARIABLES, http_client
+    from greenbook.models.tls import CA_VARIABLES
 
     http_client()
     # Names alone, because a proxy's address may hold a password.

@@ -57,6 +57,33 @@ class Flags:
         return self.extract or self.json or self.schema is not None
 
 
+def quick_flags(arguments: list[str]) -> Flags | None:
+    """Read a plain command line without click, which takes longer to import than a warm turn.
+
+    None for anything else, such as help, a mistake or `--model=x`. Those are left to click.
+    """
+    declared = {name: flag for flag in fields(Flags)[1:] for name in flag.metadata["names"]}
+    values: dict[str, Any] = {"question": ()}
+    rest = iter(arguments)
+    for word in rest:
+        if word == "--":
+            values["question"] += tuple(rest)
+        elif not word.startswith("-"):
+            values["question"] += (word,)
+        elif not (flag := declared.get(word)):
+            return None
+        elif not flag.metadata["value"]:
+            values[flag.name] = True
+        elif not (value := next(rest, "")) or value.startswith("-"):
+            return None
+        elif flag.default == ():
+            values[flag.name] = (*values.get(flag.name, ()), value)
+        else:
+            number = flag.metadata.get("number")
+            values[flag.name] = positive(word, value, number) if number else value
+    return Flags(**values)
+
+
 def chat_flags(function: F) -> F:
     import click
 

@@ -2,34 +2,50 @@
 
 from importlib import import_module
 
-import click
-
 from greenbook.core.errors import ExitStatus, InputError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import click
 
 SUBCOMMANDS = {
     "chats": "List, show, search, export, import, rename and delete chats.",
     "models": "List the models that work here, or download the local one.",
+    "engine": "Show or stop the warm engine.",
     "doctor": "Check the set-up.",
     "completion": "Print the completion script for bash, zsh or fish.",
     "demo": "Run four turns with the mock model.",
 }
 CHAT = "chat"
-_SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 
 
-def load(name: str) -> click.Command:
+def load(name: str) -> "click.Command":
     command: click.Command = getattr(import_module(f"greenbook.cli.{name}"), name)
     return command
 
 
 def run(arguments: list[str]) -> int:
     if arguments and arguments[0] in SUBCOMMANDS:
-        name, *arguments = arguments
-        command, program = load(name), f"greenbook {name}"
-    else:
-        command, program = load(CHAT), "greenbook"
+        return _run_with_click(load(arguments[0]), f"greenbook {arguments[0]}", arguments[1:])
+    from greenbook.client import warm
+
+    warm.dial_ahead()  # the engine forks while this process imports the rest
+    from greenbook.cli.flags import quick_flags
+
+    if (flags := quick_flags(arguments)) is None:
+        return _run_with_click(load(CHAT), "greenbook", arguments)
+    from greenbook.cli.converse import converse
+
+    return converse(flags)
+
+
+def _run_with_click(command: "click.Command", program: str, arguments: list[str]) -> int:
+    import click
+
     try:
-        with command.make_context(program, arguments, **_SETTINGS) as context:  # type: ignore[arg-type]
+        with command.make_context(
+            program, arguments, help_option_names=["-h", "--help"], max_content_width=100
+        ) as context:
             return int(command.invoke(context) or ExitStatus.COMPLETE)
     except click.exceptions.Exit as done:
         return done.exit_code

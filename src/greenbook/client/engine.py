@@ -4,13 +4,16 @@ import os
 import select
 import signal
 import socket
-import sys
 import time
 from collections import deque
 from contextlib import suppress
 
-from greenbook.core.protocol import Event, Ready, Request, decode, encode
+from greenbook.client import warm
+from greenbook.core.config import Config
+from greenbook.core.protocol import Event, Hello, Ready, Request, decode, encode
+from greenbook.core.residents import spawn
 
+_SECONDS_TO_ANSWER = 1.5
 _SECONDS_TO_LEAVE = 6
 
 
@@ -18,17 +21,47 @@ class EngineGone(Exception):
     pass
 
 
-class Engine:
-    """Starts loading at once. Requests wait in line until it is ready."""
+def launch(config: Config) -> "Engine":
+    """A fork of the warm parent if one answers, and otherwise a plain child."""
+    if config.warm and (connection := warm.dial()):
+        engine = Engine(connection)
+        if engine.greet():
+            return engine
+    ours, theirs = socket.socketpair()
+    with theirs:
+        return Engine(ours, spawn("greenbook.engine", [], theirs.fileno(), os.environ))
 
-    def __init__(self) -> None:
-        self._socket, self._pid = _spawn()
-        self._socket.setblocking(False)
+
+class Engine:
+    """Requests wait in line until it is ready."""
+
+    def __init__(self, connection: socket.socket, child: int | None = None) -> None:
+        connection.setblocking(False)
+        self._socket, self._child, self._pid = connection, child, child
         self._unsent = memoryview(b"")
         self._unread = bytearray()
         self._events: deque[Event] = deque()
         self._closed = False
         self.ready = False
+
+    @property
+    def is_forked(self) -> bool:
+        return self._child is None
+
+    def greet(self) -> bool:
+        """Give a fork our surroundings. It is asked nothing unless it answers in time."""
+        os.umask(umask := os.umask(0o077))
+        with suppress(FileNotFoundError):  # our folder was deleted, so only a child can share it
+            variables = tuple(f"{name}={value}" for name, value in os.environ.items())
+            self.send(Hello(variables, os.getcwd(), umask))  # noqa: PTH109
+            deadline = time.monotonic() + _SECONDS_TO_ANSWER
+            while not (self.ready or self._closed) and (left := deadline - time.monotonic()) > 0:
+                self._exchange(left)
+            if not (self.ready or self._closed) and (hung := warm.parent()):
+                hung.stop()
+        if not self.ready:
+            self._socket.close()
+        return self.ready
 
     def send(self, request: Request) -> None:
         self._unsent = memoryview(bytes(self._unsent) + encode(request))
@@ -50,14 +83,20 @@ class Engine:
         return not self._closed
 
     def close(self, *, patient: bool = True) -> None:
-        """Hang up, and wait until the process has gone. One that never started work is killed."""
+        """Hang up. An engine that is stuck, or never started work, is killed."""
+        if not (patient and self.ready) and not self._closed:
+            self._kill()
         self._socket.close()
-        deadline = time.monotonic() + (_SECONDS_TO_LEAVE if patient and self.ready else 0)
-        while os.waitpid(self._pid, os.WNOHANG) == (0, 0):
+        deadline = time.monotonic() + _SECONDS_TO_LEAVE
+        while self._child and os.waitpid(self._child, os.WNOHANG) == (0, 0):
             if time.monotonic() >= deadline:
-                with suppress(ProcessLookupError):
-                    os.killpg(self._pid, signal.SIGKILL)
+                self._kill()
             time.sleep(0.002)
+
+    def _kill(self) -> None:
+        if self._pid:
+            with suppress(ProcessLookupError):
+                os.killpg(self._pid, signal.SIGKILL)
 
     def _exchange(self, timeout: float) -> bool:
         if self._closed:
@@ -85,22 +124,6 @@ class Engine:
             *lines, self._unread = self._unread.split(b"\n")
             for event in map(decode, lines):
                 if isinstance(event, Ready):
-                    self.ready = True
+                    self.ready, self._pid = True, event.pid
                 else:
                     self._events.append(event)
-
-
-def _spawn() -> tuple[socket.socket, int]:
-    """The child gets a socket and nothing else: no terminal, and none of the caller's pipes."""
-    ours, theirs = socket.socketpair()
-    with theirs:
-        theirs.set_inheritable(True)
-        pid = os.posix_spawn(
-            sys.executable,
-            # -P keeps the working folder off the import path.
-            [sys.executable, "-P", "-m", "greenbook.engine", str(theirs.fileno())],
-            os.environ,
-            file_actions=[(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in (0, 1, 2)],
-            setsid=True,
-        )
-    return ours, pid

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from greenbook.client.engine import Engine, EngineGone
+from greenbook.client import warm
+from greenbook.client.engine import Engine, EngineGone, launch
 from greenbook.client.interrupt import Interrupt
 from greenbook.client.record import Record
 from greenbook.core.choice import ModelChoice, choose_model, default_model
@@ -53,12 +54,10 @@ class Preferences:
 
 
 class Session:
-    def __init__(
-        self, config: Config, record: Record, preferences: Preferences, engine: Engine
-    ) -> None:
+    def __init__(self, config: Config, record: Record, preferences: Preferences) -> None:
         self.config, self.record, self.preferences = config, record, preferences
         self.last: Done | None = None
-        self._engine: Engine | None = engine
+        self._engine: Engine | None = launch(config)
         self._choices: dict[str, ModelChoice] = {}
 
     def turn(self, question: str, attachments: tuple[Attachment, ...], view: View) -> Turn:
@@ -121,8 +120,14 @@ class Session:
         )
 
     def close(self) -> None:
+        self.warm_up()
         self._drop_engine(patient=True)
         self.record.close()
+
+    def warm_up(self) -> None:
+        """Start the warm parent for later calls. Done after a turn, so that it delays none."""
+        if self.config.warm and not (self._engine and self._engine.is_forked):
+            warm.start(self.config.warm_minutes)
 
     def _exchange(
         self, request: Ask | Command, view: View, interrupt: Interrupt
@@ -155,7 +160,7 @@ class Session:
             self._drop_engine(patient=False)
             if view:
                 view.show(Notice("The engine had stopped, so a new one is starting."))
-        self._engine = self._engine or Engine()
+        self._engine = self._engine or launch(self.config)
         return self._engine
 
     def _drop_engine(self, *, patient: bool) -> None:

@@ -50,6 +50,8 @@ class Config:
     context_window: int | None = None
     timeout: float | None = None
     tool_timeout: float = 120
+    warm: bool = True
+    warm_minutes: float = 15
     vi_keys: bool = False
     show_thinking: bool = True
     options: dict[str, object] = field(default_factory=dict)

@@ -40,6 +40,15 @@ class Place:
 
 
 @dataclass(frozen=True)
+class Hello:
+    """The caller's surroundings, which a fork of the warm parent takes for its own."""
+
+    variables: tuple[str, ...]  # each NAME=VALUE
+    folder: str
+    umask: int
+
+
+@dataclass(frozen=True)
 class Prepare:
     """Load this bot now, while the user is still typing."""
 
@@ -75,7 +84,7 @@ class Cancel:
 
 @dataclass(frozen=True)
 class Ready:
-    pass
+    pid: int
 
 
 @dataclass(frozen=True)
@@ -119,7 +128,7 @@ class Failure:
     reason: str
 
 
-Request = Prepare | Ask | Command | Answer | Cancel
+Request = Hello | Prepare | Ask | Command | Answer | Cancel
 Event = BotEvent | Ready | Notice | Progress | Confirm | Done | Output | Failure
 
 _NESTED = (Setup, Place, ModelChoice, Turn, Attachment, Result, Usage)

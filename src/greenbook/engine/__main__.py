@@ -1,17 +1,16 @@
-"""The plain launcher's child: `python -m greenbook.engine FD` serves one connection."""
+"""The plain launcher's child: `python -m greenbook.engine` serves the socket at descriptor 3."""
 
 import gc
 import os
 import socket
-import sys
 
 from greenbook.core.protocol import Failure, encode
 
 
 def main() -> None:
-    connection = socket.socket(fileno=int(sys.argv[1]))
+    connection = socket.socket(fileno=3)
     connection.set_inheritable(False)
-    gc.disable()  # imports make many objects and no garbage
+    gc.disable()  # until the bot is loaded
     try:
         from greenbook.engine.serve import serve
     except Exception as error:

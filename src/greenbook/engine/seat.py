@@ -1,11 +1,9 @@
 """The bot that a setup describes, with whatever must be closed when it leaves."""
 
 import inspect
-import warnings
-from dataclasses import dataclass
 from typing import Any
 
-from pydantic_ai.capabilities import AbstractCapability, Capability
+from pydantic_ai.capabilities import Capability
 from pydantic_ai.exceptions import UserError
 from pydantic_ai.models import Model
 
@@ -14,9 +12,10 @@ from greenbook.agent.retry import DEFAULT_TIMEOUT, Retry
 from greenbook.bots.chat import ChatBot
 from greenbook.core.config import load_config
 from greenbook.core.errors import GreenbookError, InputError
-from greenbook.core.host import current_host
+from greenbook.core.options import model_settings
 from greenbook.core.protocol import Setup
 from greenbook.engine.media import WithoutUnreadableMedia
+from greenbook.engine.options import with_options
 from greenbook.logbook.branch import Branch
 from greenbook.models.resolve import prepare_model, release_model, resolve_model
 from greenbook.tools.importing import describe, load_object
@@ -55,12 +54,8 @@ class Seat:
         self.bot.add_capability(WithoutUnreadableMedia())
         self.bot.add_capability(ToolLimits(config.tool_timeout))
         if config.options or setup.options:
-            from greenbook.core.options import model_settings
-
-            # The engine hides most warnings, but the user must hear that an option was dropped.
-            warnings.filterwarnings("once", "Sampling parameters")
-            settings = _with_sampling(model_settings(config.options, setup.options), self.bot.model)
-            self.bot.add_capability(_Options(_with_effort(settings, self.bot.model)))
+            settings = model_settings(config.options, setup.options)
+            self.bot.add_capability(with_options(settings, self.bot.model))
 
     def recall_results(self, branch: Branch) -> None:
         if self._chat != branch.chat and self._chat:
@@ -82,36 +77,6 @@ class Seat:
             release_model(self.model)
         if not successor or successor.toolbox is not self.toolbox:
             await self.toolbox.close()
-
-
-@dataclass
-class _Options(AbstractCapability[Any]):
-    settings: Any
-
-    def get_model_settings(self) -> Any:
-        return self.settings
-
-
-def _with_sampling(settings: dict[str, Any], model: Model) -> dict[str, Any]:
-    """Anthropic's current API version takes no sampling options, but the one before it does."""
-    wanted = settings.keys() & {"temperature", "top_p", "top_k"}
-    refused = model.profile.get("anthropic_disallows_sampling_settings")
-    if wanted and model.system == "anthropic" and not refused:
-        return settings | {"extra_headers": {"anthropic-version": "2023-06-01"}}
-    return settings
-
-
-def _with_effort(settings: dict[str, Any], model: Model) -> dict[str, Any]:
-    """pydantic-ai silently drops the effort for any model that it does not know to reason."""
-    effort, profile = settings.get("thinking"), model.profile
-    if effort is None or profile.get("supports_thinking") or profile.get("thinking_always_enabled"):
-        return settings
-    if model.system in ("openai", "ollama") and model.context_window is None:
-        word = {True: "medium", False: "none"}.get(effort, effort)
-        return settings | {"openai_reasoning_effort": word}
-    if effort:
-        current_host.get().notice(f"{model.model_name} has no reasoning effort, so none is set.")
-    return settings
 
 
 def _bot(setup: Setup, model: Model) -> Bot[Any]:

@@ -1,8 +1,8 @@
 """Serve one front until it disconnects."""
 
 import asyncio
-import gc
 import logging
+import os
 import socket
 import sys
 import warnings
@@ -21,21 +21,19 @@ _SECONDS_TO_TIDY_UP = 5  # the MCP client gives a server four before it kills it
 
 
 def serve(connection: socket.socket) -> None:
-    pydantic_ai.BANNER_ENABLED = False  # the banner starts an update check
-    logging.getLogger().addHandler(logging.NullHandler())
-    gc.freeze()
-    gc.enable()
     # Not asyncio.run, which would wait for any tool that is stuck in a thread.
-    asyncio.new_event_loop().run_until_complete(_serve(connection))
+    asyncio.new_event_loop().run_until_complete(converse(connection))
 
 
-async def _serve(connection: socket.socket) -> None:
+async def converse(connection: socket.socket) -> None:
+    pydantic_ai.BANNER_ENABLED = False  # the banner starts an update check
+    logging.getLogger().handlers = [logging.NullHandler()]
     reader, writer = await asyncio.open_connection(sock=connection, limit=_LONGEST_LINE)
     link = Link(writer)
     current_host.set(link)
     _route_output(link)
     worker = Worker(link)
-    link.send(Ready())
+    link.send(Ready(os.getpid()))
     with suppress(ConnectionError):
         while (line := await reader.readline()).endswith(b"\n"):
             match request := decode(line):
@@ -46,6 +44,7 @@ async def _serve(connection: socket.socket) -> None:
                 case Prepare() | Ask() | Command():
                     worker.start(request)
     await asyncio.wait([asyncio.create_task(worker.close())], timeout=_SECONDS_TO_TIDY_UP)
+    writer.close()
 
 
 def _route_output(link: Link) -> None:

@@ -1,6 +1,7 @@
 """The front's requests, done one at a time."""
 
 import asyncio
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -63,6 +64,9 @@ class Worker:
             before, self._seat = self._seat, Seat(setup, self._seat)
             if before:
                 await before.close(successor=self._seat)
+        if not gc.isenabled():  # it was off for the imports, which make no garbage
+            gc.freeze()
+            gc.enable()
         return self._seat
 
     def _report_stop(self, task: asyncio.Task[None], request: Ask | Command) -> None:

@@ -13,7 +13,6 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             model TEXT,
             bot TEXT,
             head INTEGER,
-            origin TEXT UNIQUE,  -- a fingerprint of an imported chat
             created_at TEXT NOT NULL,
             updated_at TEXT NOT NULL
         )""",

@@ -28,7 +28,6 @@ class Chat:
     system: str | None = None
     model: str | None = None
     bot: str | None = None
-    origin: str | None = None
     created_at: str = field(default_factory=now)
     updated_at: str = field(default_factory=now)
 
@@ -37,7 +36,7 @@ class Chat:
         return self.name or self.key
 
 
-_CHAT = "SELECT id, key, name, title, system, model, bot, origin, created_at, updated_at FROM chats"
+_CHAT = "SELECT id, key, name, title, system, model, bot, created_at, updated_at FROM chats"
 _OF_ONE_CHAT = {
     "windows": "true",
     "chats": "id = :chat",

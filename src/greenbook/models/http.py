@@ -1,15 +1,14 @@
 """The HTTP client under the providers' SDKs. It notices a stream that ends before its end."""
 
-import os
 import re
 import ssl
 from collections.abc import AsyncIterator
-from pathlib import Path
 from typing import Any
 
 import httpx2
 
 from greenbook.core.errors import ModelError
+from greenbook.models.tls import trusted
 from greenbook.models.tool_calls import mend_tool_calls
 
 # JSON escapes quotes and newlines inside strings, so a reply's own text cannot match.
@@ -19,7 +18,6 @@ _END = re.compile(
 )
 _LONGEST_END = 64
 PROXY_VARIABLES = ("HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY")
-CA_VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 
 
 class StreamEndedEarly(httpx2.RemoteProtocolError):
@@ -28,7 +26,7 @@ class StreamEndedEarly(httpx2.RemoteProtocolError):
 
 def http_client() -> httpx2.AsyncClient:
     try:
-        return _client(_trusted() or True)
+        return _client(trusted() or True)
     except ImportError as error:
         raise ModelError("A SOCKS proxy needs one more package: pip install socksio") from error
     except (ValueError, httpx2.InvalidURL):
@@ -37,26 +35,6 @@ def http_client() -> httpx2.AsyncClient:
             f"A proxy variable cannot be used. Check {', '.join(PROXY_VARIABLES)}: a proxy is "
             "http://, https://, socks5:// or socks5h://, then HOST:PORT."
         ) from None
-
-
-def _trusted() -> ssl.SSLContext | None:
-    """Every authority that the variables name. httpx2 alone reads only one of the first two."""
-    places = {os.environ[name]: name for name in CA_VARIABLES if os.environ.get(name)}
-    context = None
-    for place, name in places.items():
-        is_folder = name == "SSL_CERT_DIR" or Path(place).is_dir()
-        file, folder = (None, place) if is_folder else (place, None)
-        try:
-            if context:
-                context.load_verify_locations(file, folder)
-            else:
-                context = ssl.create_default_context(cafile=file, capath=folder)
-        except OSError as error:
-            raise ModelError(
-                f"{name} names {place}, which gave no certificates ({error.strerror}). Point it "
-                "at a PEM file, or unset it."
-            ) from error
-    return context
 
 
 def _client(verify: ssl.SSLContext | bool) -> httpx2.AsyncClient:

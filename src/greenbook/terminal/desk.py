@@ -40,6 +40,7 @@ class Desk:
         if turn.ending is Ending.COMPLETE:
             notices.note(endings.status_line(turn))
         notices.say("")
+        self.session.warm_up()
         return turn
 
     def attach(self, paths: Iterable[Path]) -> None:

@@ -1,0 +1,48 @@
+"""`greenbook engine`"""
+
+import re
+from pathlib import Path
+
+import click
+
+from greenbook.core.config import load_config
+from greenbook.core.residents import Resident, residents_allowed
+
+_NAMES = {"engine": "Warm engine", "model": "Local model"}
+
+
+@click.group()
+def engine() -> None:
+    """The background processes that make Greenbook start at once."""
+
+
+@engine.command()
+def status() -> None:
+    """Show what is running."""
+    running = list(Resident.running())
+    for resident in running:
+        state = "running" if Path(resident.socket).exists() else "starting"
+        pid = resident.pid()
+        print(f"{_NAMES[resident.kind]}: {state}, pid {pid}{_memory(pid)}, {resident.socket}")
+    if not running:
+        is_on = residents_allowed() and load_config().warm
+        print("Not running. " + ("It starts with the next chat." if is_on else "It is turned off."))
+
+
+@engine.command()
+def stop() -> None:
+    """Stop the warm engine and unload local models. Open chats go on."""
+    running = list(Resident.running())
+    for resident in running:
+        resident.stop()
+        print(f"{_NAMES[resident.kind]}: stopped")
+    if not running:
+        print("Not running.")
+
+
+def _memory(pid: int | None) -> str:
+    try:
+        found = re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    except OSError:
+        found = None
+    return f", {int(found[1]) // 1024} MB" if found else ""

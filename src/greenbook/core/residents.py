@@ -1,0 +1,153 @@
+"""Processes that stay between calls: the warm engine, and loaded local models.
+
+Each has a socket and a lock file in a folder that only this user can enter. The lock is held for as
+long as the process lives, so the process id in a held lock is never out of date.
+"""
+
+import fcntl
+import os
+import signal
+import stat
+import sys
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from zlib import adler32, crc32
+
+from greenbook.core.paths import data_folder
+
+LOCK_DESCRIPTOR = 3
+"""Where a resident finds its lock. It keeps this open, and closes it in any process it forks."""
+
+_LONGEST_FOLDER = 60  # a socket's whole path must fit in 108 bytes
+_HARMLESS_VARIABLES = (
+    "HOME", "PATH", "LANG", "TZ", "LD_LIBRARY_PATH", "GREENBOOK_HOME", "XDG_DATA_HOME",
+    "XDG_RUNTIME_DIR", "SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE",
+)  # fmt: skip
+
+
+def residents_allowed() -> bool:
+    """Forking after system frameworks have loaded is a hazard on macOS, and untried elsewhere."""
+    is_off = os.environ.get("GREENBOOK_WARM", "").lower() in ("0", "false", "no", "off")
+    return sys.platform == "linux" and not is_off
+
+
+def start_up_variables() -> dict[str, str]:
+    """Those that shape an interpreter as it starts, and so cannot change after a fork."""
+    return {
+        name: value
+        for name, value in sorted(os.environ.items())
+        if name.startswith(("PYTHON", "LD_", "LC_", "OPENSSL_")) or name == "LANG"
+    }
+
+
+class Resident:
+    def __init__(self, stem: str) -> None:
+        self.kind = stem.rsplit("-", 2)[1]
+        self.socket = f"{stem}.sock"
+        self._lock = f"{stem}.lock"
+
+    @classmethod
+    def named(cls, kind: str, identity: object) -> "Resident | None":
+        """One for each home, kind and identity. None where there is no private folder for it."""
+        folder = _private_folder()
+        return (
+            cls(f"{folder}/{_digest(data_folder())}-{kind}-{_digest(identity)}") if folder else None
+        )
+
+    @classmethod
+    def running(cls) -> "Iterator[Resident]":
+        """This home's, from any installation."""
+        folder, home = _private_folder(), _digest(data_folder())
+        for name in sorted(os.listdir(folder)) if folder else ():
+            if name.startswith(home) and name.endswith(".lock"):
+                resident = cls(f"{folder}/{name.removesuffix('.lock')}")
+                if resident.pid():
+                    yield resident
+
+    def start(self, module: str, arguments: Sequence[str], extra: Mapping[str, str] = {}) -> None:
+        """Run a module unless it is running. It gets no keys, no terminal and no caller's pipe."""
+        lock = os.open(self._lock, os.O_CREAT | os.O_RDWR, 0o600)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            os.ftruncate(lock, 0)
+            self._remove_socket()
+            kept = {name: os.environ[name] for name in _HARMLESS_VARIABLES if name in os.environ}
+            pid = spawn(module, arguments, lock, {**kept, **start_up_variables(), **extra})
+            os.write(lock, str(pid).encode())
+        except BlockingIOError:
+            pass
+        finally:
+            os.close(lock)
+
+    def pid(self) -> int | None:
+        with suppress(FileNotFoundError), open(self._lock, "rb", buffering=0) as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                for _ in range(100):  # its starter writes the id a moment after taking the lock
+                    if text := os.pread(lock.fileno(), 20, 0):
+                        return int(text)
+                    time.sleep(0.01)
+        return None
+
+    def stop(self) -> None:
+        """It holds nothing that needs saving, and a hung one would not heed a gentler signal."""
+        if pid := self.pid():
+            self._remove_socket()
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+            deadline = time.monotonic() + 5
+            while self.pid() == pid and time.monotonic() < deadline:
+                time.sleep(0.005)
+
+    def _remove_socket(self) -> None:
+        with suppress(FileNotFoundError):
+            os.unlink(self.socket)
+
+
+def spawn(module: str, arguments: Sequence[str], descriptor: int, env: Mapping[str, str]) -> int:
+    """Start `python -m module` in a session of its own, with `descriptor` as its number 3."""
+    inherited = [int(name) for name in os.listdir("/dev/fd") if int(name) > LOCK_DESCRIPTOR]
+    spare = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, max(inherited, default=9) + 1)
+    try:
+        return os.posix_spawn(
+            sys.executable,
+            [sys.executable, "-P", "-m", module, *arguments],  # -P: nothing from the working folder
+            env,
+            file_actions=[
+                *((os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in (0, 1, 2)),
+                (os.POSIX_SPAWN_DUP2, spare, LOCK_DESCRIPTOR),
+                *((os.POSIX_SPAWN_CLOSE, fd) for fd in inherited if _is_inherited(fd)),
+            ],
+            setsid=True,
+        )
+    finally:
+        os.close(spare)
+
+
+def _is_inherited(descriptor: int) -> bool:
+    try:
+        return os.get_inheritable(descriptor)
+    except OSError:  # it was the listing's own
+        return False
+
+
+def _private_folder() -> str | None:
+    """Not in the home folder, which may be read-only, too long for a socket, or on a network."""
+    runtime = os.environ.get("XDG_RUNTIME_DIR", "")
+    bases = [runtime] if runtime.startswith("/") and len(runtime) < _LONGEST_FOLDER - 20 else []
+    for base in (*bases, "/tmp"):
+        folder = f"{base}/greenbook-{os.geteuid()}"
+        with suppress(OSError):
+            with suppress(FileExistsError):
+                os.mkdir(folder, 0o700)
+            found = os.lstat(folder)
+            is_private = found.st_uid == os.geteuid() and not found.st_mode & 0o077
+            return folder if stat.S_ISDIR(found.st_mode) and is_private else None
+    return None
+
+
+def _digest(value: object) -> str:
+    data = str(value).encode(errors="replace")
+    return f"{crc32(data):08x}{adler32(data) >> 16:04x}"  # hashlib would add 3 ms to every call

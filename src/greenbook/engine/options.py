@@ -1,0 +1,46 @@
+"""The user's `-o` options, put the way that each provider wants them."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic_ai.capabilities import AbstractCapability
+from pydantic_ai.models import Model
+
+from greenbook.core.host import current_host
+
+
+def with_options(settings: dict[str, Any], model: Model) -> AbstractCapability[Any]:
+    # The engine hides most warnings, but the user must hear that an option was dropped.
+    warnings.filterwarnings("once", "Sampling parameters")
+    return _Options(_with_effort(_with_sampling(settings, model), model))
+
+
+@dataclass
+class _Options(AbstractCapability[Any]):
+    settings: Any
+
+    def get_model_settings(self) -> Any:
+        return self.settings
+
+
+def _with_sampling(settings: dict[str, Any], model: Model) -> dict[str, Any]:
+    """Anthropic's current API version takes no sampling options, but the one before it does."""
+    wanted = settings.keys() & {"temperature", "top_p", "top_k"}
+    refused = model.profile.get("anthropic_disallows_sampling_settings")
+    if wanted and model.system == "anthropic" and not refused:
+        return settings | {"extra_headers": {"anthropic-version": "2023-06-01"}}
+    return settings
+
+
+def _with_effort(settings: dict[str, Any], model: Model) -> dict[str, Any]:
+    """pydantic-ai silently drops the effort for any model that it does not know to reason."""
+    effort, profile = settings.get("thinking"), model.profile
+    if effort is None or profile.get("supports_thinking") or profile.get("thinking_always_enabled"):
+        return settings
+    if model.system in ("openai", "ollama") and model.context_window is None:
+        word = {True: "medium", False: "none"}.get(effort, effort)
+        return settings | {"openai_reasoning_effort": word}
+    if effort:
+        current_host.get().notice(f"{model.model_name} has no reasoning effort, so none is set.")
+    return settings
