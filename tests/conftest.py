@@ -1,9 +1,30 @@
+import sys
+import warnings
 from pathlib import Path
 
 import pytest
 
 from tests.support.command import Greenbook
 from tests.support.provider import Provider
+from tests.support.residents import Runtime
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--launcher",
+        choices=["plain", "warm"],
+        default="plain",
+        help="how the command under test starts its engine",
+    )
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "command: uses the greenbook fixture, and so --launcher")
+
+
+def pytest_itemcollected(item):
+    if "greenbook" in getattr(item, "fixturenames", ()):
+        item.add_marker("command")
 
 
 @pytest.fixture
@@ -20,9 +41,33 @@ def shared_data():
     return folder
 
 
+@pytest.fixture(scope="session")
+def _warm_place(tmp_path_factory):
+    """A parent belongs to one home path and is slow to start, so a worker's tests share both."""
+    with Runtime() as runtime:
+        yield runtime, tmp_path_factory.mktemp("gb") / "home"
+
+
 @pytest.fixture
-def greenbook(tmp_path_factory, provider):
+def greenbook(request, tmp_path_factory, provider):
     # Not tmp_path: its long name would not leave room for a socket's path.
-    command = Greenbook(tmp_path_factory.mktemp("gb"), provider)
-    yield command
-    command.close()
+    folder = tmp_path_factory.mktemp("gb")
+    if request.config.getoption("launcher") == "plain" or sys.platform != "linux":
+        command = Greenbook(folder, provider)
+        yield command
+        command.close()
+        return
+    runtime, home = request.getfixturevalue("_warm_place")
+    command = Greenbook(folder, provider, runtime, home)
+    try:
+        runtime.kept = command.warm_up().pid
+        yield command
+        if runtime.kept not in runtime.pids("engine"):
+            warnings.warn("the warm parent left, so this test had plain engines", stacklevel=1)
+    finally:
+        try:
+            command.close()
+        finally:
+            if home.exists():
+                home.chmod(0o700)
+                home.rename(folder / "home")

@@ -13,7 +13,9 @@ from typing import NamedTuple
 
 import psutil
 
+from tests.support.residents import PARENT
 from tests.support.terminal import Terminal
+from tests.support.waiting import wait_until
 
 SCRIPTS = Path(sysconfig.get_path("scripts"))
 COMMAND = SCRIPTS / "greenbook"
@@ -31,15 +33,18 @@ class Result(NamedTuple):
 
 
 class Greenbook:
-    def __init__(self, folder, provider):
-        self.home, self.cwd = folder / "home", folder / "cwd"
+    """With a `Runtime`, the warm launcher is on and keeps its sockets there."""
+
+    def __init__(self, folder, provider, runtime=None, home=None):
+        self.home, self.cwd = home or folder / "home", folder / "cwd"
+        self.runtime = runtime
         self.home.mkdir(mode=0o700)
         self.cwd.mkdir()
         self.env = {
             **{name: v for name, v in os.environ.items() if not _NOT_INHERITED.fullmatch(name)},
             **provider.env,
             "GREENBOOK_HOME": str(self.home),
-            "GREENBOOK_WARM": "0",
+            **({"XDG_RUNTIME_DIR": str(runtime.path)} if runtime else {"GREENBOOK_WARM": "0"}),
             "TERM": "xterm-256color",
             "PATH": f"{SCRIPTS}{os.pathsep}{os.environ.get('PATH', os.defpath)}",
         }
@@ -73,6 +78,17 @@ class Greenbook:
     def shell(self, command_line, *, rows=24, cols=80, env=None):
         return self._open(["/bin/sh", "-c", command_line], rows, cols, env)
 
+    def warm_up(self, env=None):
+        """Chat until there is a parent that takes calls, and give its process."""
+
+        def parent():
+            if not self.runtime.pids("engine"):  # one that saw a file change as it loaded has left
+                result = self.run("-m", "mock", "--no-save", "hi", env=env)
+                assert result.status == 0, result.stderr
+            return self.runtime.answering_parent()
+
+        return psutil.Process(wait_until(parent, 120, "a warm parent"))
+
     def config(self, toml_text):
         (self.home / "config.toml").write_text(toml_text, encoding="utf-8")
 
@@ -82,9 +98,21 @@ class Greenbook:
         return json.loads(result.stdout)["messages"]
 
     def engine_of(self, front):
-        """The engine that serves the front with this process id, if it has one yet."""
+        """The engine that serves the front with this process id, if it has one yet.
+
+        A fork is no child of its front. It is the first since then to work in the front's folder.
+        """
         with suppress(psutil.NoSuchProcess):
-            return next(iter(psutil.Process(front).children()), None)
+            front = psutil.Process(front)
+            folder, born, forks = front.cwd(), front.create_time(), []
+            for process in self.processes():
+                with suppress(psutil.Error):
+                    words = process.cmdline()
+                    if "greenbook.engine" in words and process.ppid() == front.pid:
+                        return process
+                    if PARENT in words and process.cwd() == folder:
+                        forks += [process] if process.create_time() >= born else []
+            return min(forks, key=lambda fork: (fork.create_time(), fork.pid), default=None)
 
     def converse(self, texts, *, model, window):
         """Many turns through one front and one real engine, with no screen. Gives the statuses."""
@@ -97,14 +125,15 @@ class Greenbook:
         return json.loads(output)
 
     def processes(self):
-        """The live processes that this test's commands are, or have started."""
+        """The live processes that this test's commands are, or have started, but no parent."""
         found = []
         for process in psutil.process_iter():
             with suppress(psutil.Error):
                 ours = process.environ().get("GREENBOOK_HOME") == str(self.home)
                 if ours and process.pid != os.getpid():
                     found.append(process)
-        return found
+        parents = self.runtime.pids("engine") if self.runtime else []
+        return [process for process in found if process.pid not in parents]
 
     def close(self, patience=15):
         for terminal in self._terminals:
@@ -116,7 +145,7 @@ class Greenbook:
                 with suppress(OSError):
                     pipe.close()
         deadline = time.monotonic() + patience
-        while (strays := self.processes()) and time.monotonic() < deadline:
+        while (strays := self._strays()) and time.monotonic() < deadline:
             time.sleep(0.05)
         left = []
         for stray in strays:
@@ -125,6 +154,11 @@ class Greenbook:
                 stray.kill()
         if left:
             raise AssertionError("processes were left behind:\n" + "\n".join(left))
+
+    def _strays(self):
+        if self.runtime:
+            self.runtime.stop(spare=self.runtime.kept)
+        return self.processes()
 
     def _open(self, argv, rows, cols, env):
         terminal = Terminal(argv, env=self._env(env), cwd=self.cwd, rows=rows, cols=cols)

@@ -1,0 +1,50 @@
+"""A runtime folder of a test's own, and the parents and models that live in it."""
+
+import os
+import shutil
+import socket
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from greenbook.core.protocol import Hello, encode
+from greenbook.core.residents import Resident
+
+PARENT = "greenbook.engine.parent"
+
+
+class Runtime:
+    def __init__(self):
+        self.path = Path(tempfile.mkdtemp(prefix="gb-", dir="/tmp"))  # a long one would be ignored
+        self.folder = self.path / f"greenbook-{os.geteuid()}"
+        self.kept = None  # the id of a parent that outlasts each test
+
+    def residents(self, kind="*"):
+        locks = self.folder.glob(f"*-{kind}-*.lock")
+        return [Resident(str(lock.with_suffix(""))) for lock in locks]
+
+    def pids(self, kind="*"):
+        return [pid for resident in self.residents(kind) if (pid := resident.pid())]
+
+    def answering_parent(self):
+        """The id of a parent that has just forked for us. A stale one leaves instead."""
+        for resident in self.residents("engine"):
+            with suppress(OSError), socket.socket(socket.AF_UNIX) as connection:
+                connection.settimeout(30)
+                connection.connect(resident.socket)
+                connection.sendall(encode(Hello((f"GREENBOOK_HOME={os.devnull}",), "/", 0o077)))
+                if connection.recv(1):
+                    return resident.pid()
+        return None
+
+    def stop(self, spare=None):
+        for resident in self.residents():
+            if resident.pid() != spare:
+                resident.stop()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.stop()
+        shutil.rmtree(self.path)
