@@ -25,9 +25,10 @@ def main() -> None:
     except OSError as error:
         where = f" ({error.filename})" if error.filename else ""
         status = _fail(f"{error.strerror or error}{where}.", ExitStatus.FAILED)
+    if "click" not in sys.modules:
+        os._exit(status)  # a chat has closed all that it opened, and tidying Python up takes 6 ms
     # Whatever is still buffered cannot be written, and Python would complain of it on the way out.
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-    gc.freeze()  # spares a last collection of everything that was imported
     sys.exit(status)
 
 

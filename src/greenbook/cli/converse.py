@@ -1,10 +1,9 @@
 """From the flags to an answer or a chat."""
 
+import os
 import sqlite3
 import sys
 from contextlib import ExitStack
-from dataclasses import replace
-from pathlib import Path
 
 from greenbook.cli.flags import Flags
 from greenbook.cli.stdin import piped_text
@@ -13,6 +12,8 @@ from greenbook.client.session import Preferences, Session
 from greenbook.core.config import Config, load_config
 from greenbook.core.decoding import from_system
 from greenbook.core.errors import ExitStatus, InputError
+from greenbook.core.paths import absolute
+from greenbook.core.records import replace
 from greenbook.logbook.database import damaged
 from greenbook.logbook.store import Chat, Logbook
 from greenbook.terminal import endings, keyboard, notices
@@ -32,7 +33,10 @@ def converse(flags: Flags) -> int:
         stack.callback(session.close)
         desk = Desk(session, Display(yes=flags.yes, thinking=config.show_thinking, text=streams))
         try:
-            desk.attach(map(Path, flags.files))
+            if flags.files:
+                from pathlib import Path
+
+                desk.attach(map(Path, flags.files))
             question = _question(flags)
             if interactive or flags.resume == "":
                 keyboard.take_keyboard()
@@ -124,5 +128,5 @@ def _from_any_folder(reference: str) -> str:
     """A chat remembers its bot, and must not pick up another folder's file of the same name."""
     source, _, name = reference.rpartition(":")
     if source.endswith(".py"):
-        return f"{Path(source).expanduser().absolute()}:{name}"
-    return f"{Path.cwd()}:{reference}" if source else reference
+        return f"{absolute(source)}:{name}"
+    return f"{os.getcwd()}:{reference}" if source else reference

@@ -59,17 +59,17 @@ def _report(name: str, check: Callable[[], str]) -> bool:
 
 def _config() -> str:
     load_config()
-    return f"{config_file()}{'' if config_file().exists() else ' (none yet)'}"
+    return f"{config_file()}{'' if Path(config_file()).exists() else ' (none yet)'}"
 
 
 def _logbook() -> str:
-    path = logbook_file()
+    path = Path(logbook_file())
     with Logbook.open() as book:
         verdict = book.db.execute("PRAGMA integrity_check(1)").fetchone()[0]
         if verdict != "ok":
-            raise damaged(path, " ".join(verdict.split()))
+            raise damaged(str(path), " ".join(verdict.split()))
         if book.db.execute("PRAGMA foreign_key_check").fetchone():
-            raise damaged(path, "a row refers to one that is missing")
+            raise damaged(str(path), "a row refers to one that is missing")
         chats = len(book.chats())
     folder = next(folder for folder in path.parents if folder.exists())
     for place in (path, folder):

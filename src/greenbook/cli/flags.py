@@ -1,12 +1,17 @@
 """The chat's flags, declared once for every command that chats."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
-from typing import Any, TypeVar
 
 from greenbook.core.errors import InputError
+from greenbook.core.records import dataclass, field, fields
 
-F = TypeVar("F", bound=Callable[..., Any])
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, TypeVar
+
+    F = TypeVar("F", bound=Callable[..., Any])
 
 
 def _flag(names: str, help: str, value: str = "", default: Any = None, **more: Any) -> Any:

@@ -1,7 +1,6 @@
 """The forms of a one-shot answer that scripts read: -x, --schema and --json."""
 
 import json
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -67,7 +66,7 @@ def _whole_response(session: Session, turn: Turn) -> dict[str, Any]:
     response = json.loads(session.last.response) if session.last else {}
     if session.preferences.schema and turn.ending is Ending.COMPLETE and turn.reply:
         response["payload"] = json.loads(turn.reply)
-    usage, chat = asdict(turn.usage or Usage()), session.record.chat
+    usage, chat = vars(turn.usage or Usage()), session.record.chat
     saved = session.record.shelf.find(chat.key)
     return {
         "status": "error",

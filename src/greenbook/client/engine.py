@@ -53,7 +53,7 @@ class Engine:
         os.umask(umask := os.umask(0o077))
         with suppress(FileNotFoundError):  # our folder was deleted, so only a child can share it
             variables = tuple(f"{name}={value}" for name, value in os.environ.items())
-            self.send(Hello(variables, os.getcwd(), umask))  # noqa: PTH109
+            self.send(Hello(variables, os.getcwd(), umask))
             deadline = time.monotonic() + _SECONDS_TO_ANSWER
             while not (self.ready or self._closed) and (left := deadline - time.monotonic()) > 0:
                 self._exchange(left)

@@ -1,22 +1,27 @@
 """The chat as it is being written down. If the disk fails, it goes on in memory."""
 
+from __future__ import annotations
+
 import sqlite3
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
-from typing import TypeVar
 
 from greenbook.core.decoding import storable
 from greenbook.core.errors import LogbookError
 from greenbook.core.protocol import Done, Place, Setup
-from greenbook.core.turn import Ending, Result, Turn, now
+from greenbook.core.records import replace
+from greenbook.core.turn import Ending, Turn, now
 from greenbook.logbook.branch import Branch, Mark
 from greenbook.logbook.database import NotWritableError
 from greenbook.logbook.drafts import Draft, adopt_abandoned
 from greenbook.logbook.store import Chat, Logbook
 
-T = TypeVar("T")
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import TypeVar
+
+    T = TypeVar("T")
 
 DRAFT_SECONDS = 0.4
 _OUTGROWN = (
@@ -77,6 +82,8 @@ class Record:
             self._draft = Draft(self.book, self.chat, turn)
 
         self.write(lambda: adopt_abandoned(self.book, self.chat))
+        # A draft must outlive a process, not a power cut, so it need not wait for the disk.
+        self.book.db.execute("PRAGMA synchronous = NORMAL")
         self.write(start)
         self._noted = (0, 0.0)
 
@@ -88,7 +95,10 @@ class Record:
                 self._draft.note(storable("".join(chunks)))
             self._noted = (len(chunks), time.monotonic())
 
-    def finish(self, turn: Turn, results: Iterable[Result] = ()) -> Turn:
+    def finish(self, done: Done, setup: Setup) -> Turn:
+        turn = done.turn
+        warnings: list[str] = []
+
         def store() -> Turn:
             if self._draft:
                 self._draft.discard()
@@ -100,30 +110,20 @@ class Record:
             self.book.update(self.chat, updated_at=now())
             if turn.ending is not Ending.FAILED:
                 self._store_settings()
-            return self.book.append(self.chat, turn, results)
+            if done.context and self._keep_context(done, setup):
+                warnings[:] = [_OUTGROWN]
+            return self.book.append(self.chat, turn, done.results)
 
+        self.book.db.execute("PRAGMA synchronous = FULL")
         stored = self.write(store)
         if self._draft:
             self._draft.release()
         self._draft = None
         if self._fault and self.save:
-            self._warn(f"This turn was not saved. {self._fault}")
+            warnings.append(f"This turn was not saved. {self._fault}")
+        for warning in warnings:
+            self._warn(warning)
         return stored
-
-    def keep_context(self, setup: Setup, done: Done) -> None:
-        """Note what the request held and what it taught, and say once when the chat is too long."""
-
-        def store() -> bool:
-            if done.learned_window:
-                self.book.learn_window(setup.window_key, done.learned_window)
-            self.book.mark(self.chat, Mark.CONTEXT, text=done.context)
-            is_news = done.outgrown and self.book.note(self.chat, Mark.OUTGROWN) is None
-            if is_news:
-                self.book.mark(self.chat, Mark.OUTGROWN)
-            return is_news
-
-        if self.chat.id and done.context and self.write(store):
-            self._warn(_OUTGROWN)
 
     def rewind(self, turn: Turn) -> None:
         """Go back to just before a turn, which stays on a branch of its own."""
@@ -141,6 +141,16 @@ class Record:
     def close(self) -> None:
         self.book.db.close()
         self.shelf.db.close()
+
+    def _keep_context(self, done: Done, setup: Setup) -> bool:
+        """Note what the request held and taught. True the first time that the chat did not fit."""
+        if done.learned_window:
+            self.book.learn_window(setup.window_key, done.learned_window)
+        self.book.mark(self.chat, Mark.CONTEXT, text=done.context)
+        is_news = done.outgrown and self.book.note(self.chat, Mark.OUTGROWN) is None
+        if is_news:
+            self.book.mark(self.chat, Mark.OUTGROWN)
+        return is_news
 
     def _ensure_saved(self, turn: Turn) -> None:
         first_words = turn.question or " ".join(file.name for file in turn.attachments)

@@ -1,9 +1,9 @@
 """A chat in progress: its record, its engine, and the turn that joins the two."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Protocol
 
 from greenbook.client import warm
 from greenbook.client.engine import Engine, EngineGone, launch
@@ -28,18 +28,23 @@ from greenbook.core.protocol import (
     Prepare,
     Setup,
 )
+from greenbook.core.records import dataclass, replace
 from greenbook.core.turn import Attachment, Ending, Turn, now
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Protocol
+
+    class View(Protocol):
+        def show(self, event: Event | None) -> None:
+            """None is a tick: time has passed with no event."""
+
+        def confirm(self, question: Confirm) -> bool: ...
+
 
 TICK_SECONDS = 0.03
 _SECONDS_TO_STOP = 1.5
 _DIED = "The engine stopped unexpectedly. A new one starts with the next message."
-
-
-class View(Protocol):
-    def show(self, event: Event | None) -> None:
-        """None is a tick: time has passed with no event."""
-
-    def confirm(self, question: Confirm) -> bool: ...
 
 
 @dataclass
@@ -80,8 +85,7 @@ class Session:
                 event = Done(replace(turn, ending=ending, reason=reason))
             reply = event.turn.reply or storable("".join(chunks)) or None
             turn = replace(event.turn, reply=reply, replied_at=now(), attachments=attachments)
-            turn = self.record.finish(turn, event.results)
-            self.record.keep_context(setup, event)
+            turn = self.record.finish(replace(event, turn=turn), setup)
         self.last = replace(event, turn=turn)
         return turn
 

@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from pathlib import Path
 
 from greenbook.core.config import Config
 from greenbook.core.errors import InputError, ModelError
+from greenbook.core.paths import absolute
+from greenbook.core.records import dataclass, field
 
 DEFAULT_FOR_KEY = {
     "ANTHROPIC_API_KEY": "anthropic:claude-sonnet-5-5",
@@ -59,7 +59,7 @@ def choose_model(
     name = config.aliases.get(name, name)
     provider, _, model = name.partition(":")
     if provider == "local" and model.lower().endswith(".gguf"):
-        name = f"local:{Path(model).expanduser().absolute()}"  # a chat may resume in any folder
+        name = f"local:{absolute(model)}"  # a chat may resume in any folder
     if server := config.servers.get(provider):
         if not model:
             raise InputError(f"'{name}' is a server. Name a model on it too: {name}:MODEL.")

@@ -1,11 +1,16 @@
 """The one TOML config. These classes declare every setting; reading and checking follow them."""
 
-from dataclasses import MISSING, dataclass, field, fields, is_dataclass
-from types import NoneType, UnionType
-from typing import Any, Literal, get_args, get_origin
+from __future__ import annotations
+
+import os
 
 from greenbook.core.errors import InputError, did_you_mean
 from greenbook.core.paths import config_file
+from greenbook.core.records import dataclass, field
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -70,70 +75,8 @@ class Config:
 
 
 def load_config() -> Config:
-    path = config_file()
-    if not path.exists():
+    if not os.path.exists(path := config_file()):
         return Config()
-    import tomllib
+    from greenbook.core.config_reader import read_config
 
-    from greenbook.core.decoding import read_text
-
-    text = read_text(path)
-    try:
-        config: Config = _checked(tomllib.loads(text), Config, "")
-        if config.options:
-            from greenbook.core.options import model_settings
-
-            model_settings(config.options)
-        for name, server in config.servers.items():
-            is_url = server.base_url.lower().startswith(("http://", "https://"))
-            _require(is_url, f"servers.{name}.base_url", "an http:// or https:// address")
-    except (tomllib.TOMLDecodeError, _Mismatch, InputError) as error:
-        raise InputError(f"The config {path} needs a fix: {error}") from error
-    return config
-
-
-class _Mismatch(Exception):
-    pass
-
-
-_NAMES = {str: "text in quotes", bool: "true or false", int: "a whole number", float: "a number"}
-
-
-def _checked(value: Any, kind: Any, where: str) -> Any:
-    origin, arguments = get_origin(kind), get_args(kind)
-    if origin is UnionType or NoneType in arguments:
-        return _checked(value, arguments[0], where)  # TOML has no null
-    if origin is Literal:
-        _require(value in arguments, where, "one of " + ", ".join(arguments))
-    elif origin is list:
-        _require(isinstance(value, list), where, "a list")
-        return [_checked(item, arguments[0], where) for item in value]
-    elif origin is dict:
-        _require(isinstance(value, dict), where, "a table")
-        return {key: _checked(item, arguments[1], f"{where}.{key}") for key, item in value.items()}
-    elif is_dataclass(kind):
-        _require(isinstance(value, dict), where, "a table")
-        return _section(value, kind, f"{where}." if where else "")
-    elif kind is not object:
-        _require(type(value) is kind or (kind is float and type(value) is int), where, _NAMES[kind])
-        _require(kind not in (int, float) or 0 < value < 10**9, where, "above zero and below 1e9")
-    return value
-
-
-def _section(table: dict[str, Any], kind: Any, prefix: str) -> Any:
-    known = {setting.name: setting for setting in fields(kind)}
-    if getattr(kind, "ignores_other_keys", False):
-        table = {key: value for key, value in table.items() if key in known}
-    for key in table:
-        if key not in known:
-            hint = did_you_mean(key, list(known)) or f" The settings here: {', '.join(known)}."
-            raise _Mismatch(f"there is no setting '{prefix}{key}'.{hint}")
-    for name, setting in known.items():
-        if name not in table and setting.default is setting.default_factory is MISSING:
-            raise _Mismatch(f"'{prefix}{name}' is missing.")
-    return kind(**{key: _checked(v, known[key].type, prefix + key) for key, v in table.items()})
-
-
-def _require(holds: bool, where: str, expected: str) -> None:
-    if not holds:
-        raise _Mismatch(f"'{where}' must be {expected}.")
+    return read_config(path)

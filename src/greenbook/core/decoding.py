@@ -1,9 +1,14 @@
 """Bytes from a pipe or a file, read as the person meant them."""
 
+from __future__ import annotations
+
 import codecs
-from pathlib import Path
 
 from greenbook.core.errors import InputError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from pathlib import Path
 
 MAX_INPUT_BYTES = 20 * 2**20
 

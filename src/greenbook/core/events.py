@@ -1,6 +1,6 @@
 """What a bot reports while it works."""
 
-from dataclasses import dataclass
+from greenbook.core.records import dataclass
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,10 @@
 import json
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from greenbook.core.errors import InputError, did_you_mean
+from greenbook.core.records import dataclass
 
 _EFFORTS = ("minimal", "low", "medium", "high", "xhigh", "max")
 _SWITCH = {"true": True, "on": True, "false": False, "off": False, "none": False}

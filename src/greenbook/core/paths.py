@@ -1,38 +1,47 @@
-"""Where Greenbook keeps its files. Each call reads the environment anew."""
+"""Where Greenbook keeps its files. Each call reads the environment anew.
+
+The paths that every answer needs are strings, because pathlib takes 6 ms to import.
+"""
 
 import os
 import sys
-from pathlib import Path
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from pathlib import Path
 
 
-def config_file() -> Path:
-    return _folder("XDG_CONFIG_HOME", ".config", "Application Support") / "config.toml"
+def config_file() -> str:
+    return os.path.join(_folder("XDG_CONFIG_HOME", ".config"), "config.toml")
 
 
-def data_folder() -> Path:
-    return _folder("XDG_DATA_HOME", ".local/share", "Application Support")
+def data_folder() -> str:
+    return _folder("XDG_DATA_HOME", ".local/share")
 
 
-def logbook_file() -> Path:
-    return data_folder() / "logbook.db"
+def logbook_file() -> str:
+    return os.path.join(data_folder(), "logbook.db")
 
 
-def models_folder() -> Path:
+def models_folder() -> "Path":
     """Downloaded models. They are large, so every GREENBOOK_HOME shares them."""
+    from pathlib import Path
+
     if chosen := os.environ.get("GREENBOOK_MODELS"):
-        return Path(chosen).expanduser().absolute()
-    return _platform_folder("XDG_CACHE_HOME", ".cache", "Caches") / "models"
+        return Path(absolute(chosen))
+    return Path(_platform_folder("XDG_CACHE_HOME", ".cache", "Caches"), "models")
 
 
-def _folder(xdg_variable: str, xdg_default: str, mac_folder: str) -> Path:
+def absolute(path: str) -> str:
+    return os.path.abspath(os.path.expanduser(path))
+
+
+def _folder(xdg_variable: str, xdg_default: str) -> str:
     if home := os.environ.get("GREENBOOK_HOME"):
-        return Path(home).expanduser().absolute()
-    return _platform_folder(xdg_variable, xdg_default, mac_folder)
+        return absolute(home)
+    return _platform_folder(xdg_variable, xdg_default, "Application Support")
 
 
-def _platform_folder(xdg_variable: str, xdg_default: str, mac_folder: str) -> Path:
-    if base := os.environ.get(xdg_variable):
-        return Path(base) / "greenbook"
-    if sys.platform == "darwin":
-        return Path.home() / "Library" / mac_folder / "greenbook"
-    return Path.home() / xdg_default / "greenbook"
+def _platform_folder(xdg_variable: str, xdg_default: str, mac_folder: str) -> str:
+    usual = f"~/Library/{mac_folder}" if sys.platform == "darwin" else f"~/{xdg_default}"
+    return os.path.join(absolute(os.environ.get(xdg_variable) or usual), "greenbook")

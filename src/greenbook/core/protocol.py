@@ -1,13 +1,18 @@
 """The JSON lines that the front and the engine exchange."""
 
+from __future__ import annotations
+
 import json
 from binascii import a2b_base64, b2a_base64
-from dataclasses import dataclass
-from typing import Any, get_args
 
 from greenbook.core.choice import ModelChoice
 from greenbook.core.events import BotEvent
+from greenbook.core.records import dataclass
 from greenbook.core.turn import Attachment, Result, Turn, Usage
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 
 @dataclass(frozen=True)
@@ -133,7 +138,7 @@ Event = BotEvent | Ready | Notice | Progress | Confirm | Done | Output | Failure
 
 _NESTED = (Setup, Place, ModelChoice, Turn, Attachment, Result, Usage)
 _TYPES: dict[str, Any] = {
-    kind.__name__: kind for kind in (*get_args(Request), *get_args(Event), *_NESTED)
+    kind.__name__: kind for kind in (*Request.__args__, *Event.__args__, *_NESTED)
 }
 
 

@@ -1,10 +1,10 @@
 """One question and its reply, as the engine reports it and the logbook keeps it."""
 
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
 
 from greenbook.core.errors import ExitStatus
+from greenbook.core.records import dataclass
 
 
 class Ending(StrEnum):

@@ -5,6 +5,8 @@ import site
 import sys
 import time
 
+# Thousands of generated files, which change only with their package.
+_GENERATED = ("openai.types.", "anthropic.types.", "openai.resources.", "anthropic.resources.")
 _CLOCK_GRAIN_NS = 20_000_000
 
 
@@ -12,7 +14,11 @@ class Snapshot:
     """Every loaded file, the interpreter, and the folders that an install or upgrade changes."""
 
     def __init__(self) -> None:
-        files = {getattr(module, "__file__", None) for module in list(sys.modules.values())}
+        files = {
+            getattr(module, "__file__", None)
+            for name, module in list(sys.modules.items())
+            if not name.startswith(_GENERATED)
+        }
         paths = [sys.executable, *site.getsitepackages(), *filter(None, files)]
         self._paths = [os.fsencode(path) for path in paths if os.access(path, os.F_OK)]
         self._stamps = self._read()

@@ -10,6 +10,7 @@ import os
 import re
 import socket
 import sys
+from collections.abc import Sequence
 
 from greenbook.core.choice import ModelChoice
 from greenbook.core.protocol import Ask, Done, Place, Setup, decode, encode
@@ -54,33 +55,33 @@ _EVENTS: dict[bytes, list[dict[str, object]]] = {
         {"type": "message_stop"},
     ],
 }
-_MODELS = ("openai-chat:gpt-4o", "openai:gpt-4o", "anthropic:claude-haiku-4-5", "mock")
+MODELS = ("openai-chat:gpt-4o", "anthropic:claude-haiku-4-5", "openai:gpt-4o", "mock")
 
 
-def rehearse() -> list[Ending]:
+def rehearse(models: Sequence[str]) -> list[Ending]:
     import greenbook.models.local.model  # noqa: F401
 
     os.environ["GREENBOOK_HOME"] = os.devnull  # the user's config may hold keys
     try:
-        return asyncio.run(_rehearse())
+        return asyncio.run(_rehearse(models))
     finally:
         sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
 
 
-async def _rehearse() -> list[Ending]:
+async def _rehearse(models: Sequence[str]) -> list[Ending]:
     with Logbook.in_memory() as book:
         chat = book.saved(Chat())
         place = Place(chat.id, book.append(chat, Turn("a", "a")).id, book.db.serialize())
     async with await asyncio.start_server(_reply, "127.0.0.1", 0) as server:
         url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
-        setups = [Setup(ModelChoice(model, model, url, "rehearsal"), "a") for model in _MODELS]
-        return [await _turn(Ask(setup, place, Turn("a"))) for setup in setups * 3]
+        setups = [Setup(ModelChoice(model, model, url, "rehearsal"), "a") for model in models]
+        return [await _turn(Ask(setup, place, Turn("a"))) for setup in setups]
 
 
 async def _turn(ask: Ask) -> Ending:
     ours, theirs = socket.socketpair()
     engine = asyncio.create_task(converse(theirs))
-    reader, writer = await asyncio.open_connection(sock=ours)
+    reader, writer = await asyncio.open_connection(sock=ours, limit=2**24)
     writer.write(encode(ask))
     while not isinstance(event := decode(await reader.readline()), Done):
         pass

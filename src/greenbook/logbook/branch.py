@@ -2,9 +2,9 @@
 
 import sqlite3
 from collections.abc import Container, Iterator
-from dataclasses import dataclass
 from enum import StrEnum
 
+from greenbook.core.records import dataclass
 from greenbook.core.turn import RESULT_PREFIX, Result, Turn
 from greenbook.logbook.rows import read_turn
 

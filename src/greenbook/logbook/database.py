@@ -5,7 +5,6 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from pathlib import Path
 
 from greenbook.core.errors import LogbookError
 from greenbook.logbook.migrations import APPLICATION_ID, MIGRATIONS
@@ -17,36 +16,36 @@ class NotWritableError(LogbookError):
     """The logbook is sound but cannot be written now. A chat goes on without it."""
 
 
-def open_for_writing(path: Path) -> sqlite3.Connection:
+def open_for_writing(path: str) -> sqlite3.Connection:
     with translated(path):
-        if path.exists():
+        if _has_wal(path):
             # Read-only first: closing a writable connection would fold the WAL into the file.
             with closing(open_for_reading(path)):
                 pass
-        else:
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        elif not os.path.exists(path):
+            os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
             os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
-        db = _connect(path.as_uri())
+        db = _connect(_uri(path))
+        _version(db, path)
         _switch_to_wal(db)
         _migrate(db)
     return db
 
 
-def open_for_reading(path: Path) -> sqlite3.Connection:
+def open_for_reading(path: str) -> sqlite3.Connection:
     """Changes nothing on disk. A missing or blank file reads as an empty logbook."""
     with translated(path):
-        if not path.exists():
+        if not os.path.exists(path):
             return open_in_memory()
         try:
-            db = _connect(f"{path.as_uri()}?mode=ro")
+            db = _connect(f"{_uri(path)}?mode=ro")
             version = _version(db, path)
         except sqlite3.OperationalError:
             # A WAL reader needs a shared-memory file, which a full or read-only folder cannot take.
-            wal = Path(f"{path}-wal")
-            if wal.exists() and wal.stat().st_size:
-                db = _connect(f"{path.as_uri()}?mode=ro&vfs=unix-none", private_wal_index=True)
+            if _has_wal(path):
+                db = _connect(f"{_uri(path)}?mode=ro&vfs=unix-none", private_wal_index=True)
             else:
-                db = _connect(f"{path.as_uri()}?immutable=1")
+                db = _connect(f"{_uri(path)}?immutable=1")
             version = _version(db, path)
         if version == len(MIGRATIONS):
             return db
@@ -81,7 +80,7 @@ def transaction(db: sqlite3.Connection) -> Iterator[None]:
 
 
 @contextmanager
-def translated(path: Path | None) -> Iterator[None]:
+def translated(path: str | None) -> Iterator[None]:
     """Turn SQLite's and the system's errors into advice."""
     try:
         yield
@@ -97,12 +96,23 @@ def translated(path: Path | None) -> Iterator[None]:
         raise damaged(path, error) from error
 
 
-def damaged(path: Path | None, cause: object) -> LogbookError:
+def damaged(path: str | None, cause: object) -> LogbookError:
     return LogbookError(
         f"The logbook {path} is damaged ({cause}), and was left untouched. Restore it from a "
         "backup, or move it aside to start a new one; sqlite3's .recover command may save its "
         "chats. Meanwhile, --no-save chats without it."
     )
+
+
+def _uri(path: str) -> str:
+    return "file://" + path.replace("%", "%25").replace("?", "%3f").replace("#", "%23")
+
+
+def _has_wal(path: str) -> bool:
+    try:
+        return os.path.getsize(f"{path}-wal") > 0
+    except OSError:
+        return False
 
 
 def _connect(uri: str, *, private_wal_index: bool = False) -> sqlite3.Connection:
@@ -117,7 +127,7 @@ def _connect(uri: str, *, private_wal_index: bool = False) -> sqlite3.Connection
     return db
 
 
-def _version(db: sqlite3.Connection, path: Path) -> int:
+def _version(db: sqlite3.Connection, path: str) -> int:
     version, application, tables = db.execute(
         "SELECT *, (SELECT count(*) FROM sqlite_master) "
         "FROM pragma_user_version, pragma_application_id"

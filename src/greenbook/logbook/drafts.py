@@ -8,7 +8,6 @@ import fcntl
 import os
 import sqlite3
 from functools import cache
-from pathlib import Path
 
 from greenbook.core.turn import Ending, Turn
 from greenbook.logbook.rows import read_attachments, store_attachments
@@ -65,8 +64,8 @@ def adopt_abandoned(book: Logbook, chat: Chat) -> None:
 
 
 @cache  # Never closed: closing any descriptor of a file drops all of a process's locks on it.
-def _lock_file(logbook: Path) -> int:
-    return os.open(logbook.with_suffix(".lock"), os.O_CREAT | os.O_RDWR, 0o600)
+def _lock_file(logbook: str) -> int:
+    return os.open(logbook.removesuffix(".db") + ".lock", os.O_CREAT | os.O_RDWR, 0o600)
 
 
 def _rows(book: Logbook, chat: Chat) -> list[sqlite3.Row]:

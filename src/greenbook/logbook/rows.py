@@ -3,8 +3,8 @@
 import json
 import sqlite3
 from collections.abc import Sequence
-from dataclasses import replace
 
+from greenbook.core.records import replace
 from greenbook.core.tokens import MEDIA_TOKENS, MESSAGE_OVERHEAD, estimate_tokens
 from greenbook.core.turn import Attachment, Turn, Usage
 from greenbook.logbook import index

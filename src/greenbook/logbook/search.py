@@ -7,10 +7,10 @@ number of candidates, which for a rare word is all of them, and a scratch index 
 import re
 import sqlite3
 from contextlib import closing
-from dataclasses import dataclass
 from unicodedata import normalize
 
 from greenbook.core.decoding import storable
+from greenbook.core.records import dataclass
 from greenbook.core.turn import Turn
 from greenbook.logbook.index import TOKENIZER
 from greenbook.logbook.store import Chat, Logbook

@@ -1,20 +1,24 @@
 """The logbook: chats, their turns, and what is noted about them."""
 
+from __future__ import annotations
+
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Self
 
 from greenbook.core.errors import InputError, did_you_mean
 from greenbook.core.paths import logbook_file
 from greenbook.core.printable import one_line
+from greenbook.core.records import dataclass, field, replace
 from greenbook.core.turn import Result, Turn, now
 from greenbook.logbook import database, index
 from greenbook.logbook.branch import Branch, Mark
 from greenbook.logbook.rows import insert_turn, read_turn, store_blob
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Self
 
 
 @dataclass(frozen=True)
@@ -47,14 +51,14 @@ _OF_ONE_CHAT = {
 
 
 class Logbook:
-    def __init__(self, db: sqlite3.Connection, path: Path | None = None) -> None:
+    def __init__(self, db: sqlite3.Connection, path: str | None = None) -> None:
         self.db = db
         self.path = path
 
     @classmethod
-    def open(cls, path: Path | None = None, *, write: bool = False) -> Self:
-        path = (path or logbook_file()).absolute()
-        return cls((database.open_for_writing if write else database.open_for_reading)(path), path)
+    def open(cls, path: os.PathLike[str] | None = None, *, write: bool = False) -> Self:
+        file = os.path.abspath(path or logbook_file())
+        return cls((database.open_for_writing if write else database.open_for_reading)(file), file)
 
     @classmethod
     def in_memory(cls, image: bytes | None = None) -> Self:
@@ -179,7 +183,7 @@ class Logbook:
             if tokens:
                 self.db.execute("INSERT INTO windows VALUES (?, ?)", (model, tokens))
 
-    def copy_to_memory(self, chat: Chat) -> "Logbook":
+    def copy_to_memory(self, chat: Chat) -> Logbook:
         """A logbook that holds this one chat and never touches the disk."""
         copy = Logbook.in_memory()
         with database.transaction(copy.db):

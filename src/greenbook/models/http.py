@@ -8,6 +8,7 @@ from typing import Any
 import httpx2
 
 from greenbook.core.errors import ModelError
+from greenbook.models.backlog import caught_up
 from greenbook.models.tls import trusted
 from greenbook.models.tool_calls import mend_tool_calls
 
@@ -44,7 +45,7 @@ def _client(verify: ssl.SSLContext | bool) -> httpx2.AsyncClient:
         # A kept connection belongs to one event loop, and a bot may be called from several.
         limits=httpx2.Limits(max_keepalive_connections=0),
         follow_redirects=True,
-        event_hooks={"response": [mend_tool_calls, watch_for_the_end]},
+        event_hooks={"response": [watch_for_the_end, mend_tool_calls]},
     )
 
 
@@ -56,7 +57,7 @@ async def watch_for_the_end(response: httpx2.Response) -> None:
 
     async def watched(*arguments: Any, **options: Any) -> AsyncIterator[bytes]:
         tail, ended = b"\n", False
-        async for chunk in read(*arguments, **options):
+        async for chunk in caught_up(read(*arguments, **options)):
             tail = tail[-_LONGEST_END:] + chunk
             ended = ended or _END.search(tail) is not None
             yield chunk

@@ -1,19 +1,23 @@
 """What the prompt and the slash commands act on: a session and its display."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from pathlib import Path
 
 from greenbook.client.record import Record
 from greenbook.client.session import Session
 from greenbook.core.decoding import MAX_INPUT_BYTES, too_large
 from greenbook.core.errors import InputError
+from greenbook.core.records import dataclass, field
 from greenbook.core.turn import Attachment, Ending, Turn
 from greenbook.logbook.store import Chat
 from greenbook.terminal import endings, notices
-from greenbook.terminal.attachments import gather
 from greenbook.terminal.display import Display
 from greenbook.terminal.replay import show_turns
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from pathlib import Path
 
 REPLAYED_TURNS = 3
 
@@ -45,6 +49,8 @@ class Desk:
 
     def attach(self, paths: Iterable[Path]) -> None:
         """All of them, or none if any cannot be read."""
+        from greenbook.terminal.attachments import gather
+
         gathered = [gather(path) for path in paths]
         files = [*self.attachments, *(file for found, _ in gathered for file in found)]
         if sum(len(file.data) for file in files) > MAX_INPUT_BYTES:

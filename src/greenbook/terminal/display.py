@@ -1,5 +1,7 @@
 """The engine's events, on the screen."""
 
+from __future__ import annotations
+
 import signal
 import sys
 import time
@@ -8,8 +10,12 @@ from greenbook.core.events import TextDelta, ThinkingDelta, ToolFinished, ToolSt
 from greenbook.core.printable import one_line
 from greenbook.core.protocol import Confirm, Done, Event, Failure, Notice, Output, Progress
 from greenbook.terminal import keyboard, notices
-from greenbook.terminal.reply import ReplyWriter, reply_writer
+from greenbook.terminal.reply import reply_writer
 from greenbook.terminal.style import DIM, can_draw
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from greenbook.terminal.reply import ReplyWriter
 
 _DRAW_SECONDS = 0.025
 _PATIENCE_SECONDS = 0.6

@@ -1,9 +1,10 @@
 """A line from the prompt, which knows which of its characters were typed."""
 
 import re
-from dataclasses import dataclass
 from os.path import commonprefix
 from pathlib import Path
+
+from greenbook.core.records import dataclass
 
 _MENTION = re.compile(r"""(?<![^\s(])@(?:"([^"\n]+)"|((?:\\ |\S)+))""")
 

@@ -1,15 +1,19 @@
 """A reply's text on stdout: Markdown for a terminal, and the text itself for anything else."""
 
+from __future__ import annotations
+
 import sys
-from typing import Protocol
 
 from greenbook.core.printable import printable
 from greenbook.terminal.style import can_draw, has_color, size_of
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Protocol
 
-class ReplyWriter(Protocol):
-    def feed(self, text: str) -> None: ...
-    def close(self) -> None: ...
+    class ReplyWriter(Protocol):
+        def feed(self, text: str) -> None: ...
+        def close(self) -> None: ...
 
 
 def reply_writer() -> ReplyWriter:

@@ -1,7 +1,12 @@
 """What a stream can show. Only dim, bold and the terminal's own colours, which suit any theme."""
 
+from __future__ import annotations
+
 import os
-from typing import TextIO
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import TextIO
 
 DIM, BOLD, RED, YELLOW = "2", "1", "31", "33"
 

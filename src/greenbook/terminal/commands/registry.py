@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from pathlib import Path
 
 from greenbook.core.errors import InputError, did_you_mean
+from greenbook.core.records import dataclass
 from greenbook.terminal.desk import Desk
 
 Handler = Callable[[Desk, str], None]
