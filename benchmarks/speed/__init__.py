@@ -1,0 +1,1 @@
+"""Greenbook's speed beside aichat, llm and pax."""

@@ -1,0 +1,85 @@
+"""One sample of each row. Each gives its figures by name, and raises unless the call succeeded."""
+
+import time
+
+from benchmarks.speed.programs import Warm
+from benchmarks.speed.screen import cpu_seconds
+
+MB = 2**20
+
+
+def one_shot(program, *arguments):
+    order = program.loopback.order()
+    started = time.monotonic()
+    answer = program.run(*arguments, *program.question_arguments, order.question)
+    seconds = time.monotonic() - started
+    if order.last_word not in answer:
+        raise RuntimeError(f"{program.name} did not print the whole reply: {answer!r}")
+    program.receipt(order)
+    return {"one-shot": seconds}
+
+
+def prompt(program, *arguments):
+    with program.chat(*arguments) as screen:
+        seconds = screen.wait_for_prompt()
+        _settled(program, screen)
+    return {"prompt": seconds}
+
+
+def memory(program):
+    with program.chat() as screen:
+        screen.wait_for_prompt()
+        front, *others = _settled(program, screen)
+        figures = {"memory": front.memory_info().rss / MB}
+        if others:
+            figures["engine RSS"] = sum(other.memory_info().rss for other in others) / MB
+            figures["engine PSS"] = sum(other.memory_full_info().pss for other in others) / MB
+        if isinstance(program, Warm):
+            figures["parent RSS"] = program.parent.memory_info().rss / MB
+            family = [program.parent, *program.parent.children()]
+            figures["family PSS"] = sum(one.memory_full_info().pss for one in family) / MB
+    return figures
+
+
+def render(program, chunks, label="render"):
+    """CPU from Enter until rest. A short turn goes first, so that start-up is not counted."""
+    with program.chat() as screen:
+        screen.wait_for_prompt()
+        take_turn(program, screen)
+        processes = _settled(program, screen)
+        front, whole = cpu_seconds(processes[:1]), cpu_seconds(processes)
+        take_turn(program, screen, chunks)
+        return {
+            f"{label} front": cpu_seconds(processes[:1]) - front,
+            label: cpu_seconds(processes) - whole,
+        }
+
+
+def enter(program, turns):
+    """The first turn after resuming may still load the chat, so it is given apart."""
+    figures = {}
+    with program.chat(*program.resume_arguments) as screen:
+        screen.wait_for_prompt()
+        for label in ("first enter", "enter"):
+            figures[label], receipt = take_turn(program, screen)
+            if receipt.questions <= turns:
+                raise RuntimeError(f"{program.name} sent {receipt.questions} of {turns} turns.")
+    return figures
+
+
+def take_turn(program, screen, chunks=20):
+    """Gives the seconds from Enter to the request, and the provider's receipt."""
+    order = program.loopback.order(chunks)
+    screen.type(order.question)
+    _settled(program, screen)
+    pressed = time.monotonic()
+    screen.type("\r")
+    screen.wait_for(order.last_word)
+    _settled(program, screen)
+    receipt = program.receipt(order)
+    return receipt.arrived - pressed, receipt
+
+
+def _settled(program, screen):
+    screen.settle(program.processes(screen))
+    return program.processes(screen)
