@@ -160,7 +160,13 @@ class Pax(Program):
     question_arguments = (*chat_arguments, "-p")
 
     def set_up(self):
-        return _install("pax", "pydantic-ai-pax==0.75.*")
+        self.command = _install("pax", "pydantic-ai-pax==0.75.*")
+        with self.chat() as screen:  # it asks once whether to trust a folder; Enter says no
+            screen.wait_for("keep it untrusted")
+            screen.settle([screen.front])
+            screen.type("\r")
+            screen.wait_for_prompt()
+        return self.command
 
     def store(self, turns):
         _store_in_peer(self, turns)
