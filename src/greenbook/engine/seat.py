@@ -14,6 +14,7 @@ from greenbook.core.config import load_config
 from greenbook.core.errors import GreenbookError, InputError
 from greenbook.core.options import model_settings
 from greenbook.core.protocol import Setup
+from greenbook.core.residents import residents_allowed
 from greenbook.engine.media import WithoutUnreadableMedia
 from greenbook.engine.options import with_options
 from greenbook.logbook.branch import Branch
@@ -28,11 +29,12 @@ class Seat:
         config = load_config()
         self.setup = setup
         self._chat = 0
+        keep_minutes = config.warm_minutes if config.warm and residents_allowed() else None
         # A local model stays loaded, and MCP servers keep running, across a change of the rest.
         self.model: Model = (
             before.model
             if before and _same_model(before.setup, setup)
-            else resolve_model(setup.model, setup.context_window)
+            else resolve_model(setup.model, setup.context_window, keep_minutes=keep_minutes)
         )
         self.toolbox: Toolbox = (
             before.toolbox

@@ -23,7 +23,13 @@ _KEY_VARIABLES = {
 _OLLAMA_DEFAULT = "http://localhost:11434/v1"
 
 
-def resolve_model(model: str | ModelChoice | Model, context_window: int | None = None) -> Model:
+def resolve_model(
+    model: str | ModelChoice | Model,
+    context_window: int | None = None,
+    *,
+    keep_minutes: float | None = None,
+) -> Model:
+    """With `keep_minutes`, a local model outlives this process until it is that long unused."""
     if isinstance(model, Model):
         return model
     choice = choose_model(model, load_config()) if isinstance(model, str) else model
@@ -33,7 +39,7 @@ def resolve_model(model: str | ModelChoice | Model, context_window: int | None =
     if provider == "local":
         from greenbook.models.local.model import LocalModel
 
-        return LocalModel(name, context_window=context_window)
+        return LocalModel(name, context_window=context_window, keep_minutes=keep_minutes)
     if choice.target != "test":
         _check_provider(choice, provider, name)
     try:

@@ -10,7 +10,8 @@ import subprocess
 import sys
 import tempfile
 import weakref
-from contextlib import suppress
+from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +19,7 @@ import httpx2
 
 from greenbook.core.errors import ModelError
 
+PROGRAM = "greenbook.models.local.server"
 # A socket's whole path must fit in 104 bytes on macOS, and 108 on Linux.
 _LONGEST_TEMP_FOLDER = 70
 
@@ -38,51 +40,40 @@ class Abilities:
     images: bool
 
 
-class Server:
-    """A llama.cpp process. It ends on `stop()`, with this object, or with this process."""
+class Server(ABC):
+    """A llama.cpp process, as its callers see it."""
 
-    def __init__(self, identity: Identity) -> None:
-        self.identity = identity
-        self.key = secrets.token_urlsafe()
-        short = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMP_FOLDER
-        folder = Path(tempfile.mkdtemp(prefix="greenbook-", dir=None if short else "/tmp"))
-        self.socket = folder / "llama.sock"
-        self._log = folder / "log"
+    def __init__(self, identity: Identity, socket: Path, log: Path, key: str) -> None:
+        self.identity, self.socket, self._log, self.key = identity, socket, log, key
         # A kept connection would belong to one event loop, and the next call may use another.
         self.transport = httpx2.AsyncHTTPTransport(
-            uds=str(self.socket), verify=False, limits=httpx2.Limits(max_keepalive_connections=0)
+            uds=str(socket), verify=False, limits=httpx2.Limits(max_keepalive_connections=0)
         )
-        with self._log.open("wb") as log:
-            self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "greenbook.models.local.server"],
-                bufsize=0,
-                stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,  # Ctrl-C stops a reply, not the model
-            )
-        self.stop = weakref.finalize(self, _stop, self.process, folder, os.getpid())
-        orders = {
-            "weights": str(identity.weights),
-            "projector": str(identity.projector or ""),
-            "window": identity.window,
-            "socket": str(self.socket),
-            "key": self.key,
-            "owner": os.getpid(),
-        }
-        assert self.process.stdin
-        with suppress(BrokenPipeError):  # ready() reports why it ended
-            self.process.stdin.write(json.dumps(orders).encode() + b"\n")
+
+    @property
+    @abstractmethod
+    def running(self) -> bool: ...
+
+    @abstractmethod
+    def stop(self) -> None: ...
+
+    def release(self) -> None:
+        """This caller has finished with it."""
+        self.stop()
+
+    def in_use(self) -> AbstractContextManager[None]:
+        """It does not unload by itself within this block."""
+        return nullcontext()
 
     @property
     def alive(self) -> bool:
-        return self.process.poll() is None and self.socket.exists()
+        return self.running and self.socket.exists()
 
     async def ready(self) -> Abilities:
         """Waits until the model is loaded."""
         headers = {"Authorization": f"Bearer {self.key}"}
         client = httpx2.AsyncClient(transport=self.transport, headers=headers, trust_env=False)
-        while self.process.poll() is None:
+        while self.running:
             with suppress(httpx2.TransportError):
                 if (response := await client.get("http://localhost/props")).is_success:
                     props = response.json()
@@ -102,7 +93,46 @@ class Server:
         log = self._log.read_text(errors="replace") if self._log.exists() else ""
         if cause := re.search(r"(?:error loading model|ImportError|Error): (.+)", log):
             return cause[1]
-        return (log.strip().splitlines() or [f"exit status {self.process.returncode}"])[-1]
+        return (log.strip().splitlines() or ["it ended without a message"])[-1]
+
+    def _orders(self) -> dict[str, object]:
+        projector = self.identity.projector
+        return {
+            "weights": str(self.identity.weights.absolute()),
+            "projector": str(projector.absolute()) if projector else "",
+            "window": self.identity.window,
+            "socket": str(self.socket),
+        }
+
+
+class OwnedServer(Server):
+    """It ends on `stop()`, with this object, or with this process."""
+
+    def __init__(self, identity: Identity) -> None:
+        short = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMP_FOLDER
+        folder = Path(tempfile.mkdtemp(prefix="greenbook-", dir=None if short else "/tmp"))
+        super().__init__(identity, folder / "llama.sock", folder / "log", secrets.token_urlsafe())
+        with self._log.open("wb") as log:
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-m", PROGRAM],
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,  # Ctrl-C stops a reply, not the model
+            )
+        self._finalize = weakref.finalize(self, _stop, self.process, folder, os.getpid())
+        orders = self._orders() | {"key": self.key, "owner": os.getpid()}
+        assert self.process.stdin
+        with suppress(BrokenPipeError):  # ready() reports why it ended
+            self.process.stdin.write(json.dumps(orders).encode() + b"\n")
+
+    @property
+    def running(self) -> bool:
+        return self.process.poll() is None
+
+    def stop(self) -> None:
+        self._finalize()
 
 
 def _stop(process: subprocess.Popen[bytes], folder: Path, owner: int) -> None:

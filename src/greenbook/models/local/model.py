@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import ExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,8 @@ from greenbook.core.host import current_host
 from greenbook.models.local import weights
 from greenbook.models.local.catalog import DEFAULT, STAND_IN
 from greenbook.models.local.header import trained_window
-from greenbook.models.local.launch import Abilities, Identity, Server
+from greenbook.models.local.launch import Abilities, Identity, OwnedServer, Server
+from greenbook.models.local.shared import SharedServer
 
 # Memory grows with the window, and many models are trained for far more than a laptop holds.
 DEFAULT_WINDOW = 8192
@@ -34,9 +35,19 @@ _DIED = (
 
 
 class LocalModel(OpenAIChatModel):
-    """llama.cpp on this machine. `spec` is what follows 'local:'; empty is the default model."""
+    """llama.cpp on this machine. `spec` is what follows 'local:'; empty is the default model.
 
-    def __init__(self, spec: str = "", *, context_window: int | None = None) -> None:
+    With `keep_minutes`, the server is shared with other processes, and stays that long unused.
+    """
+
+    def __init__(
+        self,
+        spec: str = "",
+        *,
+        context_window: int | None = None,
+        keep_minutes: float | None = None,
+    ) -> None:
+        self._keep_minutes = keep_minutes
         self.spec = spec
         self.supports_tools = False
         self.supports_images = False
@@ -72,9 +83,9 @@ class LocalModel(OpenAIChatModel):
             self._preparing.release()
 
     def close(self) -> None:
-        """Stops the server now. The next request starts it again."""
+        """Stops the server now, unless it is shared. The next request starts it again."""
         if self.server:
-            self.server.stop()
+            self.server.release()
 
     async def request(
         self,
@@ -82,8 +93,8 @@ class LocalModel(OpenAIChatModel):
         model_settings: ModelSettings | None,
         model_request_parameters: ModelRequestParameters,
     ) -> ModelResponse:
-        settings = await self._admit(messages, model_settings, model_request_parameters)
-        with _own_errors():
+        with await self._claim(), _own_errors():
+            settings = self._admit(messages, model_settings, model_request_parameters)
             return await super().request(messages, settings, model_request_parameters)
 
     @asynccontextmanager
@@ -94,12 +105,22 @@ class LocalModel(OpenAIChatModel):
         model_request_parameters: ModelRequestParameters,
         run_context: RunContext[Any] | None = None,
     ) -> AsyncGenerator[StreamedResponse]:
-        settings = await self._admit(messages, model_settings, model_request_parameters)
-        with _own_errors():
+        with await self._claim(), _own_errors():
+            settings = self._admit(messages, model_settings, model_request_parameters)
             async with super().request_stream(
                 messages, settings, model_request_parameters, run_context
             ) as stream:
                 yield stream
+
+    async def _claim(self) -> ExitStack:
+        """A running server, which stays loaded until the result is closed."""
+        while True:
+            await self.prepare()
+            assert self.server
+            with ExitStack() as claim:
+                claim.enter_context(self.server.in_use())
+                if self.server.alive:  # it may have unloaded just before the claim
+                    return claim.pop_all()
 
     async def _start(self) -> None:
         self.close()
@@ -113,11 +134,16 @@ class LocalModel(OpenAIChatModel):
         window = self._wanted_window or DEFAULT_WINDOW
         window = min(window, trained_window(self._weights) or window)
         host.progress(f"Loading {self._weights.stem}")
-        server = Server(Identity(self._weights, window, weights.projector_for(self._weights)))
+        identity = Identity(self._weights.absolute(), window, weights.projector_for(self._weights))
+        shared = (
+            SharedServer.join(identity, self._keep_minutes * 60) if self._keep_minutes else None
+        )
+        server = shared or OwnedServer(identity)
         try:
-            abilities = await server.ready()
+            with server.in_use():
+                abilities = await server.ready()
         except BaseException:
-            server.stop()
+            server.release()
             raise
         self._link.server = server
         self.supports_tools, self.supports_images = abilities.tools, abilities.images
@@ -125,14 +151,13 @@ class LocalModel(OpenAIChatModel):
         self._profile = _profile(abilities)
         vars(self).pop("profile", None)  # pydantic-ai caches it
 
-    async def _admit(
+    def _admit(
         self,
         messages: list[ModelMessage],
         settings: ModelSettings | None,
         parameters: ModelRequestParameters,
     ) -> ModelSettings:
         """Refuses what the model cannot take, and fills in its sampling settings."""
-        await self.prepare()
         assert self._weights
         _, parameters = self.prepare_request(settings, parameters)
         if (parameters.function_tools or parameters.output_tools) and not self.supports_tools:

@@ -1,4 +1,7 @@
-"""The program that runs llama.cpp's server. Its orders are one line of JSON on stdin."""
+"""The program that runs llama.cpp's server.
+
+Its orders are JSON: an argument for a shared server, and a line on stdin for an owned one.
+"""
 
 import json
 import os
@@ -7,16 +10,38 @@ import shutil
 import sys
 import threading
 from pathlib import Path
+from typing import Any
 
+from greenbook.core.residents import LOCK_DESCRIPTOR
+from greenbook.models.local.lease import seize_when_unwanted
 from greenbook.models.local.machine import thread_count
 
 
-def main() -> None:
-    orders = json.loads(sys.stdin.readline())
+def serve_shared(orders: dict[str, Any]) -> None:
+    os.chdir("/")
+    log = os.open(orders["log"], os.O_CREAT | os.O_WRONLY | os.O_TRUNC, 0o600)
+    os.dup2(log, 1)
+    os.dup2(log, 2)
+    _server = _load(orders)
+    socket = Path(orders["socket"])
+    seize_when_unwanted(Path(orders["lease"]), socket, orders["idle_seconds"], orders["files"])
+    socket.unlink(missing_ok=True)
+    Path(orders["log"]).unlink(missing_ok=True)
+    os.close(LOCK_DESCRIPTOR)  # before the lease, so that whoever waits for that can start anew
+    os._exit(0)
+
+
+def serve_owner(orders: dict[str, Any]) -> None:
     watcher = threading.Thread(
         target=_end_with_owner, args=(orders["owner"], Path(orders["socket"]).parent), daemon=True
     )
     watcher.start()
+    _server = _load(orders)
+    watcher.join()
+
+
+def _load(orders: dict[str, Any]) -> object:
+    """The result serves for as long as it is referred to."""
     # Threads that spin while they wait cost several times the CPU on a busy machine.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     import xllamacpp  # type: ignore[import-untyped]
@@ -28,14 +53,13 @@ def main() -> None:
     params.n_parallel = 1
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = thread_count()
     params.hostnames = [orders["socket"]]
-    params.api_keys = [orders["key"]]
+    params.api_keys = [orders["key"]] if "key" in orders else []
     params.cors_origins = "localhost"
     params.ui = False
     params.cache_ram_mib = 0
     params.warmup = False
     params.verbosity = 1  # errors only
-    _server = xllamacpp.Server(params)  # serves for as long as it is referred to
-    watcher.join()
+    return xllamacpp.Server(params)
 
 
 def _end_with_owner(owner: int, folder: Path) -> None:
@@ -47,4 +71,7 @@ def _end_with_owner(owner: int, folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main()
+    if sys.argv[1:]:
+        serve_shared(json.loads(sys.argv[1]))
+    else:
+        serve_owner(json.loads(sys.stdin.readline()))

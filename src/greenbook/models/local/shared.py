@@ -1,0 +1,78 @@
+"""A server that stays loaded between calls, and that every chat in this home uses."""
+
+import json
+import os
+import sys
+from contextlib import AbstractContextManager, suppress
+from importlib.util import find_spec
+from pathlib import Path
+
+from greenbook.core.residents import Resident
+from greenbook.models.local import lease
+from greenbook.models.local.launch import PROGRAM, Identity, Server
+
+
+class SharedServer(Server):
+    """It has no key, because only this user can enter the folder of its socket."""
+
+    def __init__(self, identity: Identity, resident: Resident, files: dict[str, int]) -> None:
+        socket = Path(resident.socket)
+        super().__init__(identity, socket, socket.with_suffix(".log"), "none")
+        self._resident, self._files = resident, files
+        self._lease = socket.with_suffix(".lease")
+        self._pid: int | None = None
+
+    @classmethod
+    def join(cls, identity: Identity, idle_seconds: float) -> "SharedServer | None":
+        """Starts it unless it is running. None where no process can be left behind."""
+        files = lease.stamps(_files(identity))
+        with suppress(OSError):
+            if resident := Resident.named("model", (identity, files)):
+                server = cls(identity, resident, files)
+                return server if server._start(idle_seconds) else None
+        return None
+
+    @property
+    def running(self) -> bool:
+        if self._pid and self._resident.pid() != self._pid:
+            with suppress(ChildProcessError):  # another chat started it
+                os.waitpid(self._pid, os.WNOHANG)
+            self._pid = None
+        return self._pid is not None
+
+    @property
+    def alive(self) -> bool:
+        return super().alive and lease.stamps(self._files) == self._files
+
+    def in_use(self) -> AbstractContextManager[None]:
+        return lease.hold(self._lease)
+
+    def stop(self) -> None:
+        if self.running:  # and so not a successor that another chat has started
+            self._resident.stop()
+
+    def release(self) -> None:
+        """It stays for the next call."""
+
+    def _start(self, idle_seconds: float) -> bool:
+        orders = self._orders() | {
+            "log": str(self._log),
+            "lease": str(self._lease),
+            "idle_seconds": idle_seconds,
+            "files": self._files,
+        }
+        with self.in_use():
+            for _ in range(5):  # someone who only looks at the lock holds it for a moment
+                self._resident.start(PROGRAM, [json.dumps(orders)])
+                if pid := self._resident.pid():
+                    self._pid = pid
+                    return True
+        return False
+
+
+def _files(identity: Identity) -> list[str]:
+    """The weights, and the code that serves them."""
+    llama = find_spec("xllamacpp")
+    code = [Path(__file__).with_name(f"{name}.py") for name in ("server", "lease", "machine")]
+    paths = [identity.weights, identity.projector, sys.executable, llama and llama.origin, *code]
+    return [str(Path(path).absolute()) for path in paths if path]
