@@ -32,6 +32,11 @@ class Result(NamedTuple):
     stderr: str
 
 
+def _awaits_a_caller(process):
+    """A parent, or the fork that it keeps ready."""
+    return PARENT in process.cmdline() and process.cwd() == "/"
+
+
 class Greenbook:
     """With a `Runtime`, the warm launcher is on and keeps its sockets there."""
 
@@ -100,19 +105,19 @@ class Greenbook:
     def engine_of(self, front):
         """The engine that serves the front with this process id, if it has one yet.
 
-        A fork is no child of its front. It is the first since then to work in the front's folder.
+        A fork is no child of its front. It is taken to be the newest in the front's folder.
         """
         with suppress(psutil.NoSuchProcess):
             front = psutil.Process(front)
-            folder, born, forks = front.cwd(), front.create_time(), []
+            folder, forks = front.cwd(), []
             for process in self.processes():
                 with suppress(psutil.Error):
                     words = process.cmdline()
                     if "greenbook.engine" in words and process.ppid() == front.pid:
                         return process
                     if PARENT in words and process.cwd() == folder:
-                        forks += [process] if process.create_time() >= born else []
-            return min(forks, key=lambda fork: (fork.create_time(), fork.pid), default=None)
+                        forks.append(process)
+            return max(forks, key=lambda fork: (fork.create_time(), fork.pid), default=None)
 
     def converse(self, texts, *, model, window):
         """Many turns through one front and one real engine, with no screen. Gives the statuses."""
@@ -130,7 +135,7 @@ class Greenbook:
         for process in psutil.process_iter():
             with suppress(psutil.Error):
                 ours = process.environ().get("GREENBOOK_HOME") == str(self.home)
-                if ours and process.pid != os.getpid():
+                if ours and process.pid != os.getpid() and not _awaits_a_caller(process):
                     found.append(process)
         parents = self.runtime.pids("engine") if self.runtime else []
         return [process for process in found if process.pid not in parents]
