@@ -10,7 +10,7 @@ from pydantic_ai.models.function import FunctionModel
 from greenbook import ChatBot, Conversation, chat_with
 from greenbook.agent import Status, Window
 from greenbook.agent.sizes import message_tokens
-from tests.support.provider import MODELS, Reply
+from tests.support.provider import MODELS, Failure, Reply
 
 CHAT = MODELS["chat"]
 
@@ -157,3 +157,12 @@ def test_any_agent_can_use_the_capability():
     assert len(history) == 120
     assert len(seen) < 40
     assert seen[0].parts[0].content == "Rules."
+
+
+@pytest.mark.parametrize("wire", MODELS)
+def test_a_long_chat_that_fits_is_sent_whole_and_in_order(greenbook, provider, wire):
+    long_chat(greenbook, planted={7: 'Quotes " and 二 and\nlines.'})
+    provider.script(Failure(500, retry_after=0.01), Reply(tool_calls=[("list_files", {})]))
+    assert greenbook.run("--chat", "a", "-m", MODELS[wire], "-T", "list_files", "last").status == 0
+    expected = [(message["role"], message["content"]) for message in greenbook.export("a")[1:-1]]
+    assert [request.messages[:601] for request in provider.requests] == [expected] * 3

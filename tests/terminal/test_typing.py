@@ -98,3 +98,13 @@ def test_a_pipe_is_answered_and_then_the_keyboard(greenbook, provider):
     terminal.say("explain")
     assert provider.requests[1].text == "review this\n\n!ls @a\nok\ngo on"
     assert "FROM THE SHELL\n" in last(provider)
+
+
+def test_keys_typed_before_the_editor_has_loaded_are_kept(greenbook, provider):
+    provider.script("the reply")
+    terminal = greenbook.terminal("-m", CHAT)
+    terminal.wait_for(">")
+    terminal.line("at once")
+    terminal.wait_for("the reply")
+    assert last(provider) == "at once"
+    assert terminal.text.count("at once") == 1

@@ -30,7 +30,7 @@ async def take_turn(seat: Seat, branch: Branch, turn: Turn, link: Link) -> Done:
     known_results = set(bot.store.ids())
     await seat.get_ready()
     check_attachments(turn, bot.model)
-    bot.messages = seat.window.follow(branch, bot.model)
+    bot.messages = seat.window.follow(branch, bot.model, unread=seat.setup.bot is None)
     has_history = bool(bot.messages)
     try:
         async for event in bot.stream(prompt_of(turn), call=call):

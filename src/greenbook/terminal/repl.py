@@ -1,5 +1,7 @@
 """The interactive chat."""
 
+from __future__ import annotations
+
 import sqlite3
 import sys
 from contextlib import suppress
@@ -10,11 +12,13 @@ from greenbook.core.errors import GreenbookError
 from greenbook.core.turn import Turn
 from greenbook.logbook import inputs
 from greenbook.logbook.database import NotWritableError, damaged
-from greenbook.terminal import commands, keyboard, notices
+from greenbook.terminal import keyboard, notices
 from greenbook.terminal.desk import Desk
-from greenbook.terminal.line import Line
-from greenbook.terminal.plain_prompt import PlainPrompt
 from greenbook.terminal.style import can_draw
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from greenbook.terminal.line import Line
 
 
 def chat(desk: Desk, first_question: str = "") -> None:
@@ -24,9 +28,11 @@ def chat(desk: Desk, first_question: str = "") -> None:
     if first_question:
         with keyboard.pastes_marked():
             desk.send(first_question)
-    from greenbook.terminal.prompt import Prompt
+    with keyboard.early_prompt():
+        from greenbook.terminal.plain_prompt import PlainPrompt
+        from greenbook.terminal.prompt import Prompt
 
-    prompt = Prompt(desk) if can_draw(sys.stdin) else PlainPrompt()
+        prompt = Prompt(desk) if can_draw(sys.stdin) else PlainPrompt()
     while True:
         try:
             edited, desk.editing = desk.editing, None
@@ -53,6 +59,8 @@ def _act(desk: Desk, line: Line, edited: Turn | None) -> None:
 
         run_and_offer(desk, text[1:].strip())
         return
+    from greenbook.terminal import commands
+
     with keyboard.pastes_marked():
         if line.opens_with("/") and (found := commands.parse(text)):
             command, argument = found

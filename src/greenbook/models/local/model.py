@@ -3,14 +3,19 @@
 import asyncio
 import threading
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
-from contextlib import ExitStack, asynccontextmanager, contextmanager
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import httpx2
 from openai import AsyncOpenAI
 from pydantic_ai import BinaryContent, ImageUrl, RunContext
-from pydantic_ai.exceptions import ModelAPIError, ModelContextWindowExceededError, ModelHTTPError
+from pydantic_ai.exceptions import (
+    ModelAPIError,
+    ModelContextWindowExceededError,
+    ModelFeatureUnsupportedError,
+    ModelHTTPError,
+)
 from pydantic_ai.messages import ModelMessage, ModelResponse, UserPromptPart
 from pydantic_ai.models import ModelRequestParameters, StreamedResponse
 from pydantic_ai.models.openai import OpenAIChatModel
@@ -159,7 +164,8 @@ class LocalModel(OpenAIChatModel):
     ) -> ModelSettings:
         """Refuses what the model cannot take, and fills in its sampling settings."""
         assert self._weights
-        _, parameters = self.prepare_request(settings, parameters)
+        with suppress(ModelFeatureUnsupportedError):  # the refusals below also name the fix
+            _, parameters = self.prepare_request(settings, parameters)
         if (parameters.function_tools or parameters.output_tools) and not self.supports_tools:
             raise ModelError(
                 f"The local model {self._weights.stem} cannot call tools. Get one that can with "
