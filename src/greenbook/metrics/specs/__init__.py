@@ -1,0 +1,1 @@
+"""Metric, slice and segment definitions, read from YAML and checked."""

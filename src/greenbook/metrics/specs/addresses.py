@@ -1,0 +1,45 @@
+"""A spec's `source`, read as a table in a database or as a data file."""
+
+import os
+import re
+from pathlib import Path
+from typing import Literal
+
+from greenbook.metrics.errors import QueryError, UnknownNameError
+from greenbook.metrics.specs.model import Source
+
+_SCHEMES: dict[str, tuple[Literal["duckdb", "postgres", "spark"], str]] = {
+    "duckdb": ("duckdb", "FILE"),
+    "postgres": ("postgres", "SCHEMA"),
+    "postgresql": ("postgres", "SCHEMA"),
+    "spark": ("spark", "DATABASE"),
+}
+_FILE = re.compile(
+    r"(?P<book>.+?\.xls[xmb]?)#(?P<sheet>.+)"
+    r"|.+\.(?:(?:csv|tsv|tab|txt)(?:\.gz)?|parquet|pq|xls[xmb]?)",
+    re.IGNORECASE,
+)
+
+
+def parse_source(text: str, folder: Path | None = None) -> Source:
+    """A relative path starts at `folder`, or else at the working folder."""
+    scheme, is_address, rest = text.partition("://")
+    if is_address:
+        if scheme.lower() not in _SCHEMES:
+            raise UnknownNameError("kind of source", scheme, ("duckdb", "postgres", "spark"))
+        kind, first = _SCHEMES[scheme.lower()]
+        place, _, table = rest.rpartition("/")
+        if not (place and table) or (kind != "duckdb" and re.search("[/@]", place)):
+            # The text is not repeated: a server's address may hold a password.
+            raise QueryError(
+                f"Write this source as {kind}://{first}/TABLE. A server's address belongs in "
+                "connections.yaml."
+            )
+        return Source(kind, place, table)
+    if "\0" in text or not (match := _FILE.fullmatch(text)):
+        raise QueryError(
+            f"'{text}' is not a source. Use duckdb://FILE/TABLE, postgres://SCHEMA/TABLE, "
+            "spark://DATABASE/TABLE, or the path of CSV, TSV, Parquet or xlsx files."
+        )
+    path = os.path.join(folder or "", os.path.expanduser(match["book"] or text))
+    return Source("file", os.path.abspath(path), match["sheet"] or "")

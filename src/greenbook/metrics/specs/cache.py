@@ -1,0 +1,167 @@
+"""A catalog's specs, checked against each other and found by name."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from threading import RLock
+from types import MappingProxyType
+from typing import Self, cast
+
+from greenbook.core.errors import InputError
+from greenbook.metrics.calendar import Calendar
+from greenbook.metrics.errors import UnknownNameError
+from greenbook.metrics.specs.files import read_paths
+from greenbook.metrics.specs.model import MetricSpec, SegmentSpec, SliceSpec, Spec
+from greenbook.metrics.specs.reader import Settings, parse_entries, parse_specs
+from greenbook.metrics.specs.rules import check_alone, indexed, key_of, references
+
+__all__ = ["SpecCache", "parse_specs"]
+
+Paths = str | Path | Iterable[str | Path] | None
+Texts = str | Iterable[str] | None
+
+
+class _Contents:
+    """Never changed, only replaced, so that a failed change leaves the cache as it was."""
+
+    def __init__(self, specs: Iterable[Spec]) -> None:
+        self.specs = list(specs)
+        self.index = indexed(self.specs)
+        self.by_kind = {
+            kind: MappingProxyType({spec.name: spec for spec in self.specs if spec.kind == kind})
+            for kind in ("metric", "slice", "segment")
+        }
+
+
+class SpecCache:
+    """Each kind has its own names. Any kind of spec may be in any file or string."""
+
+    def __init__(self) -> None:
+        self.folder: Path | None = None
+        self.calendar = Calendar()
+        self._paths: list[Path] = []
+        self._contents = _Contents(())
+        self._lock = RLock()
+
+    @classmethod
+    def from_yaml(
+        cls, metric_paths: Paths = None, slice_paths: Paths = None, segment_paths: Paths = None
+    ) -> Self:
+        """Each argument is a file, a folder or a list of those."""
+        cache = cls()
+        for paths in (metric_paths, slice_paths, segment_paths):
+            listed = [paths] if isinstance(paths, str | Path) else paths or ()
+            cache._paths += [Path(path).expanduser().absolute() for path in listed]
+        cache.reload()
+        return cache
+
+    @classmethod
+    def from_string(
+        cls, metric_yaml: Texts = None, slice_yaml: Texts = None, segment_yaml: Texts = None
+    ) -> Self:
+        cache = cls()
+        cache._fill(
+            [
+                entry
+                for texts in (metric_yaml, slice_yaml, segment_yaml)
+                for text in ([texts] if isinstance(texts, str) else texts or ())
+                for entry in parse_entries(text)
+            ]
+        )
+        return cache
+
+    @classmethod
+    def from_folder(cls, folder: str | Path) -> Self:
+        """Every spec under a folder."""
+        path = Path(folder).expanduser().absolute()
+        if not path.is_dir():
+            raise InputError(f"There is no folder {path}. Name the folder that holds the specs.")
+        cache = cls.from_yaml(path)
+        cache.folder = path
+        return cache
+
+    @property
+    def metrics(self) -> Mapping[str, MetricSpec]:
+        return cast("Mapping[str, MetricSpec]", self._contents.by_kind["metric"])
+
+    @property
+    def slices(self) -> Mapping[str, SliceSpec]:
+        return cast("Mapping[str, SliceSpec]", self._contents.by_kind["slice"])
+
+    @property
+    def segments(self) -> Mapping[str, SegmentSpec]:
+        return cast("Mapping[str, SegmentSpec]", self._contents.by_kind["segment"])
+
+    @property
+    def specs(self) -> list[Spec]:
+        """Metrics, then slices, then segments."""
+        return [spec for named in self._contents.by_kind.values() for spec in named.values()]
+
+    def find(self, kind: str, name: str) -> Spec | None:
+        """By name or alias, in any case."""
+        return self._contents.index.get(key_of(kind, name))
+
+    def get_metric(self, name: str) -> MetricSpec:
+        return cast("MetricSpec", self._get("metric", name))
+
+    def get_slice(self, name: str) -> SliceSpec:
+        return cast("SliceSpec", self._get("slice", name))
+
+    def get_segment(self, name: str) -> SegmentSpec:
+        return cast("SegmentSpec", self._get("segment", name))
+
+    def dependents(self, spec: Spec) -> list[Spec]:
+        """The specs that are made from this one, directly or through others. Nearest first."""
+        users: dict[str, list[Spec]] = {}
+        for each in self._contents.by_kind[spec.kind].values():
+            for name in references(each):
+                users.setdefault(self._get(spec.kind, name).name, []).append(each)
+        found = [self.find(spec.kind, spec.name) or spec]
+        for each in found:
+            found += [user for user in dict.fromkeys(users.get(each.name, ())) if user not in found]
+        return found[1:]
+
+    def add(self, *specs: Spec) -> None:
+        """All of them or, on an error, none. No file is written."""
+        for spec in specs:
+            check_alone(spec)
+        with self._lock:
+            self._contents = _Contents([*self._contents.specs, *specs])
+
+    def update(self, spec: Spec) -> None:
+        """Replace the spec of the same kind and name."""
+        check_alone(spec)
+        with self._lock:
+            old = self._get(spec.kind, spec.name)
+            self._contents = _Contents(spec if s is old else s for s in self._contents.specs)
+
+    def remove(self, spec: Spec) -> None:
+        with self._lock:
+            old = self._get(spec.kind, spec.name)
+            if users := ", ".join(each.name for each in self.dependents(old)):
+                raise old.origin.error(
+                    "name", f"'{old.name}' is used by {users}. Change or remove those first."
+                )
+            self._contents = _Contents(s for s in self._contents.specs if s is not old)
+
+    def reload(self) -> None:
+        """Become what the files now say. A cache that came from no files stays as it is."""
+        if self._paths:
+            with self._lock:
+                self._fill(read_paths(self._paths))
+
+    def _fill(self, entries: list[Spec | Settings]) -> None:
+        settings = [each for each in entries if isinstance(each, Settings)]
+        if len(settings) > 1:
+            first = settings[0].origin
+            raise settings[1].origin.error(
+                "", f"There are settings at {first.file or '<string>'}:{first.line} too. Keep one."
+            )
+        self._contents = _Contents(each for each in entries if not isinstance(each, Settings))
+        self.calendar = settings[0].calendar if settings else Calendar()
+
+    def _get(self, kind: str, name: str) -> Spec:
+        if found := self.find(kind, name):
+            return found
+        named = self._contents.by_kind[kind]
+        aliases = (alias for spec in named.values() for alias in spec.aliases)
+        raise UnknownNameError(kind, name, [*named, *aliases])

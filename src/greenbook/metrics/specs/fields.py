@@ -1,0 +1,107 @@
+"""YAML read as nodes, so that every scalar stays text and every key keeps its line."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+import yaml
+from yaml import MappingNode, Node, ScalarNode, SequenceNode
+
+from greenbook.metrics.errors import SpecError, suggestion
+from greenbook.metrics.specs.model import Origin
+
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
+_MOST_MERGES = 10
+
+
+def documents(text: str, file: Path | None) -> list[Node]:
+    try:
+        return [node for node in yaml.compose_all(text, _LOADER) if node.tag != _NULL]
+    except (yaml.YAMLError, UnicodeError) as error:
+        mark = getattr(error, "problem_mark", None)
+        problem = getattr(error, "problem", None) or getattr(error, "reason", error)
+        line = min(mark.line + 1, len(text.splitlines())) if mark else 1
+        raise Origin(file, line).error(
+            "", f"This is not valid YAML: {problem}. Check the indentation and the quotes."
+        ) from None
+
+
+def line_of(node: Node) -> int:
+    return int(node.start_mark.line) + 1
+
+
+class Fields:
+    """One mapping. `what` names it in messages, as in "a metric"."""
+
+    def __init__(self, node: Node, file: Path | None, what: str, known: Collection[str]) -> None:
+        self.what, self.nodes = what, dict[str, Node]()
+        self.lines: dict[str, int] = {}
+        self.origin = Origin(file, line_of(node), self.lines)
+        for key, value in self._pairs(node, known).values():
+            self.lines[key.value] = line_of(key)
+            if key.value not in known:
+                raise self.error(
+                    key.value, f"'{key.value}' is no key of {what}.{suggestion(key.value, known)}"
+                )
+            if value.tag != _NULL or (key.value == "name" and value.value):
+                self.nodes[key.value] = value
+
+    def __contains__(self, key: str) -> bool:
+        return key in self.nodes
+
+    def error(self, key: str, problem: str) -> SpecError:
+        return self.origin.error(key, problem)
+
+    def text(self, key: str) -> str | None:
+        if (node := self.nodes.get(key)) is None:
+            return None
+        if not isinstance(node, ScalarNode):
+            raise self.error(key, f"`{key}` must be one piece of text. Put it in quotes.")
+        return str(node.value).strip() or None
+
+    def required(self, key: str) -> str:
+        if (text := self.text(key)) is None:
+            raise self.error(key, f"{self.what.capitalize()} needs `{key}`. Add it.")
+        return text
+
+    def texts(self, key: str) -> tuple[str, ...]:
+        """A list, or one item without the brackets."""
+        if (node := self.nodes.get(key)) is None:
+            return ()
+        items = node.value if isinstance(node, SequenceNode) else [node]
+        if not all(isinstance(item, ScalarNode) and item.value.strip() for item in items):
+            raise self.error(key, f"`{key}` must be a list of names, as in [first, second].")
+        return tuple(dict.fromkeys(item.value.strip() for item in items))
+
+    def one_of(self, *keys: str) -> str:
+        given = sorted((key for key in keys if key in self), key=self.lines.__getitem__)
+        if len(given) != 1:
+            raise self.error(
+                given[-1] if given else "",
+                f"{self.what.capitalize()} needs exactly one of `{'`, `'.join(keys)}`.",
+            )
+        return given[0]
+
+    def _pairs(
+        self, node: Node, known: Collection[str], depth: int = 0
+    ) -> dict[str, tuple[Node, Node]]:
+        is_mapping = isinstance(node, MappingNode) and depth < _MOST_MERGES
+        if not (is_mapping and all(isinstance(key, ScalarNode) for key, _ in node.value)):
+            raise self.error(
+                "", f"Write {self.what} as `key: value` lines. Its keys are {', '.join(known)}."
+            )
+        own: dict[str, tuple[Node, Node]] = {}
+        merged: dict[str, tuple[Node, Node]] = {}
+        for key, value in node.value:
+            if key.tag == _MERGE:
+                merged = self._pairs(value, known, depth + 1) | merged
+            elif key.value in own:
+                apart = ", or put a line of --- between specs" if "metric" in known else ""
+                raise Origin(self.origin.file, line_of(key)).error(
+                    "",
+                    f"`{key.value}` is on line {line_of(own[key.value][0])} already. "
+                    f"Keep one{apart}.",
+                )
+            else:
+                own[key.value] = key, value
+        return merged | own

@@ -1,0 +1,130 @@
+"""What each spec must satisfy, alone and among the others."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from graphlib import CycleError, TopologicalSorter
+
+from sqlglot import exp
+
+from greenbook.metrics.errors import QueryError, suggestion
+from greenbook.metrics.specs.expressions import (
+    formula_names,
+    parse_aggregate,
+    parse_condition,
+    parse_formula,
+)
+from greenbook.metrics.specs.model import OTHER, MetricSpec, SliceSpec, Spec
+
+Key = tuple[str, str]
+"""A kind, and a folded name or alias."""
+
+MOST_DEPTH = 30
+# Queries and results give these characters a meaning: a|b, segment(key), --segment a=key.
+_RESERVED = {"metric": "", "slice": "|", "segment": "|()="}
+
+
+def key_of(kind: str, name: str) -> Key:
+    return kind, name.strip().casefold()
+
+
+def expressions_of(spec: Spec) -> Iterator[tuple[str, exp.Expr]]:
+    """Each expression, parsed, with the key under which `spec.origin` has its line."""
+    texts: list[tuple[str, str | None, Callable[[str], exp.Expr]]]
+    if isinstance(spec, MetricSpec):
+        texts = [
+            ("numerator", spec.numerator, parse_aggregate),
+            ("denominator", spec.denominator, parse_aggregate),
+            ("expression", spec.expression, parse_formula),
+            ("where", spec.where, parse_condition),
+        ]
+    else:
+        texts = [(f"values.{n}", each.where, parse_condition) for n, each in enumerate(spec.values)]
+    for key, text, parse in texts:
+        try:
+            if text:
+                yield key, parse(text)
+        except QueryError as error:
+            raise spec.origin.error(key, str(error)) from None
+
+
+def check_alone(spec: Spec) -> None:
+    for key, name in _names(spec):
+        if not name.isprintable() or set(name) & set(_RESERVED[spec.kind]):
+            raise spec.origin.error(
+                key, f"{name!r} cannot name a {spec.kind}. Use letters, digits and underscores."
+            )
+        if spec.kind != "metric" and name.casefold() == "none":
+            raise spec.origin.error(
+                key, f"Results say 'none' where there is no {spec.kind}. Choose another name."
+            )
+    seen: set[str] = set()
+    for place, value in enumerate(() if isinstance(spec, MetricSpec) else spec.values):
+        if value.name.casefold() == OTHER or value.name in seen:
+            why = "is there twice" if value.name in seen else "is kept for rows that match no value"
+            raise spec.origin.error(
+                f"values.{place}.name", f"The value '{value.name}' {why}. Choose another name."
+            )
+        seen.add(value.name)
+    list(expressions_of(spec))
+
+
+def references(spec: Spec) -> tuple[str, ...]:
+    """The names of the specs, of its own kind, that it is made from."""
+    if isinstance(spec, MetricSpec):
+        return formula_names(spec.expression) if spec.expression else ()
+    return spec.cross_product if isinstance(spec, SliceSpec) else ()
+
+
+def indexed(specs: Iterable[Spec]) -> dict[Key, Spec]:
+    """Specs by name and alias, once they are known to fit together."""
+    specs, index = list(specs), dict[Key, Spec]()
+    for spec in specs:
+        for key, name in _names(spec):
+            if (first := index.get(key_of(spec.kind, name))) and (
+                key == "name" or first is not spec
+            ):
+                raise spec.origin.error(
+                    key,
+                    f"'{name}' is a duplicate: it names the {spec.kind} '{first.name}' at "
+                    f"{first.origin.file or '<string>'}:{first.origin.line}. Rename one of them.",
+                )
+            index[key_of(spec.kind, name)] = spec
+    _check_references(specs, index)
+    return index
+
+
+def _names(spec: Spec) -> list[tuple[str, str]]:
+    return [("name", spec.name), *(("aliases", alias) for alias in spec.aliases)]
+
+
+def _reference_key(spec: Spec) -> str:
+    return "expression" if spec.kind == "metric" else "cross_product"
+
+
+def _check_references(specs: list[Spec], index: Mapping[Key, Spec]) -> None:
+    graph: dict[Key, list[Key]] = {}
+    for spec in specs:
+        for name in references(spec):
+            if not (found := index.get(key_of(spec.kind, name))):
+                known = [each.name for each in specs if each.kind == spec.kind and each is not spec]
+                raise spec.origin.error(
+                    _reference_key(spec),
+                    f"There is no {spec.kind} '{name}'.{suggestion(name, known)}",
+                )
+            graph.setdefault(key_of(spec.kind, spec.name), []).append(key_of(spec.kind, found.name))
+    try:
+        order = list(TopologicalSorter(graph).static_order())
+    except CycleError as error:
+        cycle = [index[key] for key in reversed(error.args[1])]
+        raise cycle[0].origin.error(
+            _reference_key(cycle[0]),
+            f"These are defined in a cycle: {' -> '.join(each.name for each in cycle)}. "
+            "Define one of them without the others.",
+        ) from None
+    depths: dict[Key, int] = {}
+    for key in order:
+        depths[key] = 1 + max((depths[part] for part in graph.get(key, ())), default=0)
+        if depths[key] > MOST_DEPTH:
+            raise index[key].origin.error(
+                _reference_key(index[key]),
+                f"It is built on a chain of over {MOST_DEPTH} others. Define it more directly.",
+            )
