@@ -3,7 +3,6 @@
 import os
 import re
 import select
-import termios
 import threading
 import time
 from contextlib import suppress
@@ -120,9 +119,8 @@ class Terminal:
             mark = _PASTE_ON if _PASTE_ON in self._output else b"\n"
             if self._entered_at is not None and self._output.find(mark, self._entered_at) < 0:
                 return False
-            modes = termios.tcgetattr(self._child.child_fd)[3]
-            if modes & termios.ECHO and not modes & termios.ICANON:
-                return False  # the line editor is still loading
+            if _PASTE_ON in self._output and b"\x1b[6n" not in self._output:
+                return False  # the line editor, which asks where the cursor is, is still loading
             cursor = self._screen.cursor
             return cursor.x == 2 and self._screen.row(cursor.y).rstrip() == ">"
 

@@ -49,23 +49,6 @@ def pastes_marked() -> Iterator[None]:
 
 
 @contextmanager
-def early_prompt() -> Iterator[None]:
-    """Show the prompt, with the system echoing keys, while the line editor loads.
-
-    The keys stay unread, so the editor gets them all and draws the line afresh.
-    """
-    if not (can_draw(sys.stdin) and can_draw(sys.stderr)):
-        yield
-        return
-    with pastes_marked(), _mode(0, on=termios.ECHO):
-        os.write(2, b"> ")
-        try:
-            yield
-        finally:
-            os.write(2, b"\r\x1b[J")
-
-
-@contextmanager
 def ordinary_keys() -> Iterator[None]:
     """Hand the terminal to another program as a shell would."""
     with _mode(0, on=termios.ECHO | termios.ICANON, input_on=termios.ICRNL):

@@ -8,6 +8,8 @@ from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.enums import DEFAULT_BUFFER
 from prompt_toolkit.filters import has_focus, vi_mode
 from prompt_toolkit.history import History
+from prompt_toolkit.input.typeahead import store_typeahead
+from prompt_toolkit.input.vt100 import Vt100Input
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.keys import Keys
 from prompt_toolkit.layout.processors import TabsProcessor
@@ -45,6 +47,12 @@ class Prompt:
             output=create_output(always_prefer_tty=True),
         )
         self._session.default_buffer.on_text_changed += self._changed
+
+    def take_over(self, typed: str) -> None:
+        """Keys that were read before the editor was there."""
+        if typed and isinstance(keyboard := self._session.input, Vt100Input):
+            keyboard.vt100_parser.feed(typed)
+            store_typeahead(keyboard, keyboard.read_keys())
 
     def read(self, start: str = "") -> Line:
         self._line = Line.of(start, typed=False)

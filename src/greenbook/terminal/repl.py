@@ -14,6 +14,7 @@ from greenbook.logbook import inputs
 from greenbook.logbook.database import NotWritableError, damaged
 from greenbook.terminal import keyboard, notices
 from greenbook.terminal.desk import Desk
+from greenbook.terminal.early_prompt import early_prompt
 from greenbook.terminal.style import can_draw
 
 TYPE_CHECKING = False
@@ -28,11 +29,13 @@ def chat(desk: Desk, first_question: str = "") -> None:
     if first_question:
         with keyboard.pastes_marked():
             desk.send(first_question)
-    with keyboard.early_prompt():
+    with early_prompt() as typed:
         from greenbook.terminal.plain_prompt import PlainPrompt
         from greenbook.terminal.prompt import Prompt
 
         prompt = Prompt(desk) if can_draw(sys.stdin) else PlainPrompt()
+    if isinstance(prompt, Prompt):
+        prompt.take_over("".join(typed))
     while True:
         try:
             edited, desk.editing = desk.editing, None
