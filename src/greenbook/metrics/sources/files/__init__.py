@@ -1,0 +1,1 @@
+"""CSV, TSV, Parquet and xlsx files as tables."""

@@ -1,0 +1,200 @@
+"""Each column's type and conversion, decided from every one of its values."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from greenbook.metrics.sources.backend import Kind
+from greenbook.metrics.sources.files.grid import Grid
+from greenbook.metrics.sources.files.layout import shown
+from greenbook.metrics.sources.files.model import Column
+from greenbook.metrics.sources.files.session import SQL_TYPES
+from greenbook.metrics.sources.files.spelling import EXACT, Shape
+
+_UNSURE_NUMBERS = (Shape.POINT_OR_GROUP, Shape.COMMA_OR_GROUP)
+_FRACTIONS = (Shape.EXACT, Shape.POINT, Shape.COMMA, *_UNSURE_NUMBERS)
+_NUMBERS = (Shape.WHOLE, Shape.DIGITS, *_FRACTIONS)
+_ORDERS = (Shape.DAY_FIRST, Shape.MONTH_FIRST)
+_DATES = (Shape.DATE, Shape.DOTTED, Shape.EITHER_FIRST, Shape.YEAR_OR_DAY, *_ORDERS)
+_MARKS = (Shape.POINT, Shape.COMMA)
+_FEW_WORDS = 20
+
+
+@dataclass(frozen=True)
+class Group:
+    """Values that are written alike."""
+
+    shape: Shape
+    castable: bool
+    extra: str  # a number's unit; for a date, "time" or "zone"
+    rows: int
+    distinct: int
+    example: str
+
+
+class _Refusal(Exception):
+    def __init__(self, value: str, reason: str) -> None:
+        self.value, self.reason = value, reason
+
+
+class Profile:
+    def __init__(self, grid: Grid, index: int, name: str) -> None:
+        self.grid, self.index, self.name, self.cell = grid, index, name, f"c{index}"
+        easy = "if(is_missing(v), NULL, cast_shape(v))" if grid.given.missing else "cast_shape(v)"
+        found = grid.rows(f"""
+            WITH counted AS (
+                SELECT {self.cell} AS v, count() AS n, min(rowid) AS place FROM cells
+                WHERE {self.cell} NOTNULL GROUP BY 1
+            ), tried AS (SELECT *, {easy} AS easy FROM counted
+            ), shaped AS (SELECT *, coalesce(easy, other_shape(v)) AS shape FROM tried)
+            SELECT shape, easy NOTNULL, CASE
+                WHEN shape = '{Shape.WORD}' THEN ''
+                WHEN contains(v, ':') OR suffix(lower(v), 'm')
+                    THEN if(zone_text(v) = '', 'time', 'zone')
+                WHEN easy ISNULL THEN unit_of(v) ELSE '' END,
+                sum(n), count(), arg_min(v, place)
+            FROM shaped GROUP BY 1, 2, 3 ORDER BY min(place)""")
+        self.groups = [Group(Shape(shape), *rest) for shape, *rest in found]
+        self._values = [group for group in self.groups if group.shape is not Shape.MISSING]
+        self.family = self._family()
+
+    def _of(self, *shapes: Shape) -> list[Group]:
+        return [group for group in self.groups if group.shape in shapes]
+
+    def _family(self) -> tuple[Shape, ...]:
+        """The shapes that the column is meant to hold. None, for text."""
+        if self.name.casefold() in map(str.casefold, self.grid.given.text):
+            return ()
+        if self._of(Shape.DIGITS) and not self._of(*_FRACTIONS):
+            return ()
+        if self._values and self._values == self._of(Shape.BOOLEAN):
+            return (Shape.BOOLEAN,)
+        family = max(_NUMBERS, _DATES, key=lambda shapes: _rows(self._of(*shapes)))
+        fitting, total = _rows(self._of(*family)), _rows(self._values)
+        if not fitting or fitting * 2 < total:
+            return ()
+        words = sum(group.distinct for group in self._of(Shape.WORD))
+        if words > _FEW_WORDS and fitting * 10 < total * 9:
+            example = shown([self._of(Shape.WORD)[0].example])
+            self.grid.notes.append(f"read '{self.name}' as text, for values such as {example}")
+            return ()
+        return family
+
+    def evidence(self, shapes: Iterable[Shape]) -> set[str]:
+        return {group.shape for group in self._of(*shapes) if group.shape in self.family}
+
+    def reading(self, others: "list[Profile]") -> tuple[Column, str]:
+        """The column, and the SQL that makes its values from `cells`."""
+        if not self.family:
+            digits = all(g.shape in (Shape.WHOLE, Shape.DIGITS) for g in self._values)
+            column = Column(self.name, Kind.TEXT, blank=not self._values, digits=digits)
+            return column, f"rtrim({self.cell}, '{EXACT}')" if self._of(Shape.EXACT) else self.cell
+        kind = self._kind()
+        try:
+            self._check_strays()
+            value = self.cell
+            if self.family == _NUMBERS:
+                value = self._number(kind, others)
+            elif self.family == _DATES:
+                value = self._date(others)
+        except _Refusal as refusal:
+            problem = (
+                f"{self.grid.at(self.index, refusal.value)}: {shown([refusal.value])} in the "
+                f"column '{self.name}' {refusal.reason}."
+            )
+            return Column(self.name, kind, problem), f"NULL::{SQL_TYPES[kind]}"
+        value = f"({value})::{SQL_TYPES[kind]}"
+        if self._of(Shape.MISSING) or self.grid.given.missing:
+            value = f"CASE WHEN NOT is_missing({self.cell}) THEN {value} END"
+        return Column(self.name, kind), value
+
+    def _kind(self) -> Kind:
+        extras = {group.extra for group in self._of(*self.family)}
+        if self.family == _NUMBERS:
+            return Kind.NUMBER if self._of(*_FRACTIONS) or "%" in extras else Kind.INTEGER
+        if self.family == _DATES:
+            return (
+                Kind.INSTANT if "zone" in extras else Kind.TIMESTAMP if any(extras) else Kind.DATE
+            )
+        return Kind.BOOLEAN
+
+    def _check_strays(self) -> None:
+        for group in self._values:
+            if group.shape not in self.family:
+                word = shown([group.example])
+                fix = self.grid.text.advice(f"missing: [{word}]", f"text: [{self.name!r}]")
+                what = "number" if self.family == _NUMBERS else "date"
+                raise _Refusal(group.example, f"is not a {what}. Correct it, or {fix}")
+
+    def _convention(self, shapes: tuple[Shape, ...], given: str, others: "list[Profile]") -> str:
+        """What the settings say, or else this column's values, or else the other columns'."""
+        own = self._of(*shapes)
+        chosen = given or (own[0].shape if own else "")
+        for group in own:
+            if group.shape != chosen:
+                rival = f"the setting `{given}`" if given else shown([own[0].example])
+                raise _Refusal(
+                    group.example, f"does not agree with {rival}. Write them all in one way"
+                )
+        borrowed = {each for other in others for each in other.evidence(shapes)}
+        return chosen or (borrowed.pop() if len(borrowed) == 1 else "")
+
+    def _number(self, kind: Kind, others: "list[Profile]") -> str:
+        groups = self._of(*_NUMBERS)
+        units = [group for group in groups if group.extra]
+        if any(group.extra == "%" for group in units):
+            units = [group for group in groups if (group.example, group.distinct) != ("0", 1)]
+        for group in units:
+            if group.extra != units[0].extra:
+                rival = shown([units[0].example])
+                raise _Refusal(group.example, f"has another unit than {rival}. Use one unit")
+        mark = self._convention(_MARKS, self.grid.given.decimal, others)
+        if not mark and (unsure := self._of(*_UNSURE_NUMBERS)):
+            fix = self.grid.text.advice("decimal: point", "decimal: comma")
+            raise _Refusal(
+                unsure[0].example,
+                f"may have a decimal mark or a thousands mark. To say which, {fix}",
+            )
+        if mark != Shape.COMMA and all(group.castable for group in groups):
+            return self.cell
+        if kind is Kind.INTEGER:
+            return f"number_text({self.cell}, ',')"
+        if mark == Shape.COMMA:
+            simple = f"TRY_CAST(replace(replace({self.cell}, '.', ''), ',', '.') AS DOUBLE)"
+            return f"coalesce({simple}, to_number({self.cell}, '.'))"
+        simple = f"TRY_CAST(replace({self.cell}, ',', '') AS DOUBLE)"
+        return f"coalesce({simple}, to_number({self.cell}, ','))"
+
+    def _date(self, others: "list[Profile]") -> str:
+        groups = self._of(*_DATES)
+        if any(group.extra == "zone" for group in groups):
+            for group in groups:
+                if group.extra != "zone":
+                    raise _Refusal(group.example, "has no time zone, but others do. Give it one")
+        if all(group.castable for group in groups):
+            return self.cell
+        given = self.grid.given.dates
+        if given == "year-first":
+            order = given
+        else:
+            order = self._convention(_ORDERS, given, [] if self._of(Shape.DOTTED) else others)
+        unsure = [] if order else self._of(Shape.EITHER_FIRST)
+        if not given and not self._of(*_ORDERS):
+            unsure += self._of(Shape.YEAR_OR_DAY)
+        if unsure:
+            orders = [*_ORDERS, *["year-first"] * (unsure[0].shape is Shape.YEAR_OR_DAY)]
+            fix = self.grid.text.advice(*(f"dates: {each}" for each in orders))
+            raise _Refusal(unsure[0].example, f"can be read as different days. To say which, {fix}")
+        parse = (order or Shape.DAY_FIRST).replace("-", "_")
+        day = f"if(is_numeric_day(day_text(v)), {parse}(day_text(v)), plain_day(day_text(v)))"
+        # Dates repeat, so each spelling is parsed once and then looked up.
+        self.grid.rows(
+            f"CREATE TABLE days_{self.cell} AS SELECT v, with_time({day}, v) AS day FROM "
+            f"(SELECT DISTINCT {self.cell} AS v FROM cells WHERE NOT is_missing({self.cell}))"
+        )
+        if bad := self.grid.rows(f"SELECT v FROM days_{self.cell} WHERE day ISNULL LIMIT 1"):
+            raise _Refusal(bad[0][0], f"is not a {order} date. Write them all in one way")
+        return f"SELECT day FROM days_{self.cell} WHERE v = {self.cell}"
+
+
+def _rows(groups: list[Group]) -> int:
+    return sum(group.rows for group in groups)

@@ -1,0 +1,62 @@
+"""One CSV file or sheet, turned into one typed Parquet file."""
+
+import csv
+from pathlib import Path
+
+from greenbook.core.errors import InputError
+from greenbook.core.host import current_host
+from greenbook.metrics.sources.files.columns import Profile
+from greenbook.metrics.sources.files.grid import Grid
+from greenbook.metrics.sources.files.layout import Text, column_names, find_layout
+from greenbook.metrics.sources.files.model import Part
+from greenbook.metrics.sources.files.session import Connection, literal, quoted
+from greenbook.metrics.sources.files.sidecar import format_of
+from greenbook.metrics.sources.files.spelling import define_macros
+from greenbook.metrics.sources.files.transcode import transcode
+
+
+def convert(path: Path, sheet: str, scratch: Path, connection: Connection) -> Part:
+    host, given = current_host.get(), format_of(path)
+    label = f"{path}#{sheet}" if sheet else str(path)
+    text = Text(scratch / "text.csv", path, label, path.suffix.lower() in (".xlsx", ".xlsm"))
+    host.progress(f"Reading {path.name}")
+    notes = []
+    if text.is_sheet:
+        from greenbook.metrics.sources.files.workbook import write_sheet
+
+        notes = write_sheet(path, sheet, text.copy)
+    elif sheet:
+        raise InputError(f"{path} is not a workbook, so it has no sheet '{sheet}'.")
+    else:
+        transcode(path, text.copy)
+    define_macros(connection, given.missing)
+    try:
+        grid = Grid(connection, text, find_layout(text, given.header), given)
+    except csv.Error as error:
+        raise InputError(
+            f"{label} cannot be split into cells ({error}). Check its quotes."
+        ) from error
+    grid.drop_totals()
+
+    profiles = []
+    for index, name in enumerate(column_names(grid.layout.header, grid.width)):
+        host.progress(f"Checking {path.name}, column {index + 1} of {grid.width}")
+        profile = Profile(grid, index, name)
+        if profile.groups or grid.layout.header.cells[index]:
+            profiles.append(profile)
+    readings = [profile.reading(profiles) for profile in profiles]
+
+    host.progress(f"Saving {path.name} for later questions")
+    parquet = scratch / "rows.parquet"
+    values = ", ".join(f"{value} AS {quoted(column.name)}" for column, value in readings)
+    # Joins lose the file's order, which by date is what lets a query skip most of the rows.
+    order = " ORDER BY cells.rowid" if "FROM days_" in values else ""
+    connection.execute(
+        f"COPY (SELECT {values} FROM cells{order}) TO {literal(parquet)} (FORMAT parquet)"
+    )
+    return Part(
+        label,
+        str(parquet),
+        tuple(column for column, _ in readings),
+        tuple(f"{path.name}: {note}." for note in (*notes, *grid.notes)),
+    )

@@ -1,0 +1,60 @@
+"""Which files a path or a glob names, and which tables a folder holds."""
+
+import glob
+import re
+from pathlib import Path
+
+from greenbook.core.errors import InputError, did_you_mean
+from greenbook.metrics.sources.files.sidecar import SUFFIX
+from greenbook.metrics.specs.model import Source
+
+_ENDING = re.compile(r"\.((csv|tsv)(\.gz)?|parquet|xlsx)$", re.IGNORECASE)
+
+
+def files_of(source: Source) -> list[Path]:
+    path = Path(source.place)
+    if path.is_file():
+        return [path]
+    # A real folder may have brackets in its name, so only the rest is a pattern.
+    root = next((parent for parent in path.parents if parent.is_dir()), Path())
+    names = glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207
+    found = [root / name for name in sorted(names) if _is_data(root / name)]
+    if found := [each for each in found if _ENDING.search(each.name)] or found:
+        return found
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name its files, as in {path / '*.csv'}.")
+    near = did_you_mean(path.name, [each.name for each in root.iterdir()])
+    raise InputError(f"No file matches {path}.{near or ' Check the path.'}")
+
+
+def _is_data(path: Path) -> bool:
+    """`~$` marks the lock file that Excel keeps beside an open workbook."""
+    return path.is_file() and not path.name.startswith((".", "~$")) and not path.match("*" + SUFFIX)
+
+
+def tables_in(folder: Path | str) -> list[Source]:
+    """A source for each data file in the folder, and for each table of a workbook."""
+    sources = []
+    for path in sorted(Path(folder).absolute().glob("*")):
+        if _is_data(path) and _ENDING.search(path.name):
+            sources += [Source("file", str(path), sheet) for sheet in _sheets(path)]
+    return sources
+
+
+def _sheets(path: Path) -> list[str]:
+    if path.suffix.lower() != ".xlsx":
+        return [""]
+    from greenbook.metrics.sources.files.workbook import table_sheets
+
+    try:
+        sheets = table_sheets(path)
+    except InputError:
+        return [""]  # the reason is given when it is used
+    return sheets if len(sheets) > 1 else [""]
+
+
+def readable_name(source: Source) -> str:
+    path = Path(source.place)
+    stem = re.sub(r"\[.*?\]", "", _ENDING.sub("", path.name))
+    words = re.findall(r"[^\W_]+", stem) or re.findall(r"[^\W_]+", path.parent.name)
+    return "_".join([*words, *re.findall(r"[^\W_]+", source.table)]) or "data"

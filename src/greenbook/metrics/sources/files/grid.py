@@ -1,0 +1,216 @@
+"""A file's cells as text in the DuckDB table `cells`, less the lines that are not data."""
+
+import re
+import shutil
+from typing import Any
+
+import duckdb
+
+from greenbook.core.errors import InputError
+from greenbook.metrics.sources.files.layout import Layout, Record, Text, is_value, shown
+from greenbook.metrics.sources.files.session import Connection, exact_path, literal
+from greenbook.metrics.sources.files.sidecar import Format
+
+_TOTAL = (
+    r"(?i)((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|gesamt|gesamtsumme|insgesamt"
+    r"|zwischensumme|average|合计|合計)([ :(].*)?|.* (sub)?total:?"
+)
+_NOTE = re.compile(r"^[#*(©-]|: |\S+ \S+ \S+ \S|\brows?\b|^end\b", re.IGNORECASE)
+_TAIL = 50
+
+
+class Grid:
+    def __init__(self, connection: Connection, text: Text, layout: Layout, given: Format) -> None:
+        self.connection, self.text, self.layout, self.given = connection, text, layout, given
+        self.notes = [
+            f"passed over {shown(title.filled)} above the header" for title in layout.titles[:5]
+        ]
+        if len(layout.titles) > 5:
+            self.notes.append(f"passed over {len(layout.titles) - 5} more lines above the header")
+        self.width = max(len(record.cells) for record in (layout.header, *layout.sample))
+        self._load()
+        self._drop_empty_rows_and_headers()
+        self._drop_trailing_notes()
+        self._check_width()
+
+    def rows(self, sql: str) -> list[tuple[Any, ...]]:
+        return self.connection.execute(sql).fetchall()
+
+    @property
+    def cells(self) -> list[str]:
+        return [f"c{index}" for index in range(self.width)]
+
+    def at(self, index: int, value: str) -> str:
+        """The file and line of a value. It reads the file again, so it is for errors only."""
+        wanted = shown([value])
+        for record in self.text.records(self.layout.delimiter):
+            cell = "".join(record.cells[index : index + 1])
+            below = record.line > self.layout.header.line
+            if below and cell[:1] == value[:1] and shown([cell]) == wanted:
+                return self.text.at(record.line)
+        return self.text.label
+
+    def _load(self) -> None:
+        body = self.text.copy.with_name("body.csv")
+        with self.text.copy.open("rb") as source, body.open("wb") as target:
+            for _ in range(self.layout.header.last_line):
+                source.readline()
+            shutil.copyfileobj(source, target, 2**22)
+        try:
+            self._read(str(body), parallel=True)
+        except (duckdb.InvalidInputException, duckdb.NotImplementedException):
+            self._rewrite(str(body))
+            self._read(str(body), parallel=False)
+        body.unlink()
+
+    def _read(self, path: str, *, parallel: bool) -> None:
+        columns = ", ".join(f"{cell}: 'VARCHAR'" for cell in self.cells)
+        self.connection.execute(
+            f"CREATE TABLE cells AS SELECT {', '.join(f'tidy({c}) AS {c}' for c in self.cells)} "
+            f"FROM read_csv({literal(exact_path(path))}, columns = {{{columns}}}, header = false, "
+            f"delim = {literal(self.layout.delimiter)}, quote = '\"', escape = '\"', "
+            "auto_detect = false, hive_partitioning = false, strict_mode = true, "
+            f"new_line = '\\n', null_padding = {not parallel}, parallel = {parallel})"
+        )
+
+    def _rewrite(self, path: str) -> None:
+        """Ragged rows and loose quotes take a slower road, on which each line can be named."""
+        delimiter = self.layout.delimiter
+        with open(path, "w", encoding="utf-8", newline="") as file:  # noqa: PTH123
+            for record in self.text.records(delimiter, raw=True):
+                if record.line > self.layout.header.line and record.cells:
+                    self._check_quotes(record)
+                    self.width = max(self.width, len(record.cells))
+                    cells = (cell.replace('"', '""') for cell in record.cells)
+                    file.write('"' + f'"{delimiter}"'.join(cells) + '"\n')
+
+    def _check_quotes(self, record: Record) -> None:
+        """A quote that is never closed swallows the rows below it."""
+        if record.last_line == record.line or self.text.is_sheet:
+            return
+        gaps = max(1, len(self.layout.header.filled) - 1)
+        for cell in record.cells:
+            if any(line.count(self.layout.delimiter) >= gaps for line in cell.split("\n")[1:]):
+                with self.text.copy.open(encoding="utf-8") as file:
+                    lines = [
+                        s for n, s in enumerate(file, 1) if record.line <= n <= record.last_line
+                    ]
+                delimiter = re.escape(self.layout.delimiter)
+                field = rf'(?: *"(?:[^"]|"")*+" *|[^"\n{delimiter}]*)'
+                if not re.fullmatch(rf"{field}(?:{delimiter}{field})*\n?", "".join(lines)):
+                    raise InputError(
+                        f"{self.text.at(record.line)}: the quote before {shown([cell])} is not "
+                        "closed. Close it, or remove it."
+                    )
+
+    def _drop_empty_rows_and_headers(self) -> None:
+        self.connection.execute(f"DELETE FROM cells WHERE coalesce({', '.join(self.cells)}) ISNULL")
+        same = [f"c{i} = {literal(c)}" for i, c in enumerate(self.layout.header.cells) if c]
+        [(count,)] = self.rows(f"DELETE FROM cells WHERE {' AND '.join(same)}")
+        if count:
+            self.notes.append(f"passed over {count} repeat{'s' * (count > 1)} of the header")
+        for title in self.layout.titles if count else ():
+            whole = f"concat_ws(' ', {', '.join(self.cells)})"
+            self.rows(f"DELETE FROM cells WHERE {whole} = {literal(' '.join(title.filled))}")
+
+    def _mostly_values(self, index: int) -> bool:
+        cells = [c for row in self.layout.sample for c in row.cells[index : index + 1] if c]
+        return sum(map(is_value, cells)) * 2 > len(cells)
+
+    def _drop_trailing_notes(self) -> None:
+        named = len(self.layout.header.filled)
+        if named < 2:
+            return
+        with self.text.copy.open("rb") as file:
+            file.seek(max(0, self.text.copy.stat().st_size - 2**16))
+            end = file.read().decode(errors="ignore")
+        notes = []
+        for rowid, *cells in self.rows(f"SELECT rowid, * FROM cells ORDER BY 1 DESC LIMIT {_TAIL}"):
+            filled = [cell for cell in cells if cell]
+            first, index = filled[0], cells.index(filled[0])
+            if len(filled) > max(1, (named - 1) // 2) or is_value(first):
+                break
+            if len(filled) > 1 and re.fullmatch(_TOTAL, first):
+                break
+            apart = re.search(rf"\n[,;|\t ]*\n(.+\n){{0,3}}\W*{re.escape(first)}", end)
+            wordy = _NOTE.search(first) or first.endswith(":")
+            misfit = self._mostly_values(index)
+            if not (misfit or ((apart or wordy) and not any(map(is_value, filled[1:])))):
+                break
+            if self.rows(
+                f"FROM cells WHERE c{index} = {literal(first)} AND rowid < {rowid} LIMIT 1"
+            ):
+                break
+            self.rows(f"DELETE FROM cells WHERE rowid = {rowid}")
+            notes.append(f"passed over {shown(filled)} below the table")
+        self.notes += reversed(notes)
+
+    def _check_width(self) -> None:
+        """A cell beyond the last name usually means that the cells before it have shifted."""
+        header = self.layout.header.cells
+        padded = self.text.is_sheet or all(len(r.cells) <= len(header) for r in self.layout.sample)
+        last = max(i for i, cell in enumerate(header) if cell) + 1
+        for index in range(len(header) if padded else last, self.width):
+            if found := self.rows(f"SELECT c{index} FROM cells WHERE c{index} NOTNULL LIMIT 1"):
+                raise InputError(
+                    f"{self.at(index, found[0][0])}: {shown(list(found[0]))} lies beyond the "
+                    f"header's {last} columns. Put quotes round a value that holds "
+                    f"{self.layout.delimiter!r}, or name the column."
+                )
+        self.width = len(header)
+
+    def drop_totals(self) -> None:
+        """A label such as Total is not enough, because it is also the name of a company."""
+        if self.given.totals == "keep" or len(self.layout.header.filled) < 2:
+            return
+        first = f"coalesce({', '.join(self.cells)})"
+        labelled = f"regexp_full_match({first}, {literal(_TOTAL)})"
+        sample = [r for r in self.layout.sample if not re.fullmatch(_TOTAL, r.filled[0])]
+        keys = [i for i in range(self.width) if _is_key(i, sample)]
+        signs = [f"c{i} = {first}" for i in range(self.width) if self._mostly_values(i)]
+        if len(keys) > 1:
+            signs.append(" AND ".join(f"coalesce(c{i}, {first}) = {first}" for i in keys))
+        sure = "true" if self.given.totals == "drop" else " OR ".join(signs) or "false"
+        where = f"{labelled} AND ({sure})"
+        if found := self.rows(f"SELECT {first}, count() OVER () FROM cells WHERE {where} LIMIT 1"):
+            self.rows(f"DELETE FROM cells WHERE {where}")
+            [(label, count)] = found
+            more = f" and {count - 1} more" if count > 1 else ""
+            self.notes.append(f"passed over the totals row {shown([label])}{more}")
+        self._drop_last_sum(keys)
+
+    def _drop_last_sum(self, keys: list[int]) -> None:
+        last = self.rows(
+            f"SELECT rowid, {', '.join(self.cells)} FROM cells ORDER BY 1 DESC LIMIT 1"
+        )
+        if not last:
+            return
+        rowid, *cells = last[0]
+        filled = [cell for cell in cells if cell]
+        labels = [cells[i] for i in keys if cells[i]]
+        labelled = len(labels) == 1 and re.fullmatch(_TOTAL, labels[0])
+        if not keys or (labels and not labelled):
+            return
+        sums = [
+            f"(abs(sum({number}) - 2 * any_value({number}) FILTER (rowid = {rowid})) < 0.011 "
+            f"AND sum({number}) <> 0 AND count({number}) > {1 if labelled else 2})"
+            for i, cell in enumerate(cells)
+            if cell and is_value(cell)
+            for number in (f"TRY(to_number(c{i}, ','))", f"TRY(to_number(c{i}, '.'))")
+        ]
+        if sums and self.rows(f"SELECT {' OR '.join(sums)} FROM cells")[0][0]:
+            self.rows(f"DELETE FROM cells WHERE rowid = {rowid}")
+            self.notes.append(f"passed over the totals row {shown(filled)}")
+        elif labelled:
+            raise InputError(
+                f"{self.at(cells.index(labels[0]), labels[0])}: {shown(filled)} looks like a "
+                "totals row, but is not the sum of the rows above. To settle it, "
+                f"{self.text.advice('totals: drop', 'totals: keep')}."
+            )
+
+
+def _is_key(index: int, sample: list[Record]) -> bool:
+    """A column of words or dates that ordinary rows fill, and a totals row would not."""
+    cells = [cell for row in sample for cell in row.cells[index : index + 1] if cell]
+    keys = [c for c in cells if not is_value(c) or re.search(r"\d([-/.])\d\d?\1\d", c)]
+    return len(keys) * 2 > len(sample)

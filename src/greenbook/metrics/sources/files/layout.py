@@ -1,0 +1,181 @@
+"""Where the table starts in a delimited file, and what parts its cells."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from greenbook.core.errors import InputError
+from greenbook.core.printable import one_line
+from greenbook.metrics.sources.files.sidecar import SUFFIX
+from greenbook.metrics.sources.files.spelling import EXACT, MISSING
+
+_HEAD = 300
+_VALUE = re.compile(r"[^\w]*\d[\d\W]*(T[\d\W]+Z?)?")
+_YEAR = re.compile(r"(19|20)\d\d")
+
+
+@dataclass(frozen=True)
+class Record:
+    line: int
+    last_line: int
+    cells: tuple[str, ...]
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells if cell]
+
+
+@dataclass(frozen=True)
+class Text:
+    """The UTF-8 copy of a file or sheet, and how to speak of the original."""
+
+    copy: Path
+    original: Path
+    label: str
+    is_sheet: bool
+
+    def records(self, delimiter: str, *, raw: bool = False) -> Iterator[Record]:
+        csv.field_size_limit(max(csv.field_size_limit(), 2**24))
+        with self.copy.open(encoding="utf-8", newline="") as file:
+            reader, done = csv.reader(file, delimiter=delimiter, skipinitialspace=True), 0
+            for row, cells in enumerate(reader, 1):
+                line = row if self.is_sheet else done + 1
+                done = reader.line_num
+                yield Record(line, done, tuple(cells if raw else map(_tidy, cells)))
+
+    def at(self, line: int) -> str:
+        return f"{self.label}, {'row' if self.is_sheet else 'line'} {line}" if line else self.label
+
+    def advice(self, *settings: str) -> str:
+        either = " or ".join(f"`{setting}`" for setting in settings)
+        return f"put {either} in {self.original.name}{SUFFIX}, beside the file"
+
+
+@dataclass(frozen=True)
+class Layout:
+    delimiter: str
+    header: Record
+    titles: tuple[Record, ...]
+    sample: tuple[Record, ...]
+
+
+def _tidy(cell: str) -> str:
+    return cell.strip().strip("\u200b").removesuffix(EXACT)
+
+
+def is_value(cell: str) -> bool:
+    """Roughly: a number or a date, not a word."""
+    return bool(_VALUE.fullmatch(cell))
+
+
+def shown(cells: list[str]) -> str:
+    return repr(one_line(" ".join(cells).replace(EXACT, "")))
+
+
+def find_layout(text: Text, header_line: int) -> Layout:
+    with text.copy.open(encoding="utf-8") as file:
+        declared = re.fullmatch(r'"?sep=(.)"?\W*', file.readline(40), re.IGNORECASE)
+    choices = declared[1] if declared else "," if text.is_sheet else "\t;,|"
+    heads = {
+        delimiter: [
+            record
+            for record in islice(text.records(delimiter), bool(declared), _HEAD + header_line)
+            if record.filled
+        ]
+        for delimiter in choices
+    }
+    delimiter = max(heads, key=lambda each: _fit(heads[each]))
+    if not _fit(heads[delimiter])[0] and not declared and not text.is_sheet:
+        delimiter = "\t"  # one column, in which a comma belongs to the value
+        heads[delimiter] = [each for each in islice(text.records("\t"), _HEAD) if each.filled]
+    head = heads[delimiter]
+    if not head:
+        raise InputError(f"{text.label} is empty. It needs a line of column names, then rows.")
+    if header_line:
+        index = next((i for i, each in enumerate(head) if each.line >= header_line), None)
+        if index is None:
+            raise InputError(f"{text.label} has no line {header_line}. Correct `header`.")
+    else:
+        index = _header_index(head)
+        _check_header(text, head[index], head[index + 1 :])
+    return Layout(delimiter, head[index], tuple(head[:index]), tuple(head[index + 1 :]))
+
+
+def _fit(head: list[Record]) -> tuple[float, int]:
+    """The share of rows that a delimiter splits like a line of names above them."""
+    widths = [len(record.cells) for record in head]
+    names = [
+        (i, widths[i])
+        for i, record in enumerate(head[:30])
+        if len(record.filled) > 1 and not all(map(is_value, record.filled))
+    ]
+    if not names and head and min(widths) > 1:
+        names = [(0, widths[0])]
+    scores = [
+        (sum(1 if each == width else 0.6 * (each > 1) for each in widths[i:]) / len(head), width)
+        for i, width in names
+    ]
+    best = max(scores, default=(0, 0))
+    return best if best[0] > 0.2 else (0, 0)
+
+
+def _header_index(head: list[Record]) -> int:
+    """The first line of words that is about as wide as the rows."""
+    counts = Counter(len(record.filled) for record in head if len(record.filled) > 1)
+    usual = max(counts, key=lambda count: (counts[count], count), default=1)
+    for index, record in enumerate(head):
+        width, below = len(record.filled), head[index + 1 : index + 2]
+        if width < min(usual, 2) or width * 2 <= usual - 1:
+            continue
+        if below and (record.filled[0].startswith("#") or width < len(below[0].filled)):
+            words_below = not any(is_value(c) or c.lower() in MISSING for c in below[0].filled)
+            values_later = any(map(is_value, (c for r in head[index + 2 :] for c in r.filled)))
+            if words_below and values_later and len(below[0].filled) >= usual:
+                continue
+            if any(map(is_value, record.filled)) and width < usual:
+                continue
+        if below and (record.filled[0].endswith(":") or _is_property(record, below[0])):
+            continue
+        return index
+    return 0
+
+
+def _is_property(record: Record, below: Record) -> bool:
+    """`Exported,2024-01-31` above a line of names that is no wider."""
+    return (
+        len(record.filled) == 2
+        and is_value(record.filled[1])
+        and below.line > record.last_line + 1
+        and not any(map(is_value, below.filled))
+    )
+
+
+def _check_header(text: Text, header: Record, rows: list[Record]) -> None:
+    values = [cell for cell in header.filled if is_value(cell) and not _YEAR.fullmatch(cell)]
+    words = [(i, cell) for i, cell in enumerate(header.cells) if cell and not is_value(cell)]
+    over_values = any(
+        is_value(cell) for i, _ in words for row in rows[:20] for cell in row.cells[i : i + 1]
+    )
+    if values and not over_values:
+        raise InputError(
+            f"{text.at(header.line)}: {shown(header.filled)} looks like data, not column names. "
+            f"Add a line of names, or {text.advice(f'header: {header.line}')}."
+        )
+
+
+def column_names(header: Record, width: int) -> list[str]:
+    """Unique whatever their case, as SQL needs."""
+    names: dict[str, str] = {}
+    for index in range(width):
+        given = " ".join("".join(header.cells[index : index + 1]).split())
+        name = base = given or f"column_{index + 1}"
+        count = 1
+        while name.casefold() in names:
+            count += 1
+            name = f"{base}_{count}"
+        names[name.casefold()] = name
+    return list(names.values())

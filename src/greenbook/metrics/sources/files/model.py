@@ -1,0 +1,24 @@
+"""What is known of a file once it has been read."""
+
+from dataclasses import dataclass
+
+from greenbook.metrics.sources.backend import Kind
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind
+    problem: str = ""  # why no query may use it
+    blank: bool = False  # it holds no value, so it fits any type in other files
+    digits: bool = False  # text only because a number would lose some of its digits
+
+
+@dataclass(frozen=True)
+class Part:
+    """One file or sheet, and the Parquet file that holds its rows."""
+
+    label: str
+    parquet: str
+    columns: tuple[Column, ...]
+    notes: tuple[str, ...] = ()

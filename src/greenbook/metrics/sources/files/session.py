@@ -1,0 +1,74 @@
+"""DuckDB connections for files, and the quoting of what is sent to them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import duckdb
+from sqlglot import exp
+
+from greenbook.metrics.sources.backend import Kind
+
+Connection = duckdb.DuckDBPyConnection
+
+SQL_TYPES = {
+    Kind.TEXT: "VARCHAR",
+    Kind.INTEGER: "BIGINT",
+    Kind.NUMBER: "DOUBLE",
+    Kind.BOOLEAN: "BOOLEAN",
+    Kind.DATE: "DATE",
+    Kind.TIMESTAMP: "TIMESTAMP",
+    Kind.INSTANT: "TIMESTAMPTZ",
+}
+
+
+def connect(spill: Path, database: str = ":memory:") -> Connection:
+    connection = duckdb.connect(
+        database,
+        config={
+            "temp_directory": str(spill),
+            "autoinstall_known_extensions": False,
+            "python_enable_replacements": False,
+        },
+    )
+    connection.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
+    return connection
+
+
+@contextmanager
+def interruptible(connection: Connection) -> Iterator[None]:
+    """DuckDB reports Ctrl-C as a RuntimeError, and its threads would work on."""
+    try:
+        yield
+    except (KeyboardInterrupt, RuntimeError) as error:
+        connection.interrupt()
+        if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
+            raise KeyboardInterrupt from None
+        raise
+
+
+def literal(text: object) -> str:
+    return exp.Literal.string(str(text)).sql("duckdb")
+
+
+def quoted(name: str) -> str:
+    return exp.to_identifier(name, quoted=True).sql("duckdb")
+
+
+def exact_path(path: object) -> str:
+    """DuckDB takes every path as a pattern, even that of `sales [old].csv`."""
+    return "".join(f"[{char}]" if char in "*?[" else char for char in str(path))
+
+
+def kind_of(sql_type: str) -> Kind:
+    if sql_type.endswith("]") or sql_type.startswith(("STRUCT", "MAP", "UNION")):
+        return Kind.OTHER
+    if sql_type.endswith("INT") or sql_type.endswith("INTEGER"):
+        return Kind.INTEGER
+    if sql_type.startswith(("DECIMAL", "FLOAT", "DOUBLE")):
+        return Kind.NUMBER
+    if sql_type.startswith("TIMESTAMP"):
+        return Kind.INSTANT if "ZONE" in sql_type or "TZ" in sql_type else Kind.TIMESTAMP
+    if sql_type.startswith(("VARCHAR", "ENUM", "UUID")):
+        return Kind.TEXT
+    return {"BOOLEAN": Kind.BOOLEAN, "DATE": Kind.DATE}.get(sql_type, Kind.OTHER)

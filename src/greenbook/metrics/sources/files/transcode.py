@@ -1,0 +1,64 @@
+"""A text file of any size, copied as UTF-8 with plain line ends."""
+
+import gzip
+import io
+import re
+import zlib
+from pathlib import Path
+
+from greenbook.core.decoding import _encoding
+from greenbook.core.errors import InputError
+from greenbook.core.host import current_host
+
+_CHUNK = 2**22
+_UTF8_AS_1252 = re.compile("[Ã][\xa0-\xbf]|â€|â‚¬")
+
+
+def transcode(path: Path, target: Path) -> None:
+    try:
+        with _open(path) as file:
+            head = file.read(2**16)
+        if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1")):
+            raise InputError(f"{path} is not text. If it is xlsx or Parquet, name it so.")
+        # Cut at a line end, so that half a character is not taken for another encoding.
+        encoding = _encoding(head[: head.rfind(b"\n") + 1] or head, str(path))
+        try:
+            _copy(path, target, encoding)
+        except UnicodeDecodeError:
+            if encoding != "utf-8":
+                raise
+            _copy(path, target, "cp1252")
+    except UnicodeError as error:
+        raise _unknown(path) from error
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"{path} is damaged or cut short ({error}). Get it again.") from error
+
+
+def _open(path: Path) -> io.BufferedReader | gzip.GzipFile:
+    with path.open("rb") as file:
+        packed = file.read(2) == b"\x1f\x8b"
+    return gzip.GzipFile(path) if packed else path.open("rb")
+
+
+def _copy(path: Path, target: Path, encoding: str) -> None:
+    host, size = current_host.get(), path.stat().st_size
+    with (
+        _open(path) as raw,
+        io.TextIOWrapper(raw, encoding) as text,
+        target.open("w", encoding="utf-8", newline="") as copy,
+    ):
+        while chunk := text.read(_CHUNK):
+            if "\0" in chunk or (encoding == "cp1252" and _UTF8_AS_1252.search(chunk)):
+                raise _unknown(path)
+            if encoding == "cp1252":
+                _encoding(chunk.encode(encoding), str(path))  # refuses other alphabets
+            # Files joined with cat keep a byte-order mark before each header.
+            copy.write(chunk.replace("\ufeff", "").replace("\x1a", ""))
+            if size > _CHUNK:
+                host.progress(f"Reading {path.name}", min(raw.tell(), size), size)
+
+
+def _unknown(path: Path) -> InputError:
+    return InputError(
+        f"{path} is binary data, or text in an unknown or mixed encoding. Save it as UTF-8 text."
+    )

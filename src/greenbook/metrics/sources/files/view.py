@@ -1,0 +1,79 @@
+"""The files of one source, as one table."""
+
+from dataclasses import dataclass
+from itertools import groupby
+
+from greenbook.metrics.sources.backend import Kind
+from greenbook.metrics.sources.files.model import Column, Part
+from greenbook.metrics.sources.files.session import SQL_TYPES, exact_path, literal, quoted
+
+REFUSED = "greenbook-refused-column:"
+_WIDER = {
+    frozenset({Kind.INTEGER, Kind.NUMBER}): Kind.NUMBER,
+    frozenset({Kind.DATE, Kind.TIMESTAMP}): Kind.TIMESTAMP,
+}
+
+
+@dataclass(frozen=True)
+class View:
+    versions: tuple[tuple[str, str], ...]  # each file's path and stamp
+    parts: tuple[Part, ...]
+    columns: tuple[Column, ...]
+
+    def sql(self) -> str:
+        """A refused column raises when it is read, and DuckDB reads only what a query uses."""
+        selects = []
+        for own, parts in groupby(self.parts, lambda part: part.columns):
+            named = {_key(column.name): column for column in own}
+            values = ", ".join(
+                f"{self._value(column, named.get(_key(column.name)))} AS {quoted(column.name)}"
+                for column in self.columns
+            )
+            paths = ", ".join(literal(exact_path(part.parquet)) for part in parts)
+            options = "hive_partitioning = false" + ", union_by_name = true" * (len(self.parts) > 1)
+            selects.append(f"SELECT {values} FROM read_parquet([{paths}], {options})")
+        return " UNION ALL ".join(selects)
+
+    def _value(self, column: Column, own: Column | None) -> str:
+        sql_type = SQL_TYPES.get(column.kind, "VARCHAR")
+        if column.problem or own is None:
+            return f"error({literal(REFUSED + column.problem)})::{sql_type}"
+        if own.kind is column.kind:
+            return quoted(own.name)
+        return f"{'NULL' if own.blank else quoted(own.name)}::{sql_type}"
+
+
+def _key(name: str) -> str:
+    return name.casefold()
+
+
+def merged_columns(parts: tuple[Part, ...]) -> tuple[Column, ...]:
+    found: dict[str, dict[str, Column]] = {}
+    for part in parts:
+        for column in part.columns:
+            found.setdefault(_key(column.name), {})[part.label] = column
+    return tuple(_merged(by_file, parts) for by_file in found.values())
+
+
+def _merged(by_file: dict[str, Column], parts: tuple[Part, ...]) -> Column:
+    name = next(iter(by_file.values())).name
+    filled = {label: column for label, column in by_file.items() if not column.blank} or by_file
+    kinds = {column.kind: label for label, column in filled.items()}
+    kind = next(iter(kinds))
+    problems = [column.problem for column in by_file.values() if column.problem]
+    problems += [
+        f"{part.label} has no column '{name}', but {kinds[kind]} has. Add it, or narrow the glob."
+        for part in parts
+        if part.label not in by_file
+    ]
+    if frozenset(kinds) in _WIDER:
+        kind = _WIDER[frozenset(kinds)]
+    elif Kind.TEXT in kinds and all(c.digits or c.kind is Kind.INTEGER for c in filled.values()):
+        kind = Kind.TEXT
+    elif len(kinds) > 1:
+        held = " and ".join(f"{each} values in {label}" for each, label in kinds.items())
+        problems.append(
+            f"The column '{name}' holds {held}. Make them alike, or put `text: [{name!r}]` "
+            "in all.format.yaml, beside the files."
+        )
+    return Column(name, kind, problems[0] if problems else "")
