@@ -1,0 +1,125 @@
+"""What the database backends share: remembered columns, and a pool of connections."""
+
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Generic, TypeVar
+
+import pyarrow as pa
+from sqlglot import exp
+
+from greenbook.metrics.errors import DataError, suggestion
+from greenbook.metrics.sources.backend import Kind
+from greenbook.metrics.specs.model import Source
+
+FRESH_SECONDS = 5.0
+
+T = TypeVar("T")
+
+
+class CancelledError(DataError):
+    def __init__(self) -> None:
+        super().__init__("The query was cancelled.")
+
+
+class Database(ABC):
+    """A `Backend` that connects when it is first used, and again after `close`."""
+
+    dialect: str
+
+    def __init__(self) -> None:
+        self._described: dict[Source, tuple[float, Mapping[str, Kind]]] = {}
+
+    def table(self, source: Source) -> exp.Table:
+        return exp.table_(source.table, db=source.place, quoted=True)
+
+    def columns(self, source: Source) -> Mapping[str, Kind]:
+        until, columns = self._described.get(source, (0.0, {}))
+        if time.monotonic() >= until or not columns:
+            if not (columns := self._describe(source)):
+                raise self._missing(source)
+            self._described[source] = (time.monotonic() + FRESH_SECONDS, columns)
+        return columns
+
+    def run(self, query: exp.Query) -> pa.Table:
+        try:
+            return self._fetch(query.sql(dialect=self.dialect, comments=False))
+        except DataError:
+            self.refresh()  # a changed table may be the cause
+            raise
+
+    def refresh(self) -> None:
+        self._described.clear()
+
+    @abstractmethod
+    def tables(self) -> list[Source]: ...
+
+    @abstractmethod
+    def cancel(self) -> None: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def _describe(self, source: Source) -> Mapping[str, Kind]:
+        """Empty if there is no such table."""
+
+    @abstractmethod
+    def _fetch(self, sql: str) -> pa.Table: ...
+
+    def _missing(self, source: Source) -> DataError:
+        known = self.tables()
+        if beside := [each.table for each in known if each.place == source.place]:
+            hint = suggestion(source.table, beside)
+        else:
+            hint = suggestion(str(source), map(str, known)) if known else " The database has none."
+        return DataError(f"There is no table {source}.{hint}")
+
+
+class Pool(Generic[T]):
+    """Each running query has a connection to itself, and the next query reuses it."""
+
+    def __init__(self, connect: Callable[[], T], close: Callable[[T], None]) -> None:
+        self._connect, self._close = connect, close
+        self._lock = threading.Lock()
+        self._idle: list[T] = []
+        self._busy: list[T] = []
+
+    @contextmanager
+    def borrowed(self) -> Iterator[T]:
+        """A connection on which anything went wrong is not used again."""
+        with self._lock:
+            spare = self._idle.pop() if self._idle else None
+        connection = self._connect() if spare is None else spare
+        with self._lock:
+            self._busy.append(connection)
+        is_sound = False
+        try:
+            yield connection
+            is_sound = True
+        finally:
+            with self._lock:
+                if is_ours := connection in self._busy:
+                    self._busy.remove(connection)
+                if is_kept := is_sound and is_ours:
+                    self._idle.append(connection)
+            if not is_kept:
+                self._close(connection)
+
+    def busy(self) -> list[T]:
+        with self._lock:
+            return list(self._busy)
+
+    def drain(self) -> None:
+        """Close the idle connections now, and the others as their queries end."""
+        with self._lock:
+            idle, self._idle, self._busy = self._idle, [], []
+        for connection in idle:
+            self._close(connection)
+
+
+def first_line(error: BaseException) -> str:
+    """Drivers go on to quote the whole query, or a Java stack."""
+    return str(error).strip().partition("\n")[0] or type(error).__name__

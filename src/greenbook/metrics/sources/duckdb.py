@@ -1,0 +1,189 @@
+"""A DuckDB file, attached read-only to a locked instance of its own.
+
+DuckDB shares one instance among all who open a path in a process, and refuses them if their
+settings differ. Attaching keeps our settings from everyone else's, and theirs from us.
+"""
+
+import threading
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import duckdb
+import pyarrow as pa
+from sqlglot import exp
+
+from greenbook.metrics.errors import DataError
+from greenbook.metrics.sources.backend import Kind
+from greenbook.metrics.sources.database import CancelledError, Database, Pool, first_line
+from greenbook.metrics.specs.model import Source
+
+_KINDS = {
+    **dict.fromkeys(["varchar", "enum"], Kind.TEXT),
+    **{
+        f"{sign}{size}": Kind.INTEGER
+        for sign in ("", "u")
+        for size in ("tinyint", "smallint", "integer", "bigint", "hugeint")
+    },
+    **dict.fromkeys(["float", "double", "decimal"], Kind.NUMBER),
+    **dict.fromkeys(["timestamp", "timestamp_s", "timestamp_ms", "timestamp_ns"], Kind.TIMESTAMP),
+    "timestamp with time zone": Kind.INSTANT,
+    "boolean": Kind.BOOLEAN,
+    "date": Kind.DATE,
+}
+_RESERVED = ("memory", "main", "temp", "system")
+_TABLES = """
+    SELECT table_schema, table_name FROM information_schema.tables
+    WHERE table_catalog = current_database() ORDER BY ALL
+"""
+
+
+class DuckDBBackend(Database):
+    dialect = "duckdb"
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self.path = path
+        self.name = path.name
+        """How `tables` names the file."""
+        stem = path.name.lstrip(".").partition(".")[0]  # as the file's own views know it
+        self._catalog = _quoted(f"{stem}_db" if stem.lower() in _RESERVED else stem or "db")
+        self._lock = threading.RLock()
+        self._pool = Pool(self._cursor, lambda cursor: cursor.close())
+        self._held = ExitStack()
+        self._instance: duckdb.DuckDBPyConnection | None = None
+        self._version: tuple[int, int] | None = None
+        self._nodes: dict[str, tuple[str, str]] | None = None
+
+    def __repr__(self) -> str:
+        return f"DuckDBBackend({str(self.path)!r})"
+
+    def table(self, source: Source) -> exp.Table:
+        schema, name = self._find(source) or ("main", source.table)
+        return exp.table_(name, db=schema, quoted=True)
+
+    def columns(self, source: Source) -> Mapping[str, Kind]:
+        with self._lock:
+            if self._instance and self._version != self._stat():
+                self._release()  # nobody can write to the open file, but it can be replaced
+        return super().columns(source)
+
+    def tables(self) -> list[Source]:
+        return [Source("duckdb", self.name, name) for name in self._names()]
+
+    def cancel(self) -> None:
+        for cursor in self._pool.busy():
+            with suppress(duckdb.Error):  # it has just ended
+                cursor.interrupt()
+
+    def close(self) -> None:
+        self.cancel()
+        self._release()
+
+    def _release(self) -> None:
+        with self._lock:
+            self._pool.drain()
+            self._held.close()
+            self._instance = self._nodes = None
+            self.refresh()
+
+    def _names(self) -> dict[str, tuple[str, str]]:
+        if (nodes := self._nodes) is None:
+            rows = zip(*self._fetch(_TABLES).to_pydict().values(), strict=True)
+            nodes = self._nodes = {
+                name if schema == "main" else f"{schema}.{name}": (schema, name)
+                for schema, name in rows
+            }
+        return nodes
+
+    def _find(self, source: Source) -> tuple[str, str] | None:
+        names, wanted = self._names(), source.table.lower()
+        return names.get(source.table) or next(
+            (node for name, node in names.items() if wanted in (name.lower(), f"main.{name}")), None
+        )
+
+    def _describe(self, source: Source) -> Mapping[str, Kind]:
+        if not self._find(source):
+            return {}
+        found = self._fetch(exp.Describe(this=self.table(source)).sql(dialect=self.dialect))
+        names, types = (found.column(place).to_pylist() for place in (0, 1))
+        return {name: _kind(kind) for name, kind in zip(names, types, strict=True)}
+
+    def _missing(self, source: Source) -> DataError:
+        return super()._missing(Source("duckdb", self.name, source.table))
+
+    def _fetch(self, sql: str) -> pa.Table:
+        try:
+            with self._pool.borrowed() as cursor:
+                try:
+                    return cursor.execute(sql).to_arrow_table()
+                except (KeyboardInterrupt, RuntimeError):
+                    cursor.interrupt()  # or DuckDB's other threads would carry on
+                    raise
+        except RuntimeError as error:
+            if isinstance(error.__cause__, KeyboardInterrupt):
+                raise error.__cause__ from None
+            raise
+        except duckdb.InterruptException:
+            raise CancelledError from None
+        except duckdb.Error as error:
+            raise DataError(f"{self.name} could not answer: {first_line(error)}") from error
+
+    def _cursor(self) -> duckdb.DuckDBPyConnection:
+        with self._lock:
+            self._instance = self._instance or self._open()
+            return self._instance.cursor().execute(f"USE {self._catalog}")
+
+    def _open(self) -> duckdb.DuckDBPyConnection:
+        self._version = self._stat()
+        if self._version is None:
+            raise DataError(f"There is no DuckDB file {self.path}. Check the path.")
+        with ExitStack() as held:
+            spill = held.enter_context(TemporaryDirectory(prefix="greenbook-spill-"))
+            instance = duckdb.connect(
+                config={
+                    "autoinstall_known_extensions": False,
+                    "autoload_known_extensions": False,
+                    "allow_community_extensions": False,
+                    "temp_directory": spill,
+                }
+            )
+            held.callback(instance.close)
+            path = exp.Literal.string(str(self.path)).sql(dialect=self.dialect)
+            try:
+                instance.execute(f"ATTACH {path} AS {self._catalog} (TYPE duckdb, READ_ONLY)")
+            except duckdb.Error as error:
+                raise self._unopened(error) from error
+            instance.execute(
+                "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian';"
+                "SET enable_external_access = false; SET lock_configuration = true"
+            )
+            self._held = held.pop_all()
+        return instance
+
+    def _stat(self) -> tuple[int, int] | None:
+        try:
+            status = self.path.stat()
+        except OSError:
+            return None
+        return status.st_ino, status.st_mtime_ns
+
+    def _unopened(self, error: duckdb.Error) -> DataError:
+        signs = ("set lock", "handle conflict", "already attached", "another process")
+        if any(sign in str(error) for sign in signs):
+            return DataError(
+                f"{self.path} is open for writing elsewhere, and DuckDB lets nobody read it "
+                "meanwhile. Close that connection, or open it with read_only=True."
+            )
+        return DataError(f"Cannot open {self.path} as a DuckDB database: {first_line(error)}")
+
+
+def _kind(name: str) -> Kind:
+    if name.endswith("]"):
+        return Kind.OTHER
+    return _KINDS.get(name.partition("(")[0].partition(" COLLATE")[0].lower(), Kind.OTHER)
+
+
+def _quoted(name: str) -> str:
+    return exp.to_identifier(name, quoted=True).sql(dialect="duckdb")

@@ -1,0 +1,154 @@
+"""A Postgres server. Every query has a read-only transaction of its own, which is rolled back."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import pyarrow as pa
+
+from greenbook.core.errors import InputError, MissingExtraError
+from greenbook.metrics.errors import DataError
+from greenbook.metrics.sources.backend import Kind
+from greenbook.metrics.sources.database import CancelledError, Database, Pool, first_line
+from greenbook.metrics.specs.model import Source
+
+try:
+    import psycopg
+    from psycopg.conninfo import conninfo_to_dict
+except ImportError as error:
+    raise MissingExtraError("A Postgres source", "postgres") from error
+
+# Set in each transaction, because a pooler such as PgBouncer does not keep a session's settings.
+_BEGIN = """
+    BEGIN READ ONLY; SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO, YMD';
+    SET LOCAL IntervalStyle = 'postgres'; SET LOCAL extra_float_digits = 3;
+    SET LOCAL standard_conforming_strings = on
+"""
+_RELATIONS = """
+    FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+    WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f')
+"""
+_TABLES = f"""
+    SELECT n.nspname, c.relname {_RELATIONS} AND NOT c.relispartition
+    AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
+    AND has_schema_privilege(n.oid, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT')
+    ORDER BY 1, 2
+"""
+_COLUMNS = f"""
+    SELECT a.attname, coalesce(base.typname, t.typname) FROM pg_catalog.pg_attribute a
+    JOIN pg_catalog.pg_type t ON t.oid = a.atttypid
+    LEFT JOIN pg_catalog.pg_type base ON base.oid = t.typbasetype
+    WHERE a.attrelid = (SELECT c.oid {_RELATIONS} AND n.nspname = %s AND c.relname = %s)
+    AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum
+"""
+_TYPES = {
+    **dict.fromkeys(["text", "varchar", "bpchar", "name", "citext"], (Kind.TEXT, pa.string())),
+    **dict.fromkeys(["int2", "int4", "int8"], (Kind.INTEGER, pa.int64())),
+    **dict.fromkeys(["float4", "float8"], (Kind.NUMBER, pa.float64())),
+    "numeric": (Kind.NUMBER, None),  # its values tell the precision
+    "bool": (Kind.BOOLEAN, pa.bool_()),
+    "date": (Kind.DATE, pa.date32()),
+    "timestamp": (Kind.TIMESTAMP, pa.timestamp("us")),
+    "timestamptz": (Kind.INSTANT, pa.timestamp("us", "UTC")),
+}
+_OTHER = (Kind.OTHER, None)
+
+Connection = psycopg.Connection[tuple[Any, ...]]
+
+
+class PostgresBackend(Database):
+    dialect = "postgres"
+
+    def __init__(self, url: str = "", **settings: str) -> None:
+        super().__init__()
+        try:
+            given = conninfo_to_dict(url, **settings)
+        except psycopg.Error:
+            given = None  # raised outside, since the driver's error quotes the password
+        if given is None or "@" in str(given.get("host", ""))[1:] + str(given.get("port", "")):
+            raise InputError(
+                "The Postgres url cannot be read. Write postgresql://USER:PASSWORD@HOST:PORT/NAME, "
+                "with any of @ / : % in the password percent-encoded, or give each as its own key."
+            )
+        if not str(given.get("port", "0")).replace(",", "").isdigit():
+            raise InputError("The Postgres port must be a number. Check the port or the url.")
+        self._settings: dict[str, Any] = {
+            "connect_timeout": 10,
+            "fallback_application_name": "greenbook",
+            **given,
+            "client_encoding": "utf8",
+        }
+        self._pool = Pool(self._connect, Connection.close)
+
+    def __repr__(self) -> str:
+        return f"PostgresBackend({self._settings.get('host')!r}, {self._settings.get('dbname')!r})"
+
+    def tables(self) -> list[Source]:
+        return [Source("postgres", *row) for row in self._rows(_TABLES)[1]]
+
+    def cancel(self) -> None:
+        for connection in self._pool.busy():
+            with suppress(psycopg.Error):  # it has just ended
+                connection.cancel_safe(timeout=5)
+
+    def close(self) -> None:
+        self.cancel()
+        self._pool.drain()
+        self.refresh()
+
+    def _describe(self, source: Source) -> Mapping[str, Kind]:
+        _, rows = self._rows(_COLUMNS, (source.place, source.table))
+        return {name: _TYPES.get(kind, _OTHER)[0] for name, kind in rows}
+
+    def _fetch(self, sql: str) -> pa.Table:
+        columns, rows = self._rows(sql)
+        arrays = [
+            _array([row[place] for row in rows], column.type_code)
+            for place, column in enumerate(columns)
+        ]
+        return pa.Table.from_arrays(arrays, [column.name for column in columns])
+
+    def _rows(
+        self, sql: str, values: Sequence[str] | None = None, *, may_retry: bool = True
+    ) -> tuple[list[psycopg.Column], list[tuple[Any, ...]]]:
+        has_begun = False
+        try:
+            with self._pool.borrowed() as connection:
+                connection.execute(_BEGIN)
+                has_begun = True
+                cursor = connection.execute(sql, values)  # psycopg cancels it on Ctrl-C
+                found = cursor.description or [], cursor.fetchall()
+                connection.execute("ROLLBACK")
+                return found
+        except psycopg.Error as error:
+            if isinstance(error, psycopg.errors.QueryCanceled) and "timeout" not in str(error):
+                raise CancelledError from None
+            if has_begun or not may_retry:
+                raise DataError(f"Postgres could not answer: {first_line(error)}") from error
+        self._pool.drain()  # it was dropped while idle, and so were the others, most likely
+        return self._rows(sql, values, may_retry=False)
+
+    def _connect(self) -> Connection:
+        try:
+            return psycopg.connect(autocommit=True, prepare_threshold=None, **self._settings)
+        except psycopg.Error as error:
+            reason = first_line(error)
+        if password := self._settings.get("password"):
+            reason = reason.replace(password, "***")
+        raise DataError(
+            f"Cannot connect to Postgres: {reason}. Check that the server is running, and the "
+            "connection's settings."
+        )
+
+
+def _array(values: list[Any], oid: int) -> pa.Array:
+    name = info.name if (info := psycopg.postgres.types.get(oid)) and info.oid == oid else ""
+    if name == "uuid":
+        return pa.array([value and str(value) for value in values], pa.string())
+    try:
+        array = pa.array(values, _TYPES.get(name, _OTHER)[1])
+    except (pa.ArrowException, TypeError, ValueError):
+        # Arrow's decimals hold 76 digits, and neither NaN nor infinity.
+        plain = float if name == "numeric" else str
+        return pa.array([None if value is None else plain(value) for value in values])
+    return array.cast(pa.float64()) if name == "numeric" and array.type == pa.null() else array

@@ -1,0 +1,168 @@
+"""A connection's settings, checked. No message here quotes a value: it may be a password."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import yaml
+
+from greenbook.core.decoding import read_text
+from greenbook.core.errors import InputError
+from greenbook.metrics.errors import suggestion
+
+_KEYS = {
+    "duckdb": ("path", "read_only"),
+    "postgres": (
+        *("host", "port", "database", "dbname", "user", "password", "url", "dsn"),
+        *("sslmode", "sslrootcert", "sslcert", "sslkey", "connect_timeout", "options"),
+    ),
+    "spark": ("master", "remote", "config"),
+}
+_SYNONYMS = {"database": "dbname", "dsn": "url"}
+_PATHS = ("path", "sslrootcert", "sslcert", "sslkey")
+_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+_NAME = re.compile(r"[A-Za-z_-]{1,20}")
+
+
+@dataclass(frozen=True)
+class Settings:
+    kind: str
+    values: Mapping[str, str] = field(repr=False)
+    config: Mapping[str, str] = field(repr=False)
+
+
+def checked(kind: str, given: Mapping[str, object], folder: Path) -> Settings:
+    _check_kind(kind)
+    values: dict[str, str] = {}
+    config: dict[str, str] = {}
+    for key, value in given.items():
+        _check_key(kind, key)
+        name = _SYNONYMS.get(key, key)
+        if value is None or value == "":
+            continue
+        if name == "config":
+            if not isinstance(value, Mapping):
+                raise InputError("Spark's config must map the names of settings to values.")
+            config = {str(each): _text(str(each), value[each]) for each in value}
+        elif name in values:
+            other = next(each for each in _SYNONYMS if _SYNONYMS[each] == name)
+            raise InputError(f"'{other}' and '{name}' mean the same. Give one of them.")
+        else:
+            text = _text(key, value)
+            is_path = name in _PATHS and text not in (":memory:", "system")
+            values[name] = os.path.normpath(folder / Path(text).expanduser()) if is_path else text
+    if kind == "duckdb" and values.get("path", ":memory:") == ":memory:":
+        raise InputError("A duckdb connection needs the path of a database file.")
+    if "master" in values and "remote" in values:
+        raise InputError("A spark connection takes a master or a remote, not both.")
+    return Settings(kind, values, config)
+
+
+def read_settings(path: Path) -> Iterator[tuple[int, Settings]]:
+    """Each connection in a YAML file, with its line. Every value is text, so 007 stays 007."""
+    try:
+        root = yaml.compose(read_text(path), yaml.BaseLoader)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        raise InputError(
+            f"{path}:{mark.line + 1 if mark else 1}: This is not valid YAML. Check the "
+            "indentation, and put quotes round values that hold punctuation."
+        ) from None
+    reader = _Reader(path)
+    for key, node in reader.pairs(root) if root else ():
+        yield from reader.connections(key, node)
+
+
+class _Reader:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def connections(self, kind: yaml.Node, node: yaml.Node) -> Iterator[tuple[int, Settings]]:
+        at = kind
+        try:
+            _check_kind(kind.value)
+            for item in node.value if isinstance(node, yaml.SequenceNode) else [node]:
+                at, given = item, {}
+                if isinstance(item, yaml.ScalarNode) and kind.value != "spark":
+                    given["path" if kind.value == "duckdb" else "url"] = self._value(item)
+                else:
+                    for at, value in self.pairs(item):
+                        _check_key(kind.value, at.value)
+                        given[at.value] = self._value(value)
+                at = item
+                yield _line(item), checked(kind.value, given, self._path.absolute().parent)
+        except _PlacedError:
+            raise
+        except InputError as error:
+            raise self._error(at, str(error)) from None
+
+    def pairs(self, node: yaml.Node) -> Iterator[tuple[yaml.Node, yaml.Node]]:
+        if not isinstance(node, yaml.MappingNode):
+            raise self._error(node, "Expected lines of the form 'key: value'.")
+        seen = set()
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise self._error(key, "A key must be a plain name.")
+            if key.value in seen:
+                raise self._error(
+                    key, f"'{key.value}' is given twice. Several DuckDB files go in one list."
+                )
+            seen.add(key.value)
+            yield key, value
+
+    def _value(self, node: yaml.Node, *, is_nested: bool = False) -> object:
+        def filled(match: re.Match[str]) -> str:
+            name, default = match.groups()
+            if default is not None:
+                return os.environ.get(name) or default
+            if not os.environ.get(name):
+                raise self._error(
+                    node,
+                    f"The environment variable {name} is not set. Set it, or write "
+                    f"${{{name}:-DEFAULT}}.",
+                )
+            return os.environ[name]
+
+        if isinstance(node, yaml.ScalarNode):
+            return _VARIABLE.sub(filled, node.value)
+        if is_nested or not isinstance(node, yaml.MappingNode):
+            raise self._error(node, "Expected a single value. Put it in quotes.")
+        return {key.value: self._value(value, is_nested=True) for key, value in self.pairs(node)}
+
+    def _error(self, node: yaml.Node, problem: str) -> InputError:
+        return _PlacedError(f"{self._path}:{_line(node)}: {problem}")
+
+
+class _PlacedError(InputError):
+    """Its message already starts with the file and line."""
+
+
+def _line(node: yaml.Node) -> int:
+    return int(node.start_mark.line) + 1
+
+
+def _check_kind(kind: str) -> None:
+    if kind not in _KEYS:
+        raise InputError(f"There is no kind of connection {_shown(kind)}.{suggestion(kind, _KEYS)}")
+
+
+def _check_key(kind: str, key: str) -> None:
+    if key not in _KEYS[kind]:
+        raise InputError(
+            f"A {kind} connection has no setting {_shown(key)}.{suggestion(key, _KEYS[kind])}"
+        )
+
+
+def _shown(key: str) -> str:
+    """With the space left out, `password:secret` is read as a key."""
+    return f"'{key}'" if _NAME.fullmatch(key) else "of that name"
+
+
+def _text(key: str, value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if not isinstance(value, str | int | float | os.PathLike):
+        raise InputError(f"The setting '{key}' must be a single value.")
+    return str(value)

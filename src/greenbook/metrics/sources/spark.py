@@ -1,0 +1,156 @@
+"""A Spark cluster, reached through a master or a Spark Connect address."""
+
+import re
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack, suppress
+from typing import Any, TypeVar
+from uuid import uuid4
+
+import pyarrow as pa
+from sqlglot import exp
+
+from greenbook.core.errors import GreenbookError, MissingExtraError
+from greenbook.metrics.errors import DataError
+from greenbook.metrics.sources.backend import Kind
+from greenbook.metrics.sources.database import CancelledError, Database, first_line
+from greenbook.metrics.sources.spark_session import SECRET, open_session
+from greenbook.metrics.specs.model import Source
+
+_KINDS = {
+    **dict.fromkeys(["string", "varchar", "char"], Kind.TEXT),
+    **dict.fromkeys(["tinyint", "smallint", "int", "bigint"], Kind.INTEGER),
+    **dict.fromkeys(["float", "double", "decimal"], Kind.NUMBER),
+    "boolean": Kind.BOOLEAN,
+    "date": Kind.DATE,
+    "timestamp_ntz": Kind.TIMESTAMP,
+    "timestamp": Kind.INSTANT,
+}
+_ABSENT = ("TABLE_OR_VIEW_NOT_FOUND", "SCHEMA_NOT_FOUND")
+_POLL_SECONDS = 0.1
+_POLLS_TO_STOP = 50
+
+T = TypeVar("T")
+
+
+class SparkBackend(Database):
+    dialect = "spark"
+
+    def __init__(self, master: str | None, remote: str | None, config: Mapping[str, str]) -> None:
+        super().__init__()
+        self._master, self._remote, self._config = master, remote, config
+        self._lock = threading.Lock()
+        self._held = ExitStack()
+        self._opened: tuple[Any, ThreadPoolExecutor] | None = None
+        self._running: set[threading.Event] = set()
+
+    def __repr__(self) -> str:
+        return f"SparkBackend({self._master or (self._remote or '').partition(';')[0]!r})"
+
+    def table(self, source: Source) -> exp.Table:
+        catalog, _, database = source.place.rpartition(".")
+        return exp.table_(source.table, db=database, catalog=catalog or None, quoted=True)
+
+    def tables(self) -> list[Source]:
+        def listed(session: Any) -> list[Source]:
+            found = []
+            for (shown,) in session.sql("SHOW DATABASES").collect():
+                name = exp.to_identifier(shown.strip("`"), quoted=True)
+                rows = session.sql(f"SHOW TABLES IN {name.sql(dialect=self.dialect)}").collect()
+                found += [Source("spark", name.name, row[1]) for row in rows if not row[2]]
+            return found
+
+        return self._call(listed)
+
+    def cancel(self) -> None:
+        for stop in self._running.copy():
+            stop.set()
+
+    def close(self) -> None:
+        self.cancel()
+        with self._lock:
+            self._opened = None
+            self._held.close()
+        self.refresh()
+
+    def _describe(self, source: Source) -> Mapping[str, Kind]:
+        name = self.table(source).sql(dialect=self.dialect)
+
+        def described(session: Any) -> Mapping[str, Kind]:
+            try:
+                session.catalog.refreshTable(name)  # Spark remembers a table's list of files
+                types = session.table(name).dtypes
+            except Exception as error:
+                if any(sign in str(error) for sign in _ABSENT):
+                    return {}
+                raise
+            return {name: _KINDS.get(re.split(r"\W", kind)[0], Kind.OTHER) for name, kind in types}
+
+        return self._call(described)
+
+    def _fetch(self, sql: str) -> pa.Table:
+        def fetched(session: Any) -> pa.Table:
+            frame = session.sql(sql)
+            names = frame.columns
+            if len(set(names)) < len(names):
+                frame = frame.toDF(*(f"c{place}" for place in range(len(names))))
+            return frame.toArrow().rename_columns(names)
+
+        return self._call(fetched)
+
+    def _call(self, work: Callable[[Any], T]) -> T:
+        try:
+            return self._watched(work)
+        except GreenbookError:
+            raise
+        except ImportError as error:
+            raise MissingExtraError("A Spark source", "spark") from error
+        except Exception as error:  # py4j's, gRPC's and Spark's own have no common base
+            reason = first_line(getattr(error, "java_exception", None) or error)
+        secrets = [value for key, value in self._config.items() if SECRET.search(key)]
+        secrets += re.findall(r"token=([^;]+)", self._remote or "")
+        for secret in filter(None, secrets):
+            reason = reason.replace(secret, "***")
+        raise DataError(f"Spark could not answer: {reason}")
+
+    def _watched(self, work: Callable[[Any], T]) -> T:
+        """Work runs in another thread, because Ctrl-C inside a call breaks the link to the JVM."""
+        tag, stop = uuid4().hex, threading.Event()
+
+        def tagged() -> T:
+            session.addTag(tag)
+            try:
+                return work(session)
+            finally:
+                session.removeTag(tag)
+
+        self._running.add(stop)
+        try:
+            session, threads = self._open()
+            future = threads.submit(tagged)
+            try:
+                while not wait([future], _POLL_SECONDS).done:
+                    if stop.is_set():
+                        raise CancelledError
+                return future.result()
+            finally:
+                # Asked again and again, since a query still being planned has no job to stop.
+                for _ in range(_POLLS_TO_STOP):
+                    if future.cancel() or future.done():
+                        break
+                    with suppress(Exception):  # the session may be closing
+                        session.interruptTag(tag)
+                    wait([future], _POLL_SECONDS)
+        finally:
+            self._running.discard(stop)
+
+    def _open(self) -> tuple[Any, ThreadPoolExecutor]:
+        with self._lock:
+            if self._opened is None:
+                with ExitStack() as held:
+                    session = open_session(self._master, self._remote, self._config, held)
+                    threads = ThreadPoolExecutor(thread_name_prefix="greenbook-spark")
+                    held.callback(threads.shutdown, wait=False)
+                    self._opened, self._held = (session, threads), held.pop_all()
+            return self._opened
