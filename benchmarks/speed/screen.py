@@ -20,7 +20,7 @@ _ANSWERS = {
 }
 _QUERIES = re.compile(b"|".join(map(re.escape, _ANSWERS)))
 _KEY = "ж".encode()  # no program prints this unless it is typed
-_PATIENCE = 120
+_PATIENCE = 400
 
 
 class Screen:

@@ -9,16 +9,22 @@ if TYPE_CHECKING:
     from greenbook.core.transcript import Conversation as Conversation
     from greenbook.core.transcript import Message as Message
     from greenbook.core.transcript import Role as Role
+    from greenbook.metrics import ConnectionManager as ConnectionManager
+    from greenbook.metrics import MetricCompute as MetricCompute
+    from greenbook.metrics import SpecCache as SpecCache
 
 __version__ = "0.1.0"
 
 # Names load on first use, because the bots take seconds to import and the command must not wait.
 _HOMES = {
     "ChatBot": "bots.chat",
+    "ConnectionManager": "metrics",
     "Conversation": "core.transcript",
     "GreenbookError": "core.errors",
     "Message": "core.transcript",
+    "MetricCompute": "metrics",
     "Role": "core.transcript",
+    "SpecCache": "metrics",
     "chat_with": "bots.function",
     "mock_chat": "core.mock",
 }

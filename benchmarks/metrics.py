@@ -1,0 +1,133 @@
+"""The metrics engine beside hand-written SQL:  .venv/bin/python -m benchmarks.metrics [ROWS...]
+
+Both run on one DuckDB file, interleaved, and their results must be equal.
+"""
+
+import math
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import duckdb
+
+from greenbook import ConnectionManager, MetricCompute, SpecCache
+
+ROUNDS = 7
+FILL = """
+CREATE TABLE shops AS SELECT i AS shop, 'chain' || i % 5 AS chain FROM range(200) t(i);
+CREATE TABLE sales AS SELECT
+    DATE '2024-01-01' + (hash(i, 1) % 366)::INT AS day, (hash(i, 2) % 200)::BIGINT AS shop,
+    ['US', 'CA', 'UK', 'DE', 'IN', 'AU', 'JP'][1 + (hash(i, 3) % 7)::INT] AS country,
+    ['search', 'video', 'display', 'shopping'][1 + (hash(i, 4) % 4)::INT] AS kind,
+    ['saas', 'retail', 'health', 'finance', 'games'][1 + (hash(i, 5) % 5)::INT] AS industry,
+    (hash(i, 6) % 9000)::INT + 1000 AS views, (hash(i, 7) % 300)::INT AS clicks,
+    hash(i, 8) % 50000 / 100 AS spend, hash(i, 9) % 200000 / 100 AS revenue
+FROM range({rows}) t(i)"""
+METRICS = {
+    "revenue": "SUM(revenue)",
+    "spend": "SUM(spend)",
+    "ctr": "SUM(clicks) / SUM(views)",
+    "roas": "SUM(revenue) / SUM(spend)",
+    "cpc": "SUM(spend) / SUM(clicks)",
+    "big": "SUM(CASE WHEN spend > 400 THEN 1 ELSE 0 END)",
+}
+SPECS = [
+    *(
+        f"metric: {{name: {name}, source: 'duckdb://b.duckdb/sales', numerator: {text}, "
+        "timestamp_col: day}"
+        for name, text in METRICS.items()
+    ),
+    "slice: {name: kind, where: kind}",
+    "slice: {name: industry, where: industry}",
+    "slice: {name: region, values: [{name: America, where: \"country IN ('US', 'CA')\"}, "
+    "{name: Europe, where: \"country IN ('UK', 'DE')\"}]}",
+    "segment: {name: chain, source: 'duckdb://b.duckdb/shops', entity_id: shop, where: chain}",
+]
+CASES = {
+    "6 metrics by 3 slices by month": (
+        {
+            "metrics": list(METRICS),
+            "slices": ["kind", "industry", "region"],
+            "period_type": "monthly",
+        },
+        f"""SELECT month, coalesce(kind, industry, region, 'all'), {", ".join(METRICS.values())}
+        FROM (SELECT *, date_trunc('month', day) AS month, CASE WHEN country IN ('US', 'CA')
+            THEN 'America' WHEN country IN ('UK', 'DE') THEN 'Europe' ELSE '(other)' END AS region
+            FROM sales)
+        GROUP BY GROUPING SETS ((month), (month, kind), (month, industry), (month, region))""",
+    ),
+    "A daily metric with a segment": (
+        {"metrics": ["revenue"], "segments": "chain", "period_type": "daily"},
+        """SELECT day, coalesce(chain, 'all'), SUM(revenue) FROM sales LEFT JOIN shops USING (shop)
+        GROUP BY GROUPING SETS ((day), (day, chain))""",
+    ),
+}
+
+
+def check_equal(ours, theirs, metrics):
+    found = {
+        (row["period_start_date"][:10], label, row["metric_name"]): row["metric_value"]
+        for row in ours.to_pylist()
+        for label in [row["slice_value" if row["slice_type"] != "none" else "segment_value"]]
+    }
+    expected = {
+        (str(period)[:10], label, name): float(value)
+        for period, label, *values in zip(*(c.to_pylist() for c in theirs.columns), strict=True)
+        for name, value in zip(metrics, values, strict=True)
+    }
+    if found.keys() != expected.keys() or not all(
+        math.isclose(found[k], expected[k]) for k in found
+    ):
+        raise SystemExit("The results differ.")
+
+
+def timed(work):
+    start = time.perf_counter()
+    return work(), time.perf_counter() - start
+
+
+def measure(path, rows):
+    with ConnectionManager() as connections, duckdb.connect() as db:
+        connections.add_connection("duckdb", path=path)
+        compute = MetricCompute(SpecCache.from_string(SPECS), connections).compute
+        for arguments, _ in CASES.values():
+            compute(**arguments).to_pyarrow()
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+        db.execute(f"ATTACH '{path}' AS b (READ_ONLY); USE b")
+        for name, (arguments, sql) in CASES.items():
+            times = []
+            for _ in range(ROUNDS):
+                ours, our_time = timed(
+                    lambda arguments=arguments: compute(**arguments).to_pyarrow()
+                )
+                theirs, their_time = timed(lambda sql=sql: db.execute(sql).to_arrow_table())
+                times.append((our_time, their_time))
+            check_equal(ours, theirs, arguments["metrics"])
+            mine, by_hand = map(statistics.median, zip(*times, strict=True))
+            print(
+                f"| {name} | {rows:,} | {mine:.3f} s | {by_hand:.3f} s | {mine / by_hand:.2f} "
+                f"| {peak} MB |"
+            )
+
+
+def main(sizes):
+    print(
+        "| Query | Rows | Greenbook | Hand-written | Ratio | Peak memory |\n" + "|---" * 6 + "|",
+        flush=True,
+    )
+    for rows in sizes:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "b.duckdb")
+            with duckdb.connect(path) as db:
+                db.execute(FILL.format(rows=rows))
+            # A process of its own, so that the peak memory is the queries' alone.
+            code = f"from benchmarks.metrics import measure; measure({str(path)!r}, {rows})"
+            subprocess.run([sys.executable, "-c", code], check=True)
+
+
+if __name__ == "__main__":
+    main([int(size) for size in sys.argv[1:]] or [5_000_000, 50_000_000])

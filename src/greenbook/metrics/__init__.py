@@ -1,0 +1,27 @@
+"""Define a number once, and compute it on DuckDB, Postgres, Spark or a file. No model is used."""
+
+from importlib.util import find_spec
+
+from greenbook.core.errors import MissingExtraError
+
+if not all(map(find_spec, ("sqlglot", "duckdb", "pyarrow"))):
+    raise MissingExtraError("Computing metrics", "metrics")
+
+from greenbook.metrics.compute import MetricCompute
+from greenbook.metrics.errors import DataError, QueryError, SpecError, UnknownNameError
+from greenbook.metrics.query import Filter
+from greenbook.metrics.result import MetricResult
+from greenbook.metrics.sources.connections import ConnectionManager
+from greenbook.metrics.specs.cache import SpecCache
+
+__all__ = [
+    "ConnectionManager",
+    "DataError",
+    "Filter",
+    "MetricCompute",
+    "MetricResult",
+    "QueryError",
+    "SpecCache",
+    "SpecError",
+    "UnknownNameError",
+]

@@ -1,0 +1,141 @@
+"""Periods and spans of days. Times here are wall-clock times in the calendar's zone."""
+
+from calendar import monthrange
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from typing import NamedTuple
+from zoneinfo import ZoneInfo, available_timezones
+
+from greenbook.metrics.errors import QueryError, UnknownNameError
+from greenbook.metrics.specs.model import Unit
+
+PERIOD_UNITS: dict[str, Unit | None] = {
+    "all_time": None,
+    "hourly": "hour",
+    "daily": "day",
+    "weekly": "week",
+    "monthly": "month",
+    "quarterly": "quarter",
+    "yearly": "year",
+}
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+MONTH_NAMES = (
+    "january", "february", "march", "april", "may", "june", "july", "august", "september",
+    "october", "november", "december",
+)  # fmt: skip
+MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
+MOST_PERIODS = 100_000
+_LENGTHS = {"hour": timedelta(hours=1), "day": timedelta(1), "week": timedelta(7)}
+
+
+class Range(NamedTuple):
+    """It includes its start and excludes its end."""
+
+    start: datetime
+    end: datetime
+
+
+@dataclass(frozen=True)
+class Calendar:
+    week_start: int = 0  # Monday
+    fiscal_year_start: int = 1  # January
+    time_zone: str = "UTC"
+
+    def changed(
+        self,
+        week_start: str | None = None,
+        fiscal_year_start: str | int | None = None,
+        time_zone: str | None = None,
+    ) -> "Calendar":
+        """With settings as people write them: a weekday, a month's name or number, a zone."""
+        month = str(fiscal_year_start or self.fiscal_year_start)
+        is_number = month.isdecimal() and 1 <= int(month) <= 12
+        return Calendar(
+            _place("weekday", week_start, WEEKDAYS) if week_start else self.week_start,
+            int(month) if is_number else _place("month", month, MONTH_NAMES) + 1,
+            _zone(time_zone) if time_zone else self.time_zone,
+        )
+
+    def floor(self, moment: datetime, unit: Unit) -> datetime:
+        if unit == "hour":
+            return moment.replace(minute=0, second=0, microsecond=0)
+        day = datetime.combine(moment, time())
+        if unit == "day":
+            return day
+        if unit == "week":
+            return day - timedelta((day.weekday() - self.week_start) % 7)
+        months_in = (day.month - self.fiscal_year_start) % MONTHS_IN[unit]
+        return moved(day.replace(day=1), -months_in, "month")
+
+    def period_of(self, moment: datetime, unit: Unit) -> Range:
+        start = self.floor(moment, unit)
+        return Range(start, moved(start, 1, unit))
+
+    def periods(self, span: Range, unit: Unit) -> Iterator[Range]:
+        """Every period that the span touches, whole."""
+        if (span.end - span.start) / _LENGTHS.get(unit, timedelta(28)) > MOST_PERIODS:
+            raise QueryError(
+                f"That is over {MOST_PERIODS:,} periods. Use a shorter window or a longer period."
+            )
+        period = self.period_of(span.start, unit)
+        while period.start < span.end:
+            yield period
+            period = Range(period.end, moved(period.end, 1, unit))
+
+    def wall_time(self, value: str | date) -> datetime:
+        if isinstance(value, str):
+            try:
+                value = datetime.fromisoformat(value.strip())
+            except ValueError:
+                raise QueryError(f"'{value}' is not a date. Write it as 2024-03-31.") from None
+        if not isinstance(value, date) or not 100 < value.year < 9000:
+            raise QueryError(f"{value!r} is not a usable date. Write it as 2024-03-31.")
+        if not isinstance(value, datetime):
+            return datetime.combine(value, time())
+        if value.tzinfo:
+            return value.astimezone(ZoneInfo(self.time_zone)).replace(tzinfo=None)
+        return value
+
+    def today(self) -> date:
+        return datetime.now(ZoneInfo(self.time_zone)).date()
+
+
+def moved(moment: datetime, count: int, unit: Unit) -> datetime:
+    """A day that the month lacks becomes the next month's first, which suits a range's end."""
+    if unit in _LENGTHS:
+        return moment + count * _LENGTHS[unit]
+    year, month = divmod(moment.year * 12 + moment.month - 1 + count * MONTHS_IN[unit], 12)
+    if moment.day > monthrange(year, month + 1)[1]:
+        return moved(datetime(year, month + 1, 1), 1, "month")
+    return moment.replace(year=year, month=month + 1)
+
+
+def shifted(span: Range, count: int, unit: Unit) -> Range:
+    """A day maps to that day, or to nothing: 29 February has no twin in most years."""
+    start, length = moved(span.start, count, unit), span.end - span.start
+    if unit in MONTHS_IN and length <= timedelta(1):
+        return Range(start, start + length if start.day == span.start.day else start)
+    return Range(start, moved(span.end, count, unit))
+
+
+def is_midnight(moment: datetime) -> bool:
+    return moment.time() == time()
+
+
+def short(moment: datetime) -> str:
+    return moment.date().isoformat() if is_midnight(moment) else str(moment)
+
+
+def _place(kind: str, name: str, names: tuple[str, ...]) -> int:
+    for place, each in enumerate(names):
+        if str(name).lower() in (each, each[:3]):
+            return place
+    raise UnknownNameError(kind, name, names)
+
+
+def _zone(name: str) -> str:
+    try:
+        return ZoneInfo(name).key
+    except (KeyError, ValueError, OSError):
+        raise UnknownNameError("time zone", name, sorted(available_timezones())) from None

@@ -1,0 +1,152 @@
+"""Any metric as arithmetic over measures, each of which one table can answer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from sqlglot import exp
+
+from greenbook.metrics.errors import QueryError
+from greenbook.metrics.specs.cache import SpecCache
+from greenbook.metrics.specs.expressions import parse_aggregate, parse_formula
+from greenbook.metrics.specs.model import Frame, MetricSpec
+
+
+@dataclass(frozen=True)
+class Measure:
+    """An aggregate over `spec`'s table. `conditions` are the metrics whose `where` applies."""
+
+    spec: MetricSpec
+    numerator: exp.Expr
+    denominator: exp.Expr | None = None
+    conditions: tuple[MetricSpec, ...] = ()
+    frame: Frame = field(default_factory=Frame)
+
+    @cached_property
+    def is_additive(self) -> bool:
+        return self.denominator is None and _is_linear(self.numerator, _is_sum)
+
+    @cached_property
+    def when_empty(self) -> float | None:
+        """Its value over no rows. A period before the data began is unknown, not zero."""
+        is_count = self.denominator is None and isinstance(self.numerator, exp.Count)
+        return 0.0 if (self.is_additive or is_count) and not self.frame.shift else None
+
+
+@dataclass(frozen=True)
+class Formula:
+    """`tree` names its measures as columns. None stands for the only measure itself."""
+
+    measures: dict[str, Measure] = field(default_factory=dict)
+    tree: exp.Expr | None = None
+
+    @property
+    def only(self) -> Measure:
+        return next(iter(self.measures.values()))
+
+    @property
+    def is_additive(self) -> bool:
+        """Whether its parts add up to its total."""
+        if self.tree is None:
+            return self.only.is_additive
+        return _is_linear(
+            self.tree,
+            lambda node: isinstance(node, exp.Column) and self.measures[node.name].is_additive,
+        )
+
+    def as_ratio(self) -> "tuple[Formula, Formula] | None":
+        """Its top and bottom, if both add up."""
+        if self.tree is not None:
+            if not isinstance(tree := self.tree.unnest(), exp.Div):
+                return None
+            top, bottom = (
+                Formula(self.measures, side) for side in (tree.left, _unguarded(tree.right))
+            )
+        elif sides := _sides(self.only):
+            top, bottom = (
+                Formula({"m": replace(self.only, numerator=side, denominator=None)})
+                for side in sides
+            )
+        else:
+            return None
+        return (top, bottom) if top.is_additive and bottom.is_additive else None
+
+
+def formula_of(spec: MetricSpec, specs: SpecCache, frame: Frame) -> Formula:
+    measures: dict[str, Measure] = {}
+
+    def expand(spec: MetricSpec, conditions: tuple[MetricSpec, ...], outer: Frame) -> exp.Expr:
+        conditions, frame = (*conditions, spec) if spec.where else conditions, _joined(outer, spec)
+        if spec.expression:
+            return parse_formula(spec.expression).transform(
+                lambda node: (
+                    exp.paren(expand(specs.get_metric(node.name), conditions, frame))
+                    if isinstance(node, exp.Column)
+                    else node
+                )
+            )
+        top = parse_aggregate(spec.numerator or "")
+        bottom = parse_aggregate(spec.denominator) if spec.denominator else None
+        measures[name := f"m{len(measures)}"] = Measure(spec, top, bottom, conditions, frame)
+        return exp.column(name)
+
+    tree = expand(spec, (), frame).unnest()
+    return Formula(measures, None if isinstance(tree, exp.Column) else tree)
+
+
+def _joined(outer: Frame, spec: MetricSpec) -> Frame:
+    inner = spec.frame
+    if (outer.shift and inner.shift) or (
+        (outer.running or outer.rolling) and (inner.running or inner.rolling or inner.shift)
+    ):
+        raise QueryError(
+            f"'{spec.name}' is running, rolling or shifted already, and cannot be made so again. "
+            "Use the metric that it is made from."
+        )
+    return Frame(
+        outer.running or inner.running, outer.rolling or inner.rolling, outer.shift or inner.shift
+    )
+
+
+def _sides(measure: Measure) -> tuple[exp.Expr, exp.Expr] | None:
+    top = measure.numerator.unnest()
+    if measure.denominator is not None:
+        return top, _unguarded(measure.denominator)
+    if isinstance(top, exp.Div):
+        return top.left, _unguarded(top.right)
+    if isinstance(top, exp.Avg):
+        return exp.Sum(this=top.this.copy()), exp.Count(this=top.this.copy())
+    return None
+
+
+def _unguarded(divisor: exp.Expr) -> exp.Expr:
+    inner = divisor.unnest()
+    return inner.this if isinstance(inner, exp.Nullif) and _is_zero(inner.expression) else inner
+
+
+def _is_zero(node: exp.Expr) -> bool:
+    return node.is_number and float(node.to_py()) == 0
+
+
+def _is_sum(node: exp.Expr) -> bool:
+    node = node.this if isinstance(node, exp.Filter) else node
+    is_total = isinstance(node, exp.Sum | exp.Count | exp.CountIf)
+    return is_total and not isinstance(node.this, exp.Distinct)
+
+
+def _is_linear(node: exp.Expr, is_term: Callable[[exp.Expr], bool]) -> bool:
+    match node:
+        case exp.Paren() | exp.Neg():
+            return _is_linear(node.this, is_term)
+        case exp.Cast() if node.to.is_type(*exp.DataType.REAL_TYPES):
+            return _is_linear(node.this, is_term)
+        case exp.Coalesce() if all(map(_is_zero, node.expressions)):
+            return _is_linear(node.this, is_term)
+        case exp.Add() | exp.Sub():
+            return _is_linear(node.left, is_term) and _is_linear(node.right, is_term)
+        case exp.Mul() | exp.Div() if node.right.is_number:
+            return _is_linear(node.left, is_term)
+        case exp.Mul() if node.left.is_number:
+            return _is_linear(node.right, is_term)
+        case _:
+            return is_term(node)

@@ -1,0 +1,1 @@
+"""Where data lives: DuckDB, Postgres, Spark, and plain files."""

@@ -1,0 +1,47 @@
+"""What the rest of the package needs from a database."""
+
+from collections.abc import Mapping
+from enum import StrEnum
+from typing import Protocol
+
+import pyarrow as pa
+from sqlglot import exp
+
+from greenbook.metrics.specs.model import Source
+
+
+class Kind(StrEnum):
+    """A column's type, as far as it matters here."""
+
+    TEXT = "text"
+    INTEGER = "integer"
+    NUMBER = "number"
+    BOOLEAN = "boolean"
+    DATE = "date"
+    TIMESTAMP = "timestamp"  # a wall-clock time, with no zone
+    INSTANT = "instant"  # a time with a zone
+    OTHER = "other"
+
+
+class Backend(Protocol):
+    """Read-only, with its session in UTC, and safe to use from several threads.
+
+    Every failure is a `DataError`, or an `InputError` for a file that cannot be read right.
+    """
+
+    dialect: str
+
+    def table(self, source: Source) -> exp.Table:
+        """A new node, with quoted names, by which queries reach the source."""
+
+    def columns(self, source: Source) -> Mapping[str, Kind]: ...
+
+    def tables(self) -> list[Source]: ...
+
+    def run(self, query: exp.Query) -> pa.Table:
+        """KeyboardInterrupt here cancels the query in the database."""
+
+    def cancel(self) -> None:
+        """Stop whatever is running, from another thread."""
+
+    def close(self) -> None: ...

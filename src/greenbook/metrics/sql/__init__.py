@@ -1,0 +1,1 @@
+"""From a query to one SQLGlot tree for each table."""

@@ -1,0 +1,71 @@
+"""Aggregates in two steps: partial ones over the rows, and the real ones over those.
+
+Many grouping sets, or many overlapping periods, then cost one pass over the table.
+"""
+
+from collections.abc import Sequence
+
+from sqlglot import exp
+
+from greenbook.metrics.sql.portable import divided
+
+_SPLITTABLE = (exp.Sum, exp.Count, exp.Min, exp.Max, exp.Avg)
+_WRAPPERS = (exp.Filter, exp.WithinGroup)
+
+
+def restricted(tree: exp.Expr, condition: exp.Expr) -> exp.Expr:
+    """With every aggregate limited to the rows that meet a condition."""
+
+    def limit(node: exp.Expr) -> exp.Expr:
+        if not isinstance(node, (exp.AggFunc, *_WRAPPERS)):
+            return node
+        call, own = _call_and_condition(node)
+        both = condition.copy() if own is None else exp.and_(own, condition)
+        return _filtered(call.copy(), both)
+
+    return tree.transform(limit)
+
+
+class Split:
+    """`finals` are the trees rewritten over `partials`, to be grouped by `keys` as well."""
+
+    def __init__(self, trees: Sequence[exp.Expr]) -> None:
+        self.partials: dict[exp.Expr, str] = {}
+        self.keys: dict[exp.Expr, str] = {}
+        self.is_possible = True
+        self.finals = [tree.transform(self._final) for tree in trees]
+
+    def _final(self, node: exp.Expr) -> exp.Expr:
+        if not isinstance(node, (exp.AggFunc, *_WRAPPERS)):
+            return node
+        call, condition = _call_and_condition(node)
+        argument = call.this
+        if not isinstance(call, _SPLITTABLE) or call.expressions:
+            self.is_possible = False
+            return node.copy()
+        if isinstance(argument, exp.Distinct):
+            # The distinct values themselves must survive the first step.
+            value, *more = argument.expressions
+            self.is_possible &= not more and not isinstance(value, exp.Tuple)
+            key = value.copy() if condition is None else exp.case().when(condition, value)
+            name = self.keys.setdefault(key, f"_distinct{len(self.keys) + 1}")
+            return type(call)(this=exp.Distinct(expressions=[exp.column(name)]))
+
+        def merged(kind: type[exp.Expr], by: type[exp.Expr]) -> exp.Expr:
+            part = kind(this=exp.Star() if argument is None else argument.copy())
+            part = part if condition is None else _filtered(part, condition.copy())
+            return by(
+                this=exp.column(self.partials.setdefault(part, f"_part{len(self.partials) + 1}"))
+            )
+
+        if isinstance(call, exp.Avg):
+            return exp.Paren(this=divided(merged(exp.Sum, exp.Sum), merged(exp.Count, exp.Sum)))
+        return merged(type(call), exp.Sum if isinstance(call, exp.Count) else type(call))
+
+
+def _call_and_condition(node: exp.Expr) -> tuple[exp.Expr, exp.Expr | None]:
+    return (node.this, node.expression.this) if isinstance(node, exp.Filter) else (node, None)
+
+
+def _filtered(call: exp.Expr, condition: exp.Expr) -> exp.Expr:
+    return exp.Filter(this=call, expression=exp.Where(this=condition))

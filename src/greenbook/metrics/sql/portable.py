@@ -1,0 +1,83 @@
+"""Rewrites that make an expression in DuckDB's dialect mean the same on every engine."""
+
+from collections.abc import Callable
+
+from sqlglot import exp
+
+from greenbook.metrics.sources.backend import Kind
+
+KindOf = Callable[[exp.Expr], Kind | None]
+
+
+def portable(tree: exp.Expr, dialect: str, kind_of: KindOf = lambda node: None) -> exp.Expr:
+    """Changes the tree in place, from the leaves up."""
+    root = exp.Paren(this=tree)
+    for node in reversed(list(tree.walk())):
+        parent, key, index = node.parent, node.arg_key, node.index
+        if (new := _rewritten(node, dialect, kind_of)) is not node and parent and key:
+            parent.set(key, new, index)
+    result: exp.Expr = root.this
+    return result
+
+
+def as_double(value: exp.Expr) -> exp.Expr:
+    if isinstance(value, exp.Cast) and value.to.is_type("double"):
+        return value
+    return exp.Cast(this=value, to=exp.DataType(this=exp.DataType.Type.DOUBLE))
+
+
+def divided(top: exp.Expr, bottom: exp.Expr) -> exp.Expr:
+    """True division of the whole of each side. A zero divisor gives NULL."""
+    return exp.Div(this=as_double(top), expression=_not_zero(bottom), typed=True, safe=False)
+
+
+def _rewritten(node: exp.Expr, dialect: str, kind_of: KindOf) -> exp.Expr:
+    match node:
+        case exp.Div() if not isinstance(node.left.unnest(), exp.Interval):
+            return divided(node.left, node.right)
+        case exp.Mod():
+            return exp.Mod(this=node.left, expression=_not_zero(node.right))
+        case exp.IntDiv():
+            return _whole_part(divided(node.left, node.right))
+        case exp.CountIf():
+            return exp.Count(this=exp.case().when(node.this, exp.Literal.number(1), copy=False))
+        case exp.Sum() | exp.Avg() if _is_boolean(node.this, kind_of):
+            node.set("this", exp.cast(node.this, "INT", copy=False))
+        case exp.Round() if dialect == "postgres":  # it rounds only decimals, and half away from 0
+            node.set("this", exp.cast(node.this, "DECIMAL", copy=False))
+        case exp.Cast() if dialect == "spark" and node.to.is_type(*exp.DataType.INTEGER_TYPES):
+            if kind_of(node.this) is Kind.NUMBER or isinstance(node.this.unnest(), exp.Div):
+                node.set("this", exp.Anonymous(this="BROUND", expressions=[node.this]))
+        case exp.PercentileCont() if node.expression:
+            return _percentile(node.this, node.expression, dialect)
+        case exp.WithinGroup() if isinstance(node.this, exp.PercentileCont) and dialect == "spark":
+            (order,) = node.expression.expressions
+            share = node.this.this
+            share = exp.Literal.number(1) - share if order.args.get("desc") else share
+            return _percentile(order.this, share, dialect)
+    return node
+
+
+def _percentile(value: exp.Expr, share: exp.Expr, dialect: str) -> exp.Expr:
+    if dialect == "spark":  # SQLGlot would choose the approximate one
+        return exp.AnonymousAggFunc(this="PERCENTILE", expressions=[value, share])
+    order = exp.Order(expressions=[exp.Ordered(this=as_double(value), nulls_first=False)])
+    return exp.WithinGroup(this=exp.PercentileCont(this=share), expression=order)
+
+
+def _not_zero(value: exp.Expr) -> exp.Expr:
+    if value.is_number and float(value.to_py()) != 0:
+        return value
+    return exp.Nullif(this=value, expression=exp.Literal.number(0))
+
+
+def _whole_part(value: exp.Expr) -> exp.Expr:
+    size = exp.Floor(this=exp.Abs(this=value.copy()))
+    return exp.Paren(this=exp.Mul(this=exp.Sign(this=value), expression=size))
+
+
+def _is_boolean(node: exp.Expr, kind_of: KindOf) -> bool:
+    node = node.unnest()
+    return kind_of(node) is Kind.BOOLEAN or isinstance(
+        node, exp.Predicate | exp.Connector | exp.Not
+    )
