@@ -81,7 +81,7 @@ class FileBackend:
                 database = self._database = self._database or self._locked_database()
                 cursor = database.cursor()
             with self._working(cursor):
-                return cursor.execute(query.sql(self.dialect)).to_arrow_table()
+                return cursor.sql(query.sql(self.dialect)).to_arrow_table()
         except duckdb.Error as error:
             if REFUSED in str(error):
                 problem = str(error).partition(REFUSED)[2].split("\n")[0]

@@ -1,5 +1,6 @@
 """Each column's type and conversion, decided from every one of its values."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -17,6 +18,8 @@ _ORDERS = (Shape.DAY_FIRST, Shape.MONTH_FIRST)
 _DATES = (Shape.DATE, Shape.DOTTED, Shape.EITHER_FIRST, Shape.YEAR_OR_DAY, *_ORDERS)
 _MARKS = (Shape.POINT, Shape.COMMA)
 _FEW_WORDS = 20
+_DATE_NAME = re.compile(r"(?<![a-z])(date|day|datum|time|timestamp|month|at)$", re.IGNORECASE)
+_SERIAL = re.compile(rf"[345]\d{{4}}([.,]\d+)?{EXACT}?")
 
 
 @dataclass(frozen=True)
@@ -87,13 +90,15 @@ class Profile:
         if not self.family:
             digits = all(g.shape in (Shape.WHOLE, Shape.DIGITS) for g in self._values)
             column = Column(self.name, Kind.TEXT, blank=not self._values, digits=digits)
-            return column, f"rtrim({self.cell}, '{EXACT}')" if self._of(Shape.EXACT) else self.cell
+            # Values that look alike must fall in one group, and match a typed filter.
+            plain = f"replace(replace({self.cell}, '{EXACT}', ''), chr(160), ' ')"
+            return column, f"nfc_normalize({plain})"
         kind = self._kind()
         try:
             self._check_strays()
             value = self.cell
             if self.family == _NUMBERS:
-                value = self._number(kind, others)
+                kind, value = self._unless_serial(kind, self._number(kind, others))
             elif self.family == _DATES:
                 value = self._date(others)
         except _Refusal as refusal:
@@ -163,6 +168,19 @@ class Profile:
             return f"coalesce({simple}, to_number({self.cell}, '.'))"
         simple = f"TRY_CAST(replace({self.cell}, ',', '') AS DOUBLE)"
         return f"coalesce({simple}, to_number({self.cell}, ','))"
+
+    def _unless_serial(self, kind: Kind, number: str) -> tuple[Kind, str]:
+        """Excel saves a date that has lost its format as a count of days."""
+        if self.name.casefold() in map(str.casefold, self.grid.given.serial_dates):
+            moment = f"TIMESTAMP '1899-12-30' + to_seconds(round(({number})::DOUBLE * 86400))"
+            return Kind.DATE if kind is Kind.INTEGER else Kind.TIMESTAMP, moment
+        examples = [group.example for group in self._values]
+        if _DATE_NAME.search(self.name) and all(map(_SERIAL.fullmatch, examples)):
+            fix = self.grid.text.advice(f"serial_dates: [{self.name!r}]")
+            self.grid.notes.append(
+                f"read '{self.name}' as numbers. If {shown(examples[:1])} is an Excel date, {fix}"
+            )
+        return kind, number
 
     def _date(self, others: "list[Profile]") -> str:
         groups = self._of(*_DATES)

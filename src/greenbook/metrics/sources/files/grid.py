@@ -16,6 +16,7 @@ _TOTAL = (
     r"|zwischensumme|average|合计|合計)([ :(].*)?|.* (sub)?total:?"
 )
 _NOTE = re.compile(r"^[#*(©-]|: |\S+ \S+ \S+ \S|\brows?\b|^end\b", re.IGNORECASE)
+_UNIT = re.compile(r"[(\[][^\d]+[)\]]|[$€£¥%#]|USD|EUR|GBP|k?g|[kcm]?m|[hs]|pcs|units?|°[CF]")
 _TAIL = 50
 
 
@@ -30,6 +31,7 @@ class Grid:
         self.width = max(len(record.cells) for record in (layout.header, *layout.sample))
         self._load()
         self._drop_empty_rows_and_headers()
+        self._drop_units()
         self._drop_trailing_notes()
         self._check_width()
 
@@ -116,6 +118,17 @@ class Grid:
     def _mostly_values(self, index: int) -> bool:
         cells = [c for row in self.layout.sample for c in row.cells[index : index + 1] if c]
         return sum(map(is_value, cells)) * 2 > len(cells)
+
+    def _drop_units(self) -> None:
+        for rowid, *cells in self.rows("SELECT rowid, * FROM cells LIMIT 1"):
+            filled = {index: cell for index, cell in enumerate(cells) if cell}
+            if (
+                len(self.layout.header.filled) > 1
+                and all(map(_UNIT.fullmatch, filled.values()))
+                and any(map(self._mostly_values, filled))
+            ):
+                self.rows(f"DELETE FROM cells WHERE rowid = {rowid}")
+                self.notes.append(f"passed over the row of units {shown(list(filled.values()))}")
 
     def _drop_trailing_notes(self) -> None:
         named = len(self.layout.header.filled)

@@ -126,22 +126,29 @@ def _fit(head: list[Record]) -> tuple[float, int]:
 def _header_index(head: list[Record]) -> int:
     """The first line of words that is about as wide as the rows."""
     counts = Counter(len(record.filled) for record in head if len(record.filled) > 1)
-    usual = max(counts, key=lambda count: (counts[count], count), default=1)
+    usual = max(counts, key=lambda count: (counts[count] * count, count), default=1)
     for index, record in enumerate(head):
         width, below = len(record.filled), head[index + 1 : index + 2]
         if width < min(usual, 2) or width * 2 <= usual - 1:
             continue
-        if below and (record.filled[0].startswith("#") or width < len(below[0].filled)):
-            words_below = not any(is_value(c) or c.lower() in MISSING for c in below[0].filled)
-            values_later = any(map(is_value, (c for r in head[index + 2 :] for c in r.filled)))
-            if words_below and values_later and len(below[0].filled) >= usual:
-                continue
-            if any(map(is_value, record.filled)) and width < usual:
-                continue
+        if (width < usual or record.filled[0][0] == "#") and _names_follow(
+            head[index + 1 :], usual
+        ):
+            continue
         if below and (record.filled[0].endswith(":") or _is_property(record, below[0])):
             continue
         return index
     return 0
+
+
+def _names_follow(rest: list[Record], usual: int) -> bool:
+    """Whether the next line of full width is all words, with numbers or dates under it."""
+    wide = [record for record in rest if len(record.filled) >= usual]
+    return (
+        len(wide) > 1
+        and not any(is_value(cell) or cell.lower() in MISSING for cell in wide[0].filled)
+        and any(map(is_value, wide[1].filled))
+    )
 
 
 def _is_property(record: Record, below: Record) -> bool:

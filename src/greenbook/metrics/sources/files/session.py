@@ -63,7 +63,7 @@ def exact_path(path: object) -> str:
 def kind_of(sql_type: str) -> Kind:
     if sql_type.endswith("]") or sql_type.startswith(("STRUCT", "MAP", "UNION")):
         return Kind.OTHER
-    if sql_type.endswith("INT") or sql_type.endswith("INTEGER"):
+    if sql_type.endswith(("INT", "INTEGER")):
         return Kind.INTEGER
     if sql_type.startswith(("DECIMAL", "FLOAT", "DOUBLE")):
         return Kind.NUMBER

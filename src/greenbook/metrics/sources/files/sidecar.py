@@ -26,6 +26,7 @@ class Format:
     header: int = 0  # the line that names the columns
     missing: tuple[str, ...] = ()
     text: tuple[str, ...] = ()
+    serial_dates: tuple[str, ...] = ()  # columns of Excel's day numbers
 
 
 def sidecars(path: Path) -> list[Path]:

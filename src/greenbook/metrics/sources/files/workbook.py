@@ -15,7 +15,10 @@ from greenbook.metrics.errors import suggestion
 from greenbook.metrics.sources.files.spelling import EXACT
 
 _BATCH = 20_000
-_UNCOMPUTED = re.compile(rb'<c r="(\w+)"[^>]*(?<!t="str")><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>')
+_UNCOMPUTED = re.compile(
+    rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>'
+)
+_FAILED = re.compile(rb'<c r="(\w+)"[^>]*t="e"[^>]*>(?:<f[^<]*(?:</f>)?)?<v>(?!#N/A)([^<]+)</v>')
 
 
 @contextmanager
@@ -89,7 +92,7 @@ def _cell(text: str | None, number: float | None, truth: bool | None) -> str:
 
 
 def _check_formulas(path: Path, index: int) -> None:
-    """Programs write formulas with no result, and those would read as empty cells."""
+    """A formula that failed, or that a program wrote with no result, would read as empty."""
     with zipfile.ZipFile(path) as archive:
         member = f"xl/worksheets/sheet{index + 1}.xml"
         if member not in archive.namelist():
@@ -101,5 +104,10 @@ def _check_formulas(path: Path, index: int) -> None:
                     raise InputError(
                         f"{path}, cell {found[1].decode()}: the formula has no saved result. "
                         "Open the file in a spreadsheet and save it."
+                    )
+                if b't="e"' in tail + chunk and (found := _FAILED.search(tail + chunk)):
+                    raise InputError(
+                        f"{path}, cell {found[1].decode()} holds the error {found[2].decode()}. "
+                        "Correct the formula, or clear the cell."
                     )
                 tail = chunk[-9000:]
