@@ -80,7 +80,7 @@ SAVED = {
     "padded title": "Sales,,\n,,\n" + CLEAN,
     "notes": CLEAN + "\nSource: the till\n2 rows\n",
     "total": CLEAN + "Total,,1222.5\n",
-    "units": HEADER + ",,$\n" + FIRST + SECOND,
+    "units": HEADER + ",-,$\n" + FIRST + SECOND,
     "decomposed accent": CLEAN.replace("é", "e\u0301"),
     "subtotals": HEADER + FIRST + "Subtotal,,1234.5\n" + SECOND,
     "unlabelled total": CLEAN + ",,1222.5\n",
@@ -200,8 +200,24 @@ def test_a_broken_file_is_refused_with_the_reason(files, content, message):
 
 
 def test_short_rows_quoted_lines_and_a_firm_called_total_are_data(files):
-    source = files.save('firm,land,sales\nBP,"U\nK",1\nEni,IT\nTotal,FR,1\n')
-    assert files.rows(source) == [("BP", "U\nK", 1), ("Eni", "IT", None), ("Total", "FR", 1)]
+    source = files.save('firm,land,sales\nBP,"U\nK",1\nEni,IT\nTotal,FR,5\n')
+    assert files.rows(source) == [("BP", "U\nK", 1), ("Eni", "IT", None), ("Total", "FR", 5)]
+
+
+@pytest.mark.parametrize(
+    ("content", "rows"),
+    [
+        ("k,v\nTotal,3\na,1\nb,2\n", [("a", 1), ("b", 2)]),
+        ("k,r,v\na,N,1\nb,S,2\nTotal,All,3\n", [("a", "N", 1), ("b", "S", 2)]),
+        ("k,r,v\na,N,1\nb,S,2\nYhteensä,,3\n", [("a", "N", 1), ("b", "S", 2)]),
+        ("k,v\na,1\nb,2\nc,3\n", [("a", 1), ("b", 2), ("c", 3)]),
+        ("k,v\na,1\nb,\n", [("a", 1), ("b", None)]),
+        (",a\n0,1.5\n1,2\n", [(0, 1.5), (1, 2)]),
+        ("name\nSmith, J\nLee\n", [("Smith, J",), ("Lee",)]),
+    ],
+)
+def test_narrow_tables_keep_their_data_and_lose_their_totals(files, content, rows):
+    assert files.rows(files.save(content)) == rows
 
 
 def test_the_last_of_many_rows_decides_type_and_encoding(files):

@@ -12,6 +12,7 @@ from greenbook.metrics.sources.files.model import Part
 from greenbook.metrics.sources.files.session import Connection, literal, quoted
 from greenbook.metrics.sources.files.sidecar import format_of
 from greenbook.metrics.sources.files.spelling import define_macros
+from greenbook.metrics.sources.files.totals import drop_totals
 from greenbook.metrics.sources.files.transcode import transcode
 
 
@@ -36,7 +37,7 @@ def convert(path: Path, sheet: str, scratch: Path, connection: Connection) -> Pa
         raise InputError(
             f"{label} cannot be split into cells ({error}). Check its quotes."
         ) from error
-    grid.drop_totals()
+    drop_totals(grid)
 
     profiles = []
     for index, name in enumerate(column_names(grid.layout.header, grid.width)):

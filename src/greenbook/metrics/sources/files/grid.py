@@ -11,12 +11,13 @@ from greenbook.metrics.sources.files.layout import Layout, Record, Text, is_valu
 from greenbook.metrics.sources.files.session import Connection, exact_path, literal
 from greenbook.metrics.sources.files.sidecar import Format
 
-_TOTAL = (
-    r"(?i)((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|gesamt|gesamtsumme|insgesamt"
-    r"|zwischensumme|average|合计|合計)([ :(].*)?|.* (sub)?total:?"
+TOTAL_WORD = (
+    r"((grand|sub)[ -]?)?(totals?|totale|totaal|totalt|sum|summe|summa|suma|razem|gesamt"
+    r"|gesamtsumme|gesamtergebnis|insgesamt|zwischensumme|итого|合计|合計)"
 )
+TOTAL = rf"(?i)({TOTAL_WORD}|average)([ :(].*)?|.* (sub)?total:?"
 _NOTE = re.compile(r"^[#*(©-]|: |\S+ \S+ \S+ \S|\brows?\b|^end\b", re.IGNORECASE)
-_UNIT = re.compile(r"[(\[][^\d]+[)\]]|[$€£¥%#]|USD|EUR|GBP|k?g|[kcm]?m|[hs]|pcs|units?|°[CF]")
+_UNIT = re.compile(r"[(\[][^\d]+[)\]]|[-$€£¥%#]|USD|EUR|GBP|k?g|[kcm]?m|[hs]|pcs|units?|°[CF]")
 _TAIL = 50
 
 
@@ -115,7 +116,7 @@ class Grid:
             whole = f"concat_ws(' ', {', '.join(self.cells)})"
             self.rows(f"DELETE FROM cells WHERE {whole} = {literal(' '.join(title.filled))}")
 
-    def _mostly_values(self, index: int) -> bool:
+    def mostly_values(self, index: int) -> bool:
         cells = [c for row in self.layout.sample for c in row.cells[index : index + 1] if c]
         return sum(map(is_value, cells)) * 2 > len(cells)
 
@@ -125,7 +126,7 @@ class Grid:
             if (
                 len(self.layout.header.filled) > 1
                 and all(map(_UNIT.fullmatch, filled.values()))
-                and any(map(self._mostly_values, filled))
+                and any(self.mostly_values(i) and cell != "-" for i, cell in filled.items())
             ):
                 self.rows(f"DELETE FROM cells WHERE rowid = {rowid}")
                 self.notes.append(f"passed over the row of units {shown(list(filled.values()))}")
@@ -143,11 +144,11 @@ class Grid:
             first, index = filled[0], cells.index(filled[0])
             if len(filled) > max(1, (named - 1) // 2) or is_value(first):
                 break
-            if len(filled) > 1 and re.fullmatch(_TOTAL, first):
+            if len(filled) > 1 and re.fullmatch(TOTAL, first):
                 break
             apart = re.search(rf"\n[,;|\t ]*\n(.+\n){{0,3}}\W*{re.escape(first)}", end)
             wordy = _NOTE.search(first) or first.endswith(":")
-            misfit = self._mostly_values(index)
+            misfit = self.mostly_values(index)
             if not (misfit or ((apart or wordy) and not any(map(is_value, filled[1:])))):
                 break
             if self.rows(
@@ -171,59 +172,3 @@ class Grid:
                     f"{self.layout.delimiter!r}, or name the column."
                 )
         self.width = len(header)
-
-    def drop_totals(self) -> None:
-        """A label such as Total is not enough, because it is also the name of a company."""
-        if self.given.totals == "keep" or len(self.layout.header.filled) < 2:
-            return
-        first = f"coalesce({', '.join(self.cells)})"
-        labelled = f"regexp_full_match({first}, {literal(_TOTAL)})"
-        sample = [r for r in self.layout.sample if not re.fullmatch(_TOTAL, r.filled[0])]
-        keys = [i for i in range(self.width) if _is_key(i, sample)]
-        signs = [f"c{i} = {first}" for i in range(self.width) if self._mostly_values(i)]
-        if len(keys) > 1:
-            signs.append(" AND ".join(f"coalesce(c{i}, {first}) = {first}" for i in keys))
-        sure = "true" if self.given.totals == "drop" else " OR ".join(signs) or "false"
-        where = f"{labelled} AND ({sure})"
-        if found := self.rows(f"SELECT {first}, count() OVER () FROM cells WHERE {where} LIMIT 1"):
-            self.rows(f"DELETE FROM cells WHERE {where}")
-            [(label, count)] = found
-            more = f" and {count - 1} more" if count > 1 else ""
-            self.notes.append(f"passed over the totals row {shown([label])}{more}")
-        self._drop_last_sum(keys)
-
-    def _drop_last_sum(self, keys: list[int]) -> None:
-        last = self.rows(
-            f"SELECT rowid, {', '.join(self.cells)} FROM cells ORDER BY 1 DESC LIMIT 1"
-        )
-        if not last:
-            return
-        rowid, *cells = last[0]
-        filled = [cell for cell in cells if cell]
-        labels = [cells[i] for i in keys if cells[i]]
-        labelled = len(labels) == 1 and re.fullmatch(_TOTAL, labels[0])
-        if not keys or (labels and not labelled):
-            return
-        sums = [
-            f"(abs(sum({number}) - 2 * any_value({number}) FILTER (rowid = {rowid})) < 0.011 "
-            f"AND sum({number}) <> 0 AND count({number}) > {1 if labelled else 2})"
-            for i, cell in enumerate(cells)
-            if cell and is_value(cell)
-            for number in (f"TRY(to_number(c{i}, ','))", f"TRY(to_number(c{i}, '.'))")
-        ]
-        if sums and self.rows(f"SELECT {' OR '.join(sums)} FROM cells")[0][0]:
-            self.rows(f"DELETE FROM cells WHERE rowid = {rowid}")
-            self.notes.append(f"passed over the totals row {shown(filled)}")
-        elif labelled:
-            raise InputError(
-                f"{self.at(cells.index(labels[0]), labels[0])}: {shown(filled)} looks like a "
-                "totals row, but is not the sum of the rows above. To settle it, "
-                f"{self.text.advice('totals: drop', 'totals: keep')}."
-            )
-
-
-def _is_key(index: int, sample: list[Record]) -> bool:
-    """A column of words or dates that ordinary rows fill, and a totals row would not."""
-    cells = [cell for row in sample for cell in row.cells[index : index + 1] if cell]
-    keys = [c for c in cells if not is_value(c) or re.search(r"\d([-/.])\d\d?\1\d", c)]
-    return len(keys) * 2 > len(sample)

@@ -118,6 +118,7 @@ def _fit(head: list[Record]) -> tuple[float, int]:
     scores = [
         (sum(1 if each == width else 0.6 * (each > 1) for each in widths[i:]) / len(head), width)
         for i, width in names
+        if widths[0] > 1 or len(widths) == i + 1 or max(widths[i + 1 :]) > 1
     ]
     best = max(scores, default=(0, 0))
     return best if best[0] > 0.2 else (0, 0)
@@ -129,6 +130,8 @@ def _header_index(head: list[Record]) -> int:
     usual = max(counts, key=lambda count: (counts[count] * count, count), default=1)
     for index, record in enumerate(head):
         width, below = len(record.filled), head[index + 1 : index + 2]
+        if index == 0 and record.cells[:1] == ("",) and len(record.cells) == usual == 2:
+            return index  # pandas gives its index no name
         if width < min(usual, 2) or width * 2 <= usual - 1:
             continue
         if (width < usual or record.filled[0][0] == "#") and _names_follow(
