@@ -17,6 +17,7 @@ from sqlglot import exp
 from greenbook.metrics.errors import DataError
 from greenbook.metrics.sources.backend import Kind
 from greenbook.metrics.sources.database import CancelledError, Database, Pool, first_line
+from greenbook.metrics.sources.interrupts import interruptible
 from greenbook.metrics.specs.model import Source
 
 _KINDS = {
@@ -116,15 +117,7 @@ class DuckDBBackend(Database):
     def _fetch(self, sql: str) -> pa.Table:
         try:
             with self._pool.borrowed() as cursor:
-                try:
-                    return cursor.execute(sql).to_arrow_table()
-                except (KeyboardInterrupt, RuntimeError):
-                    cursor.interrupt()  # or DuckDB's other threads would carry on
-                    raise
-        except RuntimeError as error:
-            if isinstance(error.__cause__, KeyboardInterrupt):
-                raise error.__cause__ from None
-            raise
+                return interruptible(lambda: cursor.sql(sql).to_arrow_table(), cursor.interrupt)
         except duckdb.InterruptException:
             raise CancelledError from None
         except duckdb.Error as error:

@@ -3,8 +3,7 @@
 import re
 import threading
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from typing import Any, TypeVar
 from uuid import uuid4
 
@@ -14,7 +13,8 @@ from sqlglot import exp
 from greenbook.core.errors import GreenbookError, MissingExtraError
 from greenbook.metrics.errors import DataError
 from greenbook.metrics.sources.backend import Kind
-from greenbook.metrics.sources.database import CancelledError, Database, first_line
+from greenbook.metrics.sources.database import Database, first_line
+from greenbook.metrics.sources.interrupts import interruptible
 from greenbook.metrics.sources.spark_session import SECRET, open_session
 from greenbook.metrics.specs.model import Source
 
@@ -28,8 +28,6 @@ _KINDS = {
     "timestamp": Kind.INSTANT,
 }
 _ABSENT = ("TABLE_OR_VIEW_NOT_FOUND", "SCHEMA_NOT_FOUND")
-_POLL_SECONDS = 0.1
-_POLLS_TO_STOP = 50
 
 T = TypeVar("T")
 
@@ -42,7 +40,7 @@ class SparkBackend(Database):
         self._master, self._remote, self._config = master, remote, config
         self._lock = threading.Lock()
         self._held = ExitStack()
-        self._opened: tuple[Any, ThreadPoolExecutor] | None = None
+        self._session: Any = None
         self._running: set[threading.Event] = set()
 
     def __repr__(self) -> str:
@@ -70,7 +68,7 @@ class SparkBackend(Database):
     def close(self) -> None:
         self.cancel()
         with self._lock:
-            self._opened = None
+            self._session = None
             self._held.close()
         self.refresh()
 
@@ -115,7 +113,6 @@ class SparkBackend(Database):
         raise DataError(f"Spark could not answer: {reason}")
 
     def _watched(self, work: Callable[[Any], T]) -> T:
-        """Work runs in another thread, because Ctrl-C inside a call breaks the link to the JVM."""
         tag, stop = uuid4().hex, threading.Event()
 
         def tagged() -> T:
@@ -127,30 +124,15 @@ class SparkBackend(Database):
 
         self._running.add(stop)
         try:
-            session, threads = self._open()
-            future = threads.submit(tagged)
-            try:
-                while not wait([future], _POLL_SECONDS).done:
-                    if stop.is_set():
-                        raise CancelledError
-                return future.result()
-            finally:
-                # Asked again and again, since a query still being planned has no job to stop.
-                for _ in range(_POLLS_TO_STOP):
-                    if future.cancel() or future.done():
-                        break
-                    with suppress(Exception):  # the session may be closing
-                        session.interruptTag(tag)
-                    wait([future], _POLL_SECONDS)
+            session = self._open()
+            return interruptible(tagged, lambda: session.interruptTag(tag), stop)
         finally:
             self._running.discard(stop)
 
-    def _open(self) -> tuple[Any, ThreadPoolExecutor]:
+    def _open(self) -> Any:
         with self._lock:
-            if self._opened is None:
+            if self._session is None:
                 with ExitStack() as held:
-                    session = open_session(self._master, self._remote, self._config, held)
-                    threads = ThreadPoolExecutor(thread_name_prefix="greenbook-spark")
-                    held.callback(threads.shutdown, wait=False)
-                    self._opened, self._held = (session, threads), held.pop_all()
-            return self._opened
+                    self._session = open_session(self._master, self._remote, self._config, held)
+                    self._held = held.pop_all()
+            return self._session
