@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
 SUBCOMMANDS = {
     "chats": "List, show, search, export, import, rename and delete chats.",
+    "metrics": "Draft, list, check and compute metrics.",
     "models": "List the models that work here, or download the local one.",
     "engine": "Show or stop the warm engine.",
     "doctor": "Check the set-up.",

@@ -1,6 +1,5 @@
 """A spec's `source`, read as a table in a database or as a data file."""
 
-import os
 import re
 from pathlib import Path
 from typing import Literal
@@ -41,5 +40,7 @@ def parse_source(text: str, folder: Path | None = None) -> Source:
             f"'{text}' is not a source. Use duckdb://FILE/TABLE, postgres://SCHEMA/TABLE, "
             "spark://DATABASE/TABLE, or the path of CSV, TSV, Parquet or xlsx files."
         )
-    path = os.path.join(folder or "", os.path.expanduser(match["book"] or text))
-    return Source("file", os.path.abspath(path), match["sheet"] or "")
+    name = match["book"] or text
+    path = Path(folder or "", Path.home() / name[2:] if name.startswith("~/") else name)
+    # The file itself may be a link to something with no suffix.
+    return Source("file", str(path.parent.resolve() / path.name), match["sheet"] or "")

@@ -63,7 +63,7 @@ def refusal(node: exp.Expr) -> str | None:
             return "* outside COUNT(*)"
         case exp.Alias():
             return 'an alias (a name with spaces needs double quotes, as in "unit price")'
-        case exp.DataType() if node.is_type(exp.DataType.Type.USERDEFINED):
+        case exp.DataType() if node.this is exp.DataType.Type.USERDEFINED:
             return f"the type {node.sql('duckdb')}"
         case _ if isinstance(node, _WINDOWS):
             return "a window function (a metric can be `running` or `rolling` instead)"

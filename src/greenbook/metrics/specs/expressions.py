@@ -1,5 +1,6 @@
 """Text in DuckDB's dialect, read as one expression and nothing more."""
 
+from difflib import get_close_matches
 from functools import lru_cache
 
 from sqlglot import Dialect, TokenType, exp
@@ -146,7 +147,7 @@ def _hint(node: exp.Expr) -> str:
     if not isinstance(node, exp.Anonymous):
         return ""
     known = [*(name.lower() for name in _DUCKDB.parser_class.FUNCTIONS), *SCALARS, *AGGREGATES]
-    hint = did_you_mean(node.name, known) if "_" not in node.name else ""
+    hint = did_you_mean(node.name, get_close_matches(node.name.lower(), known, cutoff=0.8))
     return f".{hint or ' Only functions that compute from their arguments are'}"
 
 

@@ -49,8 +49,8 @@ def _yaml_files(folder: Path) -> Iterator[Path]:
             if not (is_environment or name[0] == "." or name == "node_modules")
         ]
         for name in names:
-            stem, suffix = os.path.splitext(name.lower())
-            if suffix in (".yaml", ".yml") and stem != "connections" and name[0] != ".":
+            stem, _, suffix = name.lower().rpartition(".")
+            if suffix in ("yaml", "yml") and stem not in ("", "connections") and name[0] != ".":
                 yield Path(parent, name)
 
 
