@@ -104,7 +104,7 @@ def measure(path, rows):
                 ours, our_time = timed(
                     lambda arguments=arguments: compute(**arguments).to_pyarrow()
                 )
-                theirs, their_time = timed(lambda sql=sql: db.execute(sql).to_arrow_table())
+                theirs, their_time = timed(lambda sql=sql: db.sql(sql).to_arrow_table())
                 times.append((our_time, their_time))
             check_equal(ours, theirs, arguments["metrics"])
             mine, by_hand = map(statistics.median, zip(*times, strict=True))

@@ -6,6 +6,7 @@ from datetime import date, datetime, time, timedelta
 from functools import cached_property, partial
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from sqlglot import exp
 
 from greenbook.metrics.calendar import Calendar, Range
@@ -105,6 +106,8 @@ class Plan:
                     aggregates.times.append(_wall_time(pick(seen)))
         elif LANE in names and count and not (self.query.start and self.query.end):
             aggregates.times += (self._data_range.start, self._data_range.end - _TICK)
+        else:
+            aggregates.times += filter(None, set(periods))
 
     def _lanes(self, scan: Scan) -> list[Lane]:
         sides = (False, True) if self.query.compare else (False,)
@@ -183,4 +186,6 @@ def _wall_time(value: date) -> datetime:
 
 
 def _wall_times(column: pa.ChunkedArray) -> list[datetime | None]:
-    return [value and _wall_time(value) for value in column.to_pylist()]
+    distinct = column.unique()  # making a Python time is slow, and periods repeat
+    times = [value and _wall_time(value) for value in distinct.to_pylist()]
+    return [times[place] for place in pc.index_in(column, distinct).to_pylist()]

@@ -68,7 +68,7 @@ class Scan:
             if query.unit:
                 keys[PERIOD] = clock.period(query.unit)
                 always.append(PERIOD)
-            if not (start and end):
+            if not (start and end) and query.unit not in ("day", "hour"):  # or the periods tell
                 values += [kind(this=clock.local()) for kind in (exp.Min, exp.Max)]
                 names += (FIRST, LAST)
 
