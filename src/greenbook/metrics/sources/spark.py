@@ -116,16 +116,21 @@ class SparkBackend(Database):
         tag, stop = uuid4().hex, threading.Event()
 
         def tagged() -> T:
-            session.addTag(tag)
+            add(tag)
             try:
                 return work(session)
             finally:
-                session.removeTag(tag)
+                remove(tag)
 
         self._running.add(stop)
         try:
             session = self._open()
-            return interruptible(tagged, lambda: session.interruptTag(tag), stop)
+            if self._remote:
+                add, remove, end = session.addTag, session.removeTag, session.interruptTag
+            else:  # here a session's tags do not stop the jobs of toArrow()
+                jobs = session.sparkContext
+                add, remove, end = jobs.addJobTag, jobs.removeJobTag, jobs.cancelJobsWithTag
+            return interruptible(tagged, lambda: end(tag), stop)
         finally:
             self._running.discard(stop)
 
