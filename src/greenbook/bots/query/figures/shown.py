@@ -1,0 +1,71 @@
+"""Markdown as its reader sees it, so that markup cannot split a figure or hide one."""
+
+import html
+import re
+import unicodedata
+from dataclasses import dataclass
+
+_HIDDEN = re.compile(
+    r"""(?P<marker>^[ \t>]*\d{1,2}[.)](?=[ \t]+\S))
+    |\\(?P<escaped>[!-/:-@\[-`{-~])
+    |(?P<entity>&\#?\w{1,32};)
+    |(?<=\d)(?:<[^<>\n]{0,80}>)+(?=[\d.,%]) | </?[a-zA-Z]{1,8}/?>
+    |\]\([^()\s\d]*\) | [*`\[\]] | ~~ | (?<![^\W\d])_+ | _+(?!\w)
+    |(?P<other>[^\n -~])""",
+    re.VERBOSE | re.MULTILINE,
+)
+_MAY_HIDE = re.compile(r"[^ -~]|[\\&<*`\[\]~_]")
+_ALIKE = {"−": "-", "\u2011": "-", "⁄": "/", "٫": ".", "٬": ",", "٪": "%", "’": "'"}
+
+
+@dataclass(frozen=True)
+class Shown:
+    source: str
+    text: str
+    origins: list[tuple[int, int]]  # for each character of the text
+
+    @classmethod
+    def of(cls, source: str) -> "Shown":
+        pieces: list[str] = []
+        origins: list[tuple[int, int]] = []
+        done = item = 0
+        for match in _HIDDEN.finditer(source):
+            seen = _plain(
+                match["escaped"] or match["other"] or html.unescape(match["entity"] or "")
+            )
+            if match["marker"]:  # "42. That is the answer" is no list
+                number = int(match["marker"].strip(" \t>.)"))
+                item, seen = (number, "") if number <= item + 1 else (item, match["marker"])
+            pieces += source[done : match.start()], seen
+            origins += [(n, n + 1) for n in range(done, match.start())] + [match.span()] * len(seen)
+            done = match.end()
+        origins += [(n, n + 1) for n in range(done, len(source))]
+        return cls(source, "".join(pieces) + source[done:], origins)
+
+    def written(self, start: int, end: int) -> str:
+        return self.source[self.origins[start][0] : self.origins[end - 1][1]]
+
+
+def spellings(label: str) -> set[str]:
+    """How a label reads when it was escaped, and when it was not."""
+    if not _MAY_HIDE.search(label):
+        return {label}
+    escaped = re.sub(r"[\\`*\[\]<>&]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", label)
+    return {Shown.of(label).text, Shown.of(escaped).text}
+
+
+def _plain(text: str) -> str:
+    return "".join(map(_plain_character, text))
+
+
+def _plain_character(character: str) -> str:
+    kind = unicodedata.category(character)
+    if character.isspace():
+        return "\n" if character == "\n" else " "
+    if kind in ("Cf", "Cc", "Mn", "Me"):
+        return ""
+    if kind == "Nd":
+        return str(unicodedata.digit(character))
+    if kind in ("No", "Nl"):
+        return f"{unicodedata.numeric(character):.10g}"
+    return _ALIKE.get(character) or unicodedata.normalize("NFKC", character)
