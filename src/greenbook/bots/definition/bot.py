@@ -1,0 +1,178 @@
+"""DefinitionBot."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from pydantic_ai import Agent, AgentRunResult, FunctionToolset, RunContext, Tool
+from pydantic_ai.exceptions import ToolFailed
+from pydantic_ai.messages import ModelResponse
+from pydantic_ai.models import Model
+
+from greenbook.agent import Bot, BotResponse, RunTrace, Status
+from greenbook.agent.base import register_tool
+from greenbook.agent.tools import ToolLike
+from greenbook.agent.trace import NO_MODEL
+from greenbook.bots.definition import words
+from greenbook.bots.definition.change import text_of
+from greenbook.bots.definition.payload import Action, DefinitionPayload
+from greenbook.bots.definition.steering import (
+    DELETE_TOOL,
+    DRAFT_TOOL,
+    MOST_ATTEMPTS,
+    Steering,
+    attempts_in,
+    this_turn,
+)
+from greenbook.bots.definition.workshop import Workshop
+from greenbook.core.errors import GreenbookError, InputError
+from greenbook.core.host import current_host
+from greenbook.core.printable import printable
+from greenbook.core.tables import markdown_text
+from greenbook.metrics import ConnectionManager, SpecCache
+
+_Kind = Literal["metric", "slice", "segment"]
+_T = TypeVar("_T")
+_PROBLEM_CHARACTERS, _SPEC_CHARACTERS = 3000, 20_000
+
+
+class DefinitionBot(Bot[DefinitionPayload]):
+    """Drafts a metric, slice or segment from a sentence, and tries it on the real data."""
+
+    streams_text = False
+
+    def __init__(
+        self,
+        model: str | Model,
+        spec_cache: SpecCache,
+        connection_manager: ConnectionManager | None = None,
+        tools: Iterable[ToolLike] | None = None,
+        *,
+        context_window: int | None = None,
+    ) -> None:
+        self._specs, self._connections = spec_cache, connection_manager or ConnectionManager()
+        super().__init__(model, tools, context_window=context_window)
+
+    def commit(self, response: BotResponse[Any]) -> Path | None:
+        """Save, replace or delete as the response proposes. Gives the file, if there is one."""
+        given = DefinitionPayload.model_validate(response.payload or {})
+        if response.status is not Status.ok or self._workshop.recall(given.proposal_id) != given:
+            raise InputError(
+                response.reason
+                if given.dependents and response.reason
+                else "This response holds no draft that passed this bot's checks, so there is "
+                "nothing to save. Ask for a definition, and commit that response unchanged."
+            )
+        return self._workshop.commit(given)
+
+    async def offer(self, response: BotResponse[DefinitionPayload]) -> None:
+        proposal, host = response.payload, current_host.get()
+        if response.status is not Status.ok or not proposal or not proposal.action:
+            return
+        verb, done, where = {
+            Action.create: ("Save", "Saved", "in"),
+            Action.replace: ("Replace", "Replaced", "in"),
+            Action.delete: ("Delete", "Deleted", "from"),
+        }[proposal.action]
+        what = f"{words.subject(proposal)} {where} {proposal.path or 'memory'}"
+        host.notice(printable(f"The change:\n{proposal.diff}"))
+        if not await host.confirm(printable(f"{verb} {what}?")):
+            host.notice(
+                f"Nothing was changed. To {verb.lower()} it, ask again and answer y at a "
+                "terminal, or pass --yes."
+            )
+            return
+        self.commit(response)
+        host.notice(printable(f"{done} {what}."))
+
+    def _build_agent(self) -> Agent[Any, Any]:
+        self._workshop = Workshop(self._specs, self._connections, self._store)
+        self._toolset = FunctionToolset(max_retries=self.request_limit)  # Steering ends a loop
+        own = [
+            Tool(self._list_tables, name="list_tables"),
+            Tool(self._describe_table, name="describe_table"),
+            Tool(self._show_spec, name="show_spec"),
+            Tool(self._submit_draft, name=DRAFT_TOOL, takes_ctx=True),
+            Tool(self._propose_deletion, name=DELETE_TOOL, takes_ctx=True),
+        ]
+        for tool in (*own, *self._tools):
+            register_tool(self._toolset, tool)
+        return Agent(
+            self._model,
+            instructions=lambda: words.instructions(self._specs),
+            toolsets=[self._toolset],
+            capabilities=[Steering()],
+            retries=self.request_limit,
+        )
+
+    async def _list_tables(self, containing: str = "") -> dict[str, Any]:
+        """List the tables that a spec may use, or those whose names contain some text."""
+        return await self._work(lambda: self._workshop.tables.listing(containing))
+
+    async def _describe_table(self, source: str, containing: str = "") -> dict[str, Any]:
+        """Give a table's columns, or those whose names contain some text, with example values."""
+        return await self._work(lambda: self._workshop.tables.description(source, containing))
+
+    async def _show_spec(self, kind: _Kind, name: str) -> str:
+        """Give the YAML of an existing spec."""
+        return await self._work(lambda: text_of(self._workshop.spec(kind, name))[:_SPEC_CHARACTERS])
+
+    async def _submit_draft(
+        self, ctx: RunContext[Any], yaml: str, replace: bool = False
+    ) -> dict[str, Any]:
+        """Check one spec and run it on the data. `replace` changes an existing one."""
+        return await self._attempt(ctx, lambda: self._workshop.propose(yaml, replace=replace))
+
+    async def _propose_deletion(
+        self, ctx: RunContext[Any], kind: _Kind, name: str
+    ) -> dict[str, Any]:
+        """Ask the user whether to delete a spec. Deletes nothing."""
+        return await self._attempt(ctx, lambda: self._workshop.propose_deletion(kind, name))
+
+    async def _attempt(
+        self, ctx: RunContext[Any], propose: Callable[[], DefinitionPayload]
+    ) -> dict[str, Any]:
+        replies = [each for each in this_turn(ctx) if isinstance(each, ModelResponse)]
+        calls = [call for reply in replies for call in reply.tool_calls]
+        ids = [call.tool_call_id for call in calls if call.tool_name in (DRAFT_TOOL, DELETE_TOOL)]
+        if ctx.tool_call_id not in ids[:MOST_ATTEMPTS]:  # one reply can hold many calls
+            raise ToolFailed(f"There were over {MOST_ATTEMPTS} drafts. Ask for one at a time.")
+        proposal = await self._work(propose)
+        told = proposal.model_dump(include={"proposal_id", "preview", "dependents"})
+        return told | {"warnings": proposal.warnings[:10]}
+
+    async def _work(self, job: Callable[[], _T]) -> _T:
+        try:
+            return await asyncio.to_thread(job)
+        except GreenbookError as error:
+            raise ToolFailed(str(error)[:_PROBLEM_CHARACTERS]) from error
+        except asyncio.CancelledError:
+            self._connections.cancel()
+            raise
+
+    def _respond(
+        self, result: AgentRunResult[Any], trace: RunTrace
+    ) -> BotResponse[DefinitionPayload]:
+        attempts = attempts_in(result.new_messages())
+        proposals = [p for each in attempts if (p := self._workshop.recall(each.proposal_id))]
+        status, narrative, reason, payload = Status.ok, "", None, DefinitionPayload()
+        if attempts and attempts[-1].problem:
+            status, reason = Status.error, f"The draft did not pass. {attempts[-1].problem}"
+        elif proposals:
+            payload = proposals[-1]
+            if payload.action is Action.delete and payload.dependents:
+                status, reason = Status.refused, words.still_used(payload)
+                narrative = markdown_text(reason)
+            else:
+                narrative = words.narrative(payload, proposals[:-1])
+        elif result.response.model_name == NO_MODEL:
+            status, reason = Status((result.response.metadata or {})["status"]), result.output
+            narrative = reason if status is Status.refused else ""
+        elif result.output.strip():
+            narrative = f"{result.output}\n\n{words.NO_DRAFT}"
+        else:
+            status = Status.empty
+        return BotResponse[DefinitionPayload](
+            status=status, narrative=narrative, reason=reason, trace=trace, payload=payload
+        )

@@ -1,0 +1,37 @@
+"""A proposed change to the catalog."""
+
+from enum import StrEnum
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Action(StrEnum):
+    create = "create"
+    replace = "replace"  # type: ignore[assignment]  # hides str.replace
+    delete = "delete"
+
+
+class DefinitionPayload(BaseModel):
+    """Empty for a plain answer. For a deletion, `yaml_string` is the spec that would go."""
+
+    model_config = ConfigDict(frozen=True)
+
+    action: Action | None = None
+    spec_type: str | None = None
+    spec_name: str | None = None
+    yaml_string: str | None = None
+    warnings: list[str] = []
+    preview: list[dict[str, Any]] = []
+    """The first rows, as they are shown."""
+    preview_row_count: int = 0
+    dependents: list[str] = []
+    diff: str = ""
+    path: str | None = None
+    """None where only the cache would change."""
+    fingerprint: str | None = None
+    """Of what the diff was made from."""
+    draft_id: str | None = None
+    """The TextEntry that holds `yaml_string`."""
+    proposal_id: str | None = None
+    """The TextEntry that holds this payload, by which `commit` knows that it passed."""

@@ -1,0 +1,207 @@
+"""One spec added, replaced or removed in a file, whose other bytes stay as they are."""
+
+import codecs
+import os
+import re
+import stat
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+from yaml import MappingNode, Node
+
+from greenbook.core.decoding import decode_text
+from greenbook.core.errors import GreenbookError, InputError
+from greenbook.metrics.errors import SpecError
+from greenbook.metrics.specs.fields import Fields
+from greenbook.metrics.specs.model import MetricSpec, SliceSpec, Spec
+from greenbook.metrics.specs.reader import KEYS, Settings, parse_entries, parse_specs
+from greenbook.metrics.specs.rules import key_of
+
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32-le",  # before UTF-16, whose mark begins this one
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+    codecs.BOM_UTF8: "utf-8",
+}
+_BREAK = r"(?:\r\n|\r|\n)"
+_REST_OF_LINE = re.compile(rf"[ \t]*(?:#[^\r\n]*)?(?:{_BREAK}|\Z)")
+_SEPARATOR_AFTER = re.compile(rf"\A\s*?(?<![^\r\n])---[ \t]*{_BREAK}")
+_SEPARATOR_BEFORE = re.compile(rf"(?<![^\r\n])---[ \t]*{_BREAK}\Z")
+
+
+@dataclass(frozen=True)
+class _Place:
+    """From a spec's kind to the end of its last value."""
+
+    start: int
+    end: int
+    indent: int
+    is_alone: bool
+    is_flow: bool
+
+
+@dataclass(frozen=True)
+class SpecFile:
+    """A file's text with its own line ends, and how it was encoded."""
+
+    path: Path
+    text: str = ""
+    encoding: str = "utf-8"
+    mark: bytes = b""
+
+    @classmethod
+    def of(cls, path: Path, data: bytes) -> "SpecFile":
+        read = decode_text(data, str(path))
+        mark = next((mark for mark in _MARKS if data.startswith(mark)), b"")
+        for encoding in [_MARKS[mark]] if mark else ["utf-8", "utf-16-le", "utf-16-be", "cp1252"]:
+            with suppress(UnicodeDecodeError):
+                text = data[len(mark) :].decode(encoding)
+                if re.sub(_BREAK, "\n", text) == read:
+                    return cls(path, text, encoding, mark)
+        raise InputError(f"{path} is in an encoding that cannot be kept. Save it as UTF-8.")
+
+    def text_of(self, spec: Spec) -> str:
+        place = self._place(spec)
+        return re.sub(_BREAK, "\n", " " * place.indent + self.text[place.start : place.end])
+
+    def adding(self, draft: str) -> bytes:
+        last = "\n" if self.text and self.text[-1] not in "\r\n" else ""
+        separator = "---\n" if self.text.strip() else ""
+        return self._checked(self.text + self._own(last + separator + _body(draft)), None, draft)
+
+    def replacing(self, spec: Spec, draft: str) -> bytes:
+        place, body = self._place(spec), _body(draft)
+        if place.is_flow and not place.is_alone:
+            raise self._tangled(spec)
+        body = re.sub(r"\n(?=.)", "\n" + " " * place.indent, body)
+        if self.text[place.end - 1] not in "\r\n":
+            body = body.removesuffix("\n")
+        text = self.text[: place.start] + self._own(body) + self.text[place.end :]
+        return self._checked(text, spec, draft)
+
+    def removing(self, spec: Spec) -> bytes:
+        place = self._place(spec)
+        if place.is_flow and not place.is_alone:
+            raise self._tangled(spec)
+        before, after = self.text[: place.start].rstrip(" "), self.text[place.end :]
+        if place.is_alone:
+            after, found = _SEPARATOR_AFTER.subn("", after)
+            if not found and not after.strip():
+                before = _SEPARATOR_BEFORE.sub("", before)
+        return self._checked(before + after, spec, "")
+
+    def _own(self, text: str) -> str:
+        line_end = re.search(_BREAK, self.text)
+        return text.replace("\n", line_end[0] if line_end else "\n")
+
+    def _place(self, spec: Spec) -> _Place:
+        parse_entries(self.text, self.path)  # a broken file is refused with its line
+        # The pure-Python loader counts characters, and so its marks are indexes of the text.
+        for top in yaml.compose_all(self.text, yaml.SafeLoader):
+            if not isinstance(top, MappingNode):
+                continue
+            for key, value in top.value:
+                if key.value != spec.kind:
+                    continue
+                name = Fields(value, self.path, f"a {spec.kind}", KEYS[spec.kind]).required("name")
+                if key_of(spec.kind, name) == key_of(spec.kind, spec.name):
+                    flow = bool(top.flow_style)
+                    first, end = (
+                        (top if flow else key).start_mark,
+                        self._end(top if flow else value),
+                    )
+                    return _Place(first.index, end, first.column, len(top.value) == 1, flow)
+        raise InputError(f"'{spec.name}' is no longer in {self.path}. Load the catalog again.")
+
+    def _end(self, node: Node) -> int:
+        """A block's own end mark lies beyond the comments that follow it, so tokens are used."""
+        end = 0
+        for token in yaml.scan(self.text, yaml.SafeLoader):
+            if token.end_mark.index > node.end_mark.index:
+                break
+            if token.end_mark.index > token.start_mark.index:
+                end = token.end_mark.index
+        end = len(self.text[:end].rstrip())
+        rest = _REST_OF_LINE.match(self.text, end)
+        return rest.end() if rest else end
+
+    def _checked(self, text: str, old: Spec | None, draft: str) -> bytes:
+        """Anchors can tie specs together, so the result is read back before it is trusted."""
+        kept = [
+            _meaning(each)
+            for each in parse_entries(self.text, self.path)
+            if isinstance(each, Settings)
+            or old is None
+            or key_of(each.kind, each.name) != key_of(old.kind, old.name)
+        ]
+        new = parse_specs(draft, self.path)
+        try:
+            data = self.mark + text.encode(self.encoding)
+            found = list(map(_meaning, parse_entries(decode_text(data, str(self.path)), self.path)))
+        except UnicodeEncodeError as error:
+            raise InputError(
+                f"{self.path} is in {self.encoding}, which has no {error.object[error.start]!r}. "
+                "Save the file as UTF-8."
+            ) from None
+        except SpecError:
+            found = None
+        if found is None or len(found) != len(kept + new) or set(found) != {*kept, *new}:
+            raise self._tangled(old or new[0])
+        return data
+
+    def _tangled(self, spec: Spec) -> InputError:
+        return InputError(
+            f"'{spec.name}' cannot be changed alone in {self.path}: it shares an anchor or a "
+            "pair of braces with other specs. Edit the file by hand."
+        )
+
+
+def _meaning(entry: Spec | Settings) -> object:
+    return entry.calendar if isinstance(entry, Settings) else entry
+
+
+def _body(draft: str) -> str:
+    lines = re.split(_BREAK, draft.rstrip())
+    body = "\n".join(line for line in lines if line.rstrip() not in ("---", "..."))
+    return body.strip("\n") + "\n"
+
+
+def spec_yaml(spec: Spec) -> str:
+    """YAML that reads back as the spec, for one that has no file."""
+    keys: dict[str, object] = {key: getattr(spec, key, None) for key in KEYS[spec.kind]}
+    if source := keys.get("source"):
+        keys["source"] = str(source)
+    if isinstance(spec, MetricSpec):
+        keys["running"] = spec.frame.running == "all" or spec.frame.running
+        for key, span in (("rolling", spec.frame.rolling), ("shift", spec.frame.shift)):
+            keys[key] = span and f"{span.count} {span.unit}s"
+    else:
+        keys["values"] = [{"name": each.name, "where": each.where} for each in spec.values]
+        keys["where"] = spec.column if isinstance(spec, SliceSpec) else spec.columns
+    given = {spec.kind: {key: value for key, value in keys.items() if value}}
+    return yaml.safe_dump(given, sort_keys=False, allow_unicode=True, width=1000)
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """A reader sees the old file or the new one. The old one's permissions are kept."""
+    if path.exists() and not os.access(path, os.W_OK):
+        raise GreenbookError(f"{path} is read-only. Make it writable, and save again.")
+    temporary = path.with_name(f".{os.urandom(6).hex()}.tmp")
+    try:
+        with temporary.open("xb") as file:
+            if path.exists():
+                temporary.chmod(stat.S_IMODE(path.stat().st_mode))
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    except OSError as error:
+        raise GreenbookError(
+            f"Cannot write {path}: {error.strerror}. Check the folder's permissions and space."
+        ) from error
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
