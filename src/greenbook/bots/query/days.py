@@ -1,0 +1,234 @@
+"""Words such as "last month" or "Q3 2024", as a window whose end is excluded."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from typing import cast
+
+from greenbook.metrics.calendar import MONTH_NAMES, Calendar, Range, moved
+from greenbook.metrics.errors import QueryError
+from greenbook.metrics.specs.model import Unit
+
+Window = tuple[datetime | None, datetime | None]
+
+_EXAMPLES = (
+    "Write days as in '2024-03-05', 'March 2024', 'Q3 2024', 'FY2024', 'last month', "
+    "'last 7 days', 'year to date', 'since March' or '2024-01-15 to 2024-02-14'."
+)
+_MONTHS = {
+    spelling: number for number, name in enumerate(MONTH_NAMES, 1) for spelling in (name, name[:3])
+} | {"sept": 9}
+_ORDINALS = {
+    "first": 1,
+    "second": 2,
+    "third": 3,
+    "fourth": 4,
+    "1st": 1,
+    "2nd": 2,
+    "3rd": 3,
+    "4th": 4,
+}
+_SPELT = "one two three four five six seven eight nine ten eleven twelve"
+NUMBERS = {word: number for number, word in enumerate(_SPELT.split(), 1)}
+
+_MONTH = f"(?P<month>{'|'.join(_MONTHS)})"
+_DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?"
+_YEAR = r"(?P<year>(?:19|2\d)\d\d)"
+_OF_YEAR = rf"(?: (?:of )?{_YEAR})?"
+_BASIS = r"(?:(?P<basis>fiscal|calendar) )?"
+_UNIT = r"(?P<unit>day|week|month|quarter|year)"
+_PART = r"(?P<part>q[1-4]|h[12])"
+_NAMED_YEAR = r"(?:(?P<named>fy|fiscal|calendar)(?: year)? ?|year )?(?P<year>(?:19|2\d)\d\d)"
+_DATES = (
+    _YEAR + r"[-/](?P<month>\d\d?)[-/](?P<day>\d\d?)",
+    _YEAR + r"-(?P<month>\d\d)",
+    f"{_MONTH}(?: {_DAY})?{_OF_YEAR}",
+    f"{_DAY} (?:of )?{_MONTH}{_OF_YEAR}",
+)
+_PARTS = (
+    f"{_BASIS}{_PART}(?: (?:of )?{_NAMED_YEAR})?",
+    f"{_BASIS}{_NAMED_YEAR}(?: ?{_PART})?",
+)
+_RANGES = (
+    r"between (.+) and (.+)",
+    r"(?:from )?(.+?) (?:to|until|till|through|thru|-) (.+)",
+)
+_ONE_DAY = timedelta(1)
+
+
+class UnreadDaysError(QueryError):
+    """The words are not about days at all, as against days that are wrong or ambiguous."""
+
+
+def resolve_days(
+    text: str,
+    calendar: Calendar,
+    today: date,
+    last_day: Callable[[], date | None] = lambda: None,
+    *,
+    strict: bool = False,
+) -> Window:
+    """`last_day` is the data's, and is asked for only if a year is missing.
+
+    `strict` refuses a quarter that could be either the fiscal or the calendar one.
+    """
+    reader = _Reader(text, calendar, datetime.combine(today, time()), last_day, strict)
+    try:
+        start, end = reader.window(_tidy(text))
+    except (ValueError, OverflowError):
+        raise QueryError(f"'{text}' names a day that does not exist. {_EXAMPLES}") from None
+    if start and end and start >= end:
+        raise QueryError(f"'{text}' ends before it starts. Put the earlier day first.")
+    return start, end
+
+
+def _tidy(text: str) -> str:
+    text = re.sub(r"\s*(?:\.\.|[\u2013\u2014])\s*", " - ", text.casefold())
+    text = re.sub(r"(?<=[a-z])-(?=to\b)|(?<=\bto)-|[,_]|\bthe\b", " ", text)
+    text = re.sub(r"\b(\d{4})-(?=[qh]\d)|\b([qh]\d)-(?=\d{4})", r"\1\2 ", text)
+    text = re.sub(r"(?<=[a-z])-(?=[a-z])|(?<=q\d)-(?=q)|(?<=\d{4})-(?=\d{4})", " - ", text)
+    text = re.sub(r"\bfy ?(\d\d)\b", r"fy20\1", " ".join(text.split()))
+    text = re.sub(
+        rf"\b({'|'.join(_ORDINALS)}) (fiscal |calendar )?(quarter|half)\b",
+        lambda found: f"{found[2] or ''}{found[3][0]}{_ORDINALS[found[1]]}",
+        text,
+    )
+    return re.sub(r"\b([wmqy])td\b", lambda found: f"{_TO_DATE[found[1]]} to date", text)
+
+
+_TO_DATE = {"w": "week", "m": "month", "q": "quarter", "y": "year"}
+
+
+@dataclass(frozen=True)
+class _Reader:
+    text: str
+    calendar: Calendar
+    today: datetime
+    last_day: Callable[[], date | None]
+    strict: bool
+
+    def window(self, words: str) -> Window:
+        words = re.sub(r"^(?:in|on|during|for|over) ", "", words)
+        if words in ("all time", "all data"):
+            return None, None
+        if span := self._span(words):
+            return span
+        for pattern in _RANGES:
+            if (found := re.fullmatch(pattern, words)) and (span := self._range(*found.groups())):
+                return span
+        words = re.sub(r"^from (.+) on(?:wards?)?$", r"since \1", words)
+        found = re.fullmatch(r"(since|after|before|until|till|through|up to) (.+)", words)
+        if found and (span := self._span(found[2])):
+            open_ended: dict[str, Window] = {
+                "since": (span.start, None),
+                "after": (span.end, None),
+                "before": (None, span.start),
+            }
+            return open_ended.get(found[1], (None, span.end))
+        if words.startswith("from ") and self._span(words[5:]):
+            raise QueryError(f"'{self.text}' has two readings. Say 'in' or 'since' for 'from'.")
+        raise UnreadDaysError(f"'{self.text}' could not be read as days. {_EXAMPLES}")
+
+    def _range(self, first: str, second: str) -> Range | None:
+        """An end with no year takes it from the other end."""
+        if not (end := self._span("today" if second in ("now", "date") else second)):
+            return None
+        if not (start := self._span(first, latest=end.end - _ONE_DAY)):
+            return None
+        if not lacks_year(first) and lacks_year(second):
+            end = self._span(second, latest=moved(start.start, 1, "year") - _ONE_DAY) or end
+        elif lacks_year(first) and lacks_year(second):  # the latest such range that has begun
+            start = self._span(first) or start
+            end = self._span(second, latest=moved(start.start, 1, "year") - _ONE_DAY) or end
+        return Range(start.start, end.end)
+
+    def _span(self, words: str, latest: datetime | None = None) -> Range | None:
+        if span := self._relative(words) or self._slashed(words):
+            return span
+        for patterns, make in ((_DATES, self._date), (_PARTS, self._part)):
+            for pattern in patterns:
+                if found := re.fullmatch(pattern, words):
+                    parts = {key: value for key, value in found.groupdict().items() if value}
+                    if "year" in parts:
+                        return make(parts, int(parts["year"]))
+                    return self._latest(make, parts, latest)
+        return None
+
+    def _latest(
+        self,
+        make: Callable[[dict[str, str], int], Range],
+        parts: dict[str, str],
+        latest: datetime | None,
+    ) -> Range:
+        if latest is None:
+            latest = min(self.today, datetime.combine(self.last_day() or self.today, time()))
+        for year in range(latest.year + 1, latest.year - 9, -1):  # far enough for 29 February
+            try:
+                if (span := make(parts, year)).start <= latest:
+                    return span
+            except ValueError:
+                continue
+        raise ValueError(parts)
+
+    def _date(self, parts: dict[str, str], year: int) -> Range:
+        month = _MONTHS.get(parts["month"]) or int(parts["month"])
+        start = datetime(year, month, int(parts.get("day", 1)))
+        return Range(start, moved(start, 1, "day" if "day" in parts else "month"))
+
+    def _part(self, parts: dict[str, str], year: int) -> Range:
+        """A fiscal year is named for the year in which it ends."""
+        basis, part = parts.get("basis") or parts.get("named"), parts.get("part")
+        first_month = self.calendar.fiscal_year_start
+        if part and not basis and first_month != 1 and self.strict:
+            raise QueryError(
+                f"'{self.text}' has two readings, since the fiscal year starts in "
+                f"{MONTH_NAMES[first_month - 1].title()}. Put 'fiscal' or 'calendar' before it."
+            )
+        start = datetime(year, 1, 1)
+        if first_month != 1 and basis != "calendar" and (basis or part):
+            start = datetime(year - 1, first_month, 1)
+        months = {"q": 3, "h": 6}[part[0]] if part else 12
+        start = moved(start, months * (int(part[1]) - 1) if part else 0, "month")
+        return Range(start, moved(start, months, "month"))
+
+    def _slashed(self, words: str) -> Range | None:
+        if not (found := re.fullmatch(r"(\d\d?)[/.-](\d\d?)[/.-](\d{4})", words)):
+            return None
+        month, day = sorted((int(found[1]), int(found[2])))
+        if month != day and day <= 12:
+            raise QueryError(
+                f"'{words}' is ambiguous: the day or the month could come first. Write it as "
+                f"{found[3]}-{month:02}-{day:02} or {found[3]}-{day:02}-{month:02}."
+            )
+        start = datetime(int(found[3]), month, day)
+        return Range(start, start + _ONE_DAY)
+
+    def _relative(self, words: str) -> Range | None:
+        words = {"today": "this day", "yesterday": "last day"}.get(words, words)
+        counted = rf"(?:last|past|previous) (?P<count>\d{{1,5}}|{'|'.join(NUMBERS)})"
+        found = re.fullmatch(
+            rf"(?:(?P<which>this|current|last|previous) |{counted} )?{_BASIS}{_UNIT}(?P<many>s)?"
+            r"(?P<so_far> to date| so far)?",
+            words,
+        )
+        if not found or (found["many"] and not found["count"]):
+            return None
+        unit = cast("Unit", found["unit"])
+        calendar = self.calendar
+        if found["basis"] == "calendar":
+            calendar = calendar.changed(fiscal_year_start=1)
+        now = calendar.period_of(self.today, unit)
+        if found["count"] or found["which"] in ("last", "previous"):
+            count = NUMBERS.get(found["count"]) or int(found["count"] or 1)
+            return None if found["so_far"] else Range(moved(now.start, -count, unit), now.start)
+        if found["so_far"]:
+            return Range(now.start, self.today + _ONE_DAY)
+        return now if found["which"] else None
+
+
+def lacks_year(text: str) -> bool:
+    """Whether it names a month, a quarter or a half, and no year."""
+    words = _tidy(text)
+    is_named = re.search(rf"\b(?:{_MONTH}|{_PART})\b", words)
+    return bool(is_named) and not re.search(r"\d{4}", words)
