@@ -158,7 +158,7 @@ class DefinitionBot(Bot[DefinitionPayload]):
         proposals = [p for each in attempts if (p := self._workshop.recall(each.proposal_id))]
         status, narrative, reason, payload = Status.ok, "", None, DefinitionPayload()
         if attempts and attempts[-1].problem:
-            status, reason = Status.error, f"The draft did not pass. {attempts[-1].problem}"
+            status, reason = Status.error, f"The proposal did not pass. {attempts[-1].problem}"
         elif proposals:
             payload = proposals[-1]
             if payload.action is Action.delete and payload.dependents:

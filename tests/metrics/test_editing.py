@@ -1,0 +1,102 @@
+import codecs
+from pathlib import Path
+
+import pytest
+
+from greenbook.core.errors import InputError
+from greenbook.metrics.specs.editing import SpecFile, spec_yaml, write_atomically
+from greenbook.metrics.specs.reader import parse_specs
+
+PATH = Path("specs.yaml").absolute()
+HEAD = "# café prices\nslice: {name: a, where: a}  # first\n---\n# about b\n"
+TAIL = "\n# after b\n---\nslice:\n    name:   c\n    where: 'c'"
+NEW = "slice:\n  name: b\n  where: é\n"
+[B] = parse_specs(NEW)
+SHAPES = [
+    "slice:\n  name: b  # inside\n  where: b\n",
+    "slice:\n  name: b\n  where: b\n  description: |\n    Text\n    # no comment\n",
+    "slice:\n  name: b\n  values:\n  - name: x\n    where: x > 1  # last\n",
+    "slice:\n  name: b\n  where: b\n  description:\n",
+    "slice: {name: b,\n  where: b}\n",
+    '{"slice": {"name": "b", "where": "b"}}\n',
+]
+SAVED_AS = [
+    (b"", "utf-8", "\n"),
+    (b"", "utf-8", "\r"),
+    (b"", "cp1252", "\r\n"),
+    (b"", "utf-16-le", "\n"),
+    (codecs.BOM_UTF8, "utf-8", "\r\n"),
+    (codecs.BOM_UTF16_BE, "utf-16-be", "\r\n"),
+    (codecs.BOM_UTF32_LE, "utf-32-le", "\n"),
+]
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize(("mark", "encoding", "line_end"), SAVED_AS)
+def test_every_other_byte_stays(shape, mark, encoding, line_end):
+    def saved(text):
+        return mark + text.replace("\n", line_end).encode(encoding)
+
+    file = SpecFile.of(PATH, saved(HEAD + shape + TAIL))
+    assert file.text_of(B) == shape
+    assert file.replacing(B, NEW) == saved(HEAD + NEW + TAIL)
+    assert file.removing(B) == saved(HEAD + TAIL)
+    added = "slice: {name: d, where: d}\n"
+    assert file.adding(added) == saved(f"{HEAD}{shape}{TAIL}\n---\n{added}")
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("B---\nA", "A"),
+        ("A---\nB", "A"),
+        ("A---\nB---\nS", "A---\nS"),
+        ("BS", "S"),
+        ("SB---\nA", "S---\nA"),
+        ("B", ""),
+    ],
+)
+def test_a_removal_leaves_no_spare_separator_and_joins_no_documents(before, after):
+    parts = {"A": "slice: {name: a, where: '😀'}\n", "B": NEW}
+    parts["S"] = "settings: {week_start: Monday}\n"
+    table = str.maketrans(parts)
+    file = SpecFile.of(PATH, before.translate(table).encode())
+    assert file.removing(B).decode() == after.translate(table)
+
+
+def test_specs_that_share_an_anchor_are_refused():
+    file = SpecFile.of(PATH, b"slice: {name: b, where: &x b}\nmetric: {name: m, expression: *x}\n")
+    with pytest.raises(InputError, match="by hand"):
+        file.removing(B)
+
+
+def test_a_character_that_the_encoding_lacks_is_refused():
+    file = SpecFile.of(PATH, (HEAD + NEW).encode("cp1252"))
+    with pytest.raises(InputError, match="Save the file as UTF-8"):
+        file.replacing(B, "slice: {name: b, where: 国}")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "metric: {name: m, source: a.csv, numerator: SUM(x), entities: [a], running: true}",
+        "metric: {name: 'no', expression: a / b, rolling: 3 months, shift: 1 year, aliases: [n]}",
+        "slice: {name: s, values: [{name: '1', where: x > 1}]}",
+        "slice: {name: s, cross_product: [a, b]}",
+        "segment: {name: g, source: 'postgres://a/b', entity_id: id, where: [a, b]}",
+    ],
+)
+def test_a_spec_reads_back_from_its_yaml(text):
+    [spec] = parse_specs(text)
+    assert parse_specs(spec_yaml(spec)) == [spec]
+
+
+def test_a_write_swaps_the_whole_file_and_keeps_its_mode(tmp_path):
+    path = tmp_path / "specs.yaml"
+    path.write_bytes(b"old")
+    path.chmod(0o640)
+    with path.open("rb") as reader:
+        write_atomically(path, b"new")
+        assert reader.read() == b"old"
+    assert (path.read_bytes(), path.stat().st_mode & 0o777) == (b"new", 0o640)
+    assert list(tmp_path.iterdir()) == [path]
