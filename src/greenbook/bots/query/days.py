@@ -34,12 +34,12 @@ NUMBERS = {word: number for number, word in enumerate(_SPELT.split(), 1)}
 
 _MONTH = f"(?P<month>{'|'.join(_MONTHS)})"
 _DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?"
-_YEAR = r"(?P<year>(?:19|2\d)\d\d)"
+_YEAR = r"(?P<year>(?:19|20)\d\d)"
 _OF_YEAR = rf"(?: (?:of )?{_YEAR})?"
 _BASIS = r"(?:(?P<basis>fiscal|calendar) )?"
 _UNIT = r"(?P<unit>day|week|month|quarter|year)"
 _PART = r"(?P<part>q[1-4]|h[12])"
-_NAMED_YEAR = r"(?:(?P<named>fy|fiscal|calendar)(?: year)? ?|year )?(?P<year>(?:19|2\d)\d\d)"
+_NAMED_YEAR = r"(?:(?P<named>fy|fiscal|calendar)(?: year)? ?|year )?(?P<year>(?:19|20)\d\d)"
 _DATES = (
     _YEAR + r"[-/](?P<month>\d\d?)[-/](?P<day>\d\d?)",
     _YEAR + r"-(?P<month>\d\d)",
@@ -54,6 +54,7 @@ _RANGES = (
     r"between (.+) and (.+)",
     r"(?:from )?(.+?) (?:to|until|till|through|thru|-) (.+)",
 )
+_TO_DATE = {"w": "week", "m": "month", "q": "quarter", "y": "year"}
 _ONE_DAY = timedelta(1)
 
 
@@ -76,6 +77,8 @@ def resolve_days(
     reader = _Reader(text, calendar, datetime.combine(today, time()), last_day, strict)
     try:
         start, end = reader.window(_tidy(text))
+    except QueryError:  # which is a ValueError too
+        raise
     except (ValueError, OverflowError):
         raise QueryError(f"'{text}' names a day that does not exist. {_EXAMPLES}") from None
     if start and end and start >= end:
@@ -97,9 +100,6 @@ def _tidy(text: str) -> str:
     return re.sub(r"\b([wmqy])td\b", lambda found: f"{_TO_DATE[found[1]]} to date", text)
 
 
-_TO_DATE = {"w": "week", "m": "month", "q": "quarter", "y": "year"}
-
-
 @dataclass(frozen=True)
 class _Reader:
     text: str
@@ -109,7 +109,7 @@ class _Reader:
     strict: bool
 
     def window(self, words: str) -> Window:
-        words = re.sub(r"^(?:in|on|during|for|over) ", "", words)
+        words = re.sub(r"^(?:in|on|during|for|over(?= [lp]ast| previous)) ", "", words)
         if words in ("all time", "all data"):
             return None, None
         if span := self._span(words):
@@ -167,6 +167,8 @@ class _Reader:
             try:
                 if (span := make(parts, year)).start <= latest:
                     return span
+            except QueryError:
+                raise
             except ValueError:
                 continue
         raise ValueError(parts)

@@ -119,14 +119,16 @@ def _slot(clauses: Clauses, terms: Sequence[Term]) -> None:
 
 
 def _mark(clauses: Clauses, terms: Sequence[Term]) -> None:
+    if terms[0].meaning == "maybe" and clauses.metrics:  # "revenue now" is about days
+        raise misplaced(terms)
     clauses.marks.add(terms[0].meaning or "and")
 
 
 _Take = Callable[[Clauses, Sequence[Term]], None]
 _PATTERNS: list[tuple[str, _Take]] = [
     ("^&|f", _mark),
-    ("i?(?:[TH]N?F|N[TH]F)|[TH]N|wN?F|N?F(?=i?HA*M)", _ranking),
-    (f"(?:i?H|[bi])?A*P?M(?:{_AND}A*M)*", _metrics),
+    ("i?(?:[TH]N?F|N[TH]F)|[TH]N|wN?F|N?F(?=HA*M)", _ranking),
+    (f"[Hbi]?A*P?M(?:{_AND}A*M)*", _metrics),
     (f"[be][FU](?:{_AND}[FU])*", _breakdowns),
     ("o?i?o?F?V(?:(?:,[&/]?|[&/])i?V)*(?:F(?!V))?(?:o(?!i?[FVD]))?", _filter),
     ("o?i?Do?|vi?D", _days),

@@ -98,7 +98,7 @@ def _breakdowns(base: QueryRequest, clauses: Clauses) -> dict[str, Any]:
     if named and set(base.breakdowns) - set(named):
         if "swap" in clauses.marks and len(base.breakdowns) == 1:
             pass
-        elif "split" in clauses.marks and not (base.ranking or top or base.drivers or base.share):
+        elif "split" in clauses.marks and not (top or _is_over_parts(base)):
             changes["breakdowns"] = list(dict.fromkeys([*base.breakdowns, *named]))
         else:
             raise NotPlainError(
@@ -112,6 +112,8 @@ def _breakdowns(base: QueryRequest, clauses: Clauses) -> dict[str, Any]:
                 "With two breakdowns, say which is the group, as in 'top 3 A in each B'."
             )
         changes["within"] = clauses.each[0]
+    if top and clauses.each and len(named) == 1:
+        raise misplaced([top])
     if ranked and not top:
         raise misplaced([ranked])
     if top:
@@ -123,6 +125,10 @@ def _breakdowns(base: QueryRequest, clauses: Clauses) -> dict[str, Any]:
             )
         changes["ranking"] = Ranking(count=clauses.count or 1, lowest=top.meaning == "lowest")
     return changes
+
+
+def _is_over_parts(request: QueryRequest) -> bool:
+    return bool(request.ranking or request.drivers or request.share or request.distribution)
 
 
 def _comparison(request: QueryRequest, clauses: Clauses, catalog: Catalog) -> dict[str, Any]:
@@ -198,9 +204,12 @@ def _check(request: QueryRequest, base: QueryRequest, clauses: Clauses) -> None:
 
 
 def _check_aggregate(term: Term, metric: str, request: QueryRequest, catalog: Catalog) -> None:
-    formula = formula_of(catalog.specs.get_metric(metric), catalog.specs, Frame())
+    spec = catalog.specs.get_metric(metric)
+    formula = formula_of(spec, catalog.specs, Frame())
     if term.meaning == "sum":
         fits = formula.is_additive
+    elif term.meaning == "count" and formula.is_additive:  # how many clicks, but not how many sales
+        fits = not (spec.format or "").startswith("currency")
     else:
         only = formula.only
         fits = not (formula.tree or only.denominator) and isinstance(

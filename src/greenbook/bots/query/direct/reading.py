@@ -95,7 +95,7 @@ def _values(reading: _Reading) -> set[Term]:
 
 
 def _prefers(winner: _Reading, reading: _Reading, catalog: Catalog) -> bool:
-    """A slice's value goes before a segment's that is spelt differently. The segment can be named."""
+    """A slice's value goes before a segment's that is spelt differently."""
     won, lost = set(winner) - set(reading), set(reading) - set(winner)
     if len(won) != 1 or len(lost) != 1:
         return False

@@ -20,12 +20,15 @@ from greenbook.bots.query.direct.vocabulary import (
     words_in,
 )
 from greenbook.metrics.errors import QueryError
+from greenbook.metrics.specs.model import SegmentSpec, SliceSpec
 
 _MOST_WORDS = 50
 _MOST_READINGS = 256
 _LONGEST_DAYS = 14
 _NAMED = (Role.METRIC, Role.FIELD, Role.VALUE)
 _LINKS = (Role.IN, Role.BY, Role.AND, Role.OR)
+_COUNT = re.compile(r"(?!(?:19|20)..$)[1-9][0-9]{0,5}")  # "top 2024 customers" names a year
+_TRAILING = re.compile(r"\bthe last (?:day|week|month|quarter|year)\b")
 _DAYS_HINT = re.compile(
     r"\d|day|week|month|quarter|year|half|td\b|time|jan|feb|mar|apr|may|ju[nl]|aug|sep|oct|nov|dec"
 )
@@ -50,7 +53,7 @@ class Wording:
         )
         self.metrics = list(dict.fromkeys(term.meaning for term in self.terms))
         self.metrics = self.metrics or list(earlier_metrics)
-        cuts = [*specs.segments.values(), *specs.slices.values()]
+        cuts: list[SliceSpec | SegmentSpec] = [*specs.segments.values(), *specs.slices.values()]
         self.entities = [
             entity
             for entity in dict.fromkeys(e for m in self.metrics for e in catalog.entities([m]))
@@ -103,6 +106,8 @@ class Wording:
             return False
         if winner.end - winner.start > term.end - term.start:
             # "Show US revenue" keeps both its readings: only a name hides a name.
+            if winner.role is Role.FILLER:
+                return False
             return winner.role in _NAMED or (
                 term.role not in _NAMED and winner.role in (Role.DAYS, Role.COMPARISON, term.role)
             )
@@ -146,7 +151,7 @@ class Wording:
         for key in self._spans:
             for role, meaning in GRAMMAR.get(key, ()):
                 yield from self._found(key, role, meaning)
-            if len(key) == 1 and (key[0] in NUMBERS or re.fullmatch(r"[1-9][0-9]{0,5}", key[0])):
+            if len(key) == 1 and (key[0] in NUMBERS or _COUNT.fullmatch(key[0])):
                 yield from self._found(key, Role.NUMBER, str(NUMBERS.get(key[0], key[0])))
 
     def _days(self) -> Iterator[Term]:
@@ -154,13 +159,16 @@ class Wording:
         for key, spans in self._spans.items():
             if len(key) > _LONGEST_DAYS or {key[0], key[-1]} & {",", "the"}:
                 continue
-            # "Previous" may count back from the last answer, and the last day may be the data's.
+            # "Previous" may count back from the last answer.
             if key[0] in ("in", "on", "for", "during") or "previous" in key:
                 continue
             if key[-2:] == ("last", "day") or not _DAYS_HINT.search(" ".join(key)):
                 continue
             for span in spans:
                 text = self._spelt(*span)
+                # "In the last year" may be the twelve months up to today.
+                if _TRAILING.search(self._spelt(max(span[0] - 1, 0), span[1]).casefold()):
+                    continue
                 try:
                     resolve_days(text, calendar, today)
                 except UnreadDaysError:
