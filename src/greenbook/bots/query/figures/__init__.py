@@ -1,4 +1,4 @@
-"""The check that every figure in a narrative traces to a result. docs/number-check.md has the rule."""
+"""The check that each figure of a narrative traces to a result: see docs/number-check.md."""
 
 from greenbook.bots.query.figures.check import unchecked_figures
 

@@ -18,6 +18,9 @@ _WAY = re.compile(
     rf"|\0 (?:(?P<rise>increase|rise|gain|growth)|decrease|drop|decline|fall|loss)\b",
     re.IGNORECASE,
 )
+_LEAD = re.compile(
+    r" (?:(?P<more>more|higher|greater|larger|above|ahead)|less|fewer|lower|smaller|below|behind)\b"
+)
 _COMPARING = re.compile(
     rf"\b(?:{_UP}|{_DOWN}|than|more|less|fewer|higher|lower|above|below|ahead|behind|gap|spread"
     r"|differ\w+|chang\w+|lead|leads|led|trail\w*|beat\w*|exceed\w*|short|apart|over|margin|vs"
@@ -35,7 +38,9 @@ class Clause:
     named: Focus  # all that the sentence names
     has_labels: bool  # of its own
     is_carried: bool  # the sentence names no row, so its focus is the last sentence's
-    way: int
+    way: int  # 1 or -1 if the words by the figure say up or down
+    lead: int  # 1 or -1 if they say more or less than `base`
+    base: Focus  # what follows "5% more than" or "twice"
 
     @property
     def compares(self) -> bool:
@@ -66,12 +71,18 @@ def clauses_of(
                 before = text[max(start, figure.start - 40) : figure.start].lower()
                 way = _WAY.search(f"{before}\0{text[figure.end : end][:12]}")
                 sign = 0 if not way else 1 if way["up"] or way["rise"] else -1
-                all_named = {**focus, **named} if not is_carried else {**last, **named}
+                than = _LEAD.match(text, figure.end)
+                lead = 0 if not than else 1 if than["more"] else -1
+                following = (name for name in mentioned if figure.end <= name.start < after)
+                is_relative = than or re.match(r" (?:as|that|what)\b", text[figure.end : end])
+                base = _focus(following) if is_relative else {}
+                all_named = {**(last if is_carried else focus), **named}
+                if base and all(all_named[name] == base[name] for name in base):
+                    # In "It is 5% more than B", the subject is in the last sentence.
+                    all_named |= {name: base[name] | last.get(name, base[name]) for name in base}
                 words, has_labels = text[first:after].lower(), bool(_labels(here))
-                yield (
-                    figure,
-                    Clause(words, sentence, before, focus, all_named, has_labels, is_carried, sign),
-                )
+                about = (focus, all_named, has_labels, is_carried, sign, lead, base)
+                yield figure, Clause(words, sentence, before, *about)
         if sentence.strip():
             last = named or last
             heading = named if not own and stop[0] == "\n" else heading

@@ -1,10 +1,12 @@
 """One finding, indexed so that a few rows can be found among very many."""
 
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import cached_property
+from math import isfinite
 from typing import Any
 
 from greenbook.bots.query.figures.dates import Moment, moment_of
@@ -37,6 +39,34 @@ class Entry:
         return {name: value for name, value in cells if value is not None}
 
 
+class Rows(list[Entry]):
+    """Some rows of a ledger. Each figure of a text asks about them, so answers are kept."""
+
+    @cached_property
+    def landmarks(self) -> list[Entry]:
+        return _landmarks(self)
+
+    def with_a_cell_between(self, low: float, high: float) -> list[Entry]:
+        """Signs are left aside."""
+        found: list[Entry] = []
+        for sizes, entries in self._by_size:
+            found += entries[bisect_left(sizes, low) : bisect_right(sizes, high)]
+        return found
+
+    @cached_property
+    def _by_size(self) -> list[tuple[list[float], list[Entry]]]:
+        columns = [[entry.value for entry in self]]
+        for more in self[0].ledger.more.values() if self else ():
+            columns.append([more[entry.place] for entry in self])
+        indexes = []
+        for column in columns:
+            # One row stands for all that repeat a size, as each does a distribution's median.
+            by_size = {abs(v): e for v, e in zip(column, self, strict=True) if v and isfinite(v)}
+            sizes = sorted(by_size)
+            indexes.append((sizes, [by_size[size] for size in sizes]))
+        return indexes
+
+
 class Ledger:
     def __init__(self, finding: Finding) -> None:
         self.id, self.facts, table = finding.id, finding.facts, finding.table
@@ -57,7 +87,7 @@ class Ledger:
         for parts in self.series:
             for part in parts:
                 self.groups[part].append(parts)
-        self._found: dict[object, list[Entry]] = {}
+        self._found: dict[object, Rows] = {}
 
     @cached_property
     def periods(self) -> dict[str, Moment]:
@@ -89,7 +119,7 @@ class Ledger:
             counts.add((date.fromisoformat(days[1]) - date.fromisoformat(days[0])).days + 1)
         return counts - {0}
 
-    def rows(self, focus: Focus, *, totals: bool = False) -> list[Entry]:
+    def rows(self, focus: Focus, *, totals: bool = False) -> Rows:
         """The totals in the focus's periods, or else the other rows that agree with its labels."""
         key = (frozenset(focus.items()), totals)
         if key not in self._found:
@@ -97,13 +127,13 @@ class Ledger:
             named = ((name, value) for name, values in labels.items() for value in values)
             groups = dict.fromkeys(p for part in named for p in self.groups.get(part, ()))
             periods = focus.get(PERIOD) if self.is_timed else None
-            self._found[key] = [
+            self._found[key] = Rows(
                 entry
                 for parts in ([()] if totals else groups if labels else filter(None, self.series))
                 if not labels or all(v in labels.get(name, (v,)) for name, v in parts)
                 for entry in self.series.get(parts, ())
                 if not periods or entry.period in periods
-            ]
+            )
         return self._found[key]
 
     def wholes(self, entry: Entry) -> list[Entry]:
@@ -133,7 +163,7 @@ class Ledger:
         return {kind: sorted(values, reverse=True) for kind, values in peers.items()}
 
 
-def landmarks(entries: Iterable[Entry]) -> list[Entry]:
+def _landmarks(entries: Iterable[Entry]) -> list[Entry]:
     """The rows that can be meant without a name: the highest and lowest, the first and last."""
     by_metric = defaultdict(list)
     for entry in entries:

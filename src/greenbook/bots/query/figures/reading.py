@@ -58,7 +58,7 @@ _FIGURE = re.compile(
         (?:e(?P<power>[-+]?\d{{1,2}})\b)?
         (?:\ ?(?P<scale>{"|".join(_LARGE)}|bn|mn|(?-i:[KMB]))\b|(?P<letter>mm|[kmbt])\b)?
       | \b(?P<words>(?:half\ a\ )?{_WORD}
-            (?:(?:[ -]|(?<=hundred)\ and\ |(?<=thousand)\ and\ |\ point\ |\ and\ a\ half\ ){_WORD})*)
+          (?:(?:[ -]|(?<=hundred)\ and\ |(?<=thousand)\ and\ |\ point\ |\ and\ a\ half\ ){_WORD})*)
     )
     (?:\ ?(?P<points>(?:percentage[ -]|%\ ?)?(?:points?|pts?)\b|pp\b)
       |\ ?(?P<basis>basis\ points?|bps)\b
@@ -120,13 +120,13 @@ def _figure(match: re.Match[str], text: str) -> Figure | None:
         size, step = _spelt(match["words"].lower())
     else:
         whole, _, places = match["digits"].replace(",", "").partition(".")
-        size = float("nan" if "." in places else f"0{whole}.{places}")
+        size = float("nan" if "." in places or len(whole) > 99 else f"0{whole}.{places}")
         step = 10.0 ** -min(len(places), 300)
         if not places and size:
             is_hedged = _HEDGE.search(text, max(match.start() - 15, 0), match.start())
-            zeros = min(len(whole) - len(whole.rstrip("0")), 300)
+            zeros = len(whole) - len(whole.rstrip("0"))
             if (is_hedged and size * scale >= 100) or zeros >= 3:
-                step = 10.0 ** min(zeros, max(min(len(whole), 300) - 2, 0))
+                step = 10.0 ** min(zeros, max(len(whole) - 2, 0), 99)
     sign = {"-": -1, "–": -1, "+": 1}.get(match["sign"] or match["late_sign"], 0)
     currency = unit and _CURRENCIES.get(unit.lower(), unit.upper())
     return Figure(*match.span(), size * scale, step * scale, form, sign, currency, scale)

@@ -35,7 +35,9 @@ class Shown:
             )
             if match["marker"]:  # "42. That is the answer" is no list
                 number = int(match["marker"].strip(" \t>.)"))
-                item, seen = (number, "") if number <= item + 1 else (item, match["marker"])
+                if number > item + 1:
+                    continue
+                item = number
             pieces += source[done : match.start()], seen
             origins += [(n, n + 1) for n in range(done, match.start())] + [match.span()] * len(seen)
             done = match.end()

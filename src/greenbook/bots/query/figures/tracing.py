@@ -6,8 +6,8 @@ from itertools import chain
 
 from greenbook.bots.query.figures.amounts import Amount, Sense, cells, differences, share
 from greenbook.bots.query.figures.clauses import Clause
-from greenbook.bots.query.figures.ledger import PERIOD, Entry, Focus, Ledger, landmarks
-from greenbook.bots.query.figures.reading import Figure, Form
+from greenbook.bots.query.figures.ledger import PERIOD, Entry, Focus, Ledger, Rows
+from greenbook.bots.query.figures.reading import Figure, Form, figures_in
 
 _MOST_NAMED = 12
 _NEIGHBOURS = 50  # on each side of a figure, in steps of its last digit
@@ -21,26 +21,29 @@ _EXTREMES = r"highest|lowest|best|worst|top|bottom|peak\w*|largest|smallest|rang
 def traces(figure: Figure, clause: Clause, ledgers: Sequence[Ledger]) -> bool:
     meant: list[Entry] = []
     named: list[Entry] = []
-    crowd: list[Entry] = []
+    crowds: list[Rows] = []
     for ledger in ledgers:
         for rows in _rows_meant(clause, ledger):
             meant += _few(rows, clause.focus)
-            crowd += rows
+            crowds.append(rows)
         if set(clause.named) - {PERIOD}:
             named += _few(ledger.rows(clause.named), clause.named)
         named += _few(ledger.rows(clause.named, totals=True), clause.named)
+    is_between_rows = bool(set(clause.base) - {PERIOD})
+    alone = [] if is_between_rows else meant
     amounts = chain(
-        (amount for entry in meant for amount in cells(entry)),
-        (amount for entry in meant for amount in _worked_out(entry, figure, clause)),
+        (amount for entry in alone for amount in cells(entry)),
+        (amount for entry in alone for amount in _worked_out(entry, figure, clause)),
         _between(meant, list(dict.fromkeys([*meant, *named])), figure, clause),
         _sums(named, clause),
+        _sums_of_the_top(meant, clause),
     )
-    return any(amount.fits(figure, clause.way) for amount in amounts) or _stands_out(
-        figure, clause, crowd
-    )
+    if any(amount.fits(figure, clause.way) for amount in amounts):
+        return True
+    return not is_between_rows and _stands_out(figure, clause, crowds)
 
 
-def _rows_meant(clause: Clause, ledger: Ledger) -> Iterator[list[Entry]]:
+def _rows_meant(clause: Clause, ledger: Ledger) -> Iterator[Rows]:
     focus = clause.focus
     labels = {value for name, values in focus.items() if name != PERIOD for value in values}
     kept = {
@@ -51,11 +54,10 @@ def _rows_meant(clause: Clause, ledger: Ledger) -> Iterator[list[Entry]]:
     if not clause.has_labels or clause.says(_TOTAL) or labels & kept:
         yield ledger.rows(focus, totals=True)
     if not labels or clause.is_carried or (labels <= kept and not ledger.rows(focus)):
-        rows = ledger.rows({name: values for name, values in focus.items() if name == PERIOD})
-        yield rows
+        yield ledger.rows({name: values for name, values in focus.items() if name == PERIOD})
 
 
-def _few(rows: list[Entry], focus: Focus) -> list[Entry]:
+def _few(rows: Rows, focus: Focus) -> list[Entry]:
     """All the rows if each is named in full, or else those that need no name."""
     if len(rows) <= _MOST_NAMED * 4 and all(
         (not row.period or PERIOD in focus) and all(name in focus for name, _ in row.parts)
@@ -64,7 +66,7 @@ def _few(rows: list[Entry], focus: Focus) -> list[Entry]:
         periods = {row.period for row in rows}
         if len(periods) <= 4:
             return rows
-    return landmarks(rows)
+    return rows.landmarks
 
 
 def _worked_out(entry: Entry, figure: Figure, clause: Clause) -> Iterator[Amount]:
@@ -128,12 +130,19 @@ def _between(
                     yield from share(one.value, other.value)
             elif all(apart) or not _is_pair(one, other, clause):
                 continue
-            if apart[1] and one.period < other.period:
-                if clause.says(r"lower|less|fewer|below|behind"):
+            if clause.base and one.ledger is other.ledger:
+                if _is_in(other, clause.base) and (one.value - other.value) * clause.lead >= 0:
                     yield from differences(one.value, other.value, one.format, Sense.gap)
-            elif _compares(figure, clause):
-                sense = Sense.move if apart[1] else Sense.gap
-                yield from differences(one.value, other.value, one.format, sense)
+            elif apart[1]:
+                if one.period > other.period and _compares(figure, clause):
+                    yield from differences(one.value, other.value, one.format, Sense.move)
+            elif clause.compares or figure.form in (Form.times, Form.points):
+                yield from differences(one.value, other.value, one.format, Sense.gap)
+
+
+def _is_in(entry: Entry, focus: Focus) -> bool:
+    parts = (*entry.parts, (PERIOD, entry.period)) if entry.period else entry.parts
+    return all(value in focus.get(name, (value,)) for name, value in parts)
 
 
 def _is_pair(one: Entry, other: Entry, clause: Clause) -> bool:
@@ -157,7 +166,7 @@ def _compares(figure: Figure, clause: Clause) -> bool:
 
 def _sums(named: list[Entry], clause: Clause) -> Iterator[Amount]:
     """Of the rows that the sentence names, with its share, and what is left."""
-    if not clause.says(_SUM):
+    if not re.search(rf"\b(?:{_SUM})\b", clause.sentence):
         return
     sets: dict[object, list[Entry]] = {}
     for entry in named:
@@ -174,11 +183,28 @@ def _sums(named: list[Entry], clause: Clause) -> Iterator[Amount]:
             yield from share(part, whole.value)
 
 
-def _stands_out(figure: Figure, clause: Clause, crowd: Iterable[Entry]) -> bool:
+def _sums_of_the_top(meant: list[Entry], clause: Clause) -> Iterator[Amount]:
+    """As in "the top three make up 58%"."""
+    for count in figures_in(clause.sentence):
+        if not (count.is_count and clause.sentence.endswith("top ", 0, count.start)):
+            continue
+        for entry in meant:
+            peers = entry.ledger.peers(entry) if entry.format not in ("percentage", "ratio") else []
+            if entry.parts and len(peers) >= count.size:
+                together = sum(peers[: int(count.size)])
+                yield Amount(together, entry.format)
+                for whole in entry.ledger.wholes(entry):
+                    yield from share(together, whole.value)
+
+
+def _stands_out(figure: Figure, clause: Clause, crowds: Iterable[Rows]) -> bool:
     """A cell of a row that is not named counts only if figures close to this one would fail."""
     if not figure.size >= figure.step * 100:
         return False
     reach, is_found, lucky = figure.step * _NEIGHBOURS, False, set()
+    unit = 100 if figure.form in (Form.percent, Form.points) else 1
+    low, high = (figure.size - reach) / unit, (figure.size + reach) / unit
+    crowd = (entry for rows in crowds for entry in rows.with_a_cell_between(low, high))
     for amount in (amount for entry in crowd for amount in cells(entry)):
         if (value := amount.in_form(figure)) is None or abs(abs(value) - figure.size) > reach:
             continue

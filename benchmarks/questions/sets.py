@@ -1,0 +1,59 @@
+"""The two sets of questions, each with its catalog and a database for its own SQL."""
+
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+import duckdb
+import yaml
+from pyarrow import parquet
+
+from tests.support.flights import flight_tables
+
+HERE = Path(__file__).parent
+HOTEL = HERE.parents[1] / "examples" / "hotel"
+
+
+@dataclass(frozen=True)
+class Question:
+    ask: str
+    sql: str | None = None  # gives labels and then a number. None: it must be refused
+    after: str | None = None  # the question that this one follows up
+    column: str = "metric_value"  # of the result, which the number is compared with
+    free: bool = False  # worded so that only a model is expected to read it
+    at_least: bool = False  # a result with further rows is right too
+
+
+@dataclass(frozen=True)
+class QuestionSet:
+    name: str
+    catalog: Path
+    database: duckdb.DuckDBPyConnection
+    today: date
+    questions: list[Question]
+
+
+def hotel():
+    database = duckdb.connect()
+    for name in ("bookings", "hotels"):
+        database.read_csv(str(HOTEL / f"{name}.csv")).to_table(name)
+    database.execute("CREATE VIEW b AS FROM bookings JOIN hotels ON hotel_id = id")
+    database.execute("CREATE VIEW s AS FROM b WHERE status = 'stayed'")
+    return _read("hotel", HOTEL, database)
+
+
+def flights(folder):
+    """The catalog and its data are written to `folder`."""
+    database = duckdb.connect()
+    for name in ("flights", "airlines"):
+        parquet.write_table(flight_tables()[name], folder / f"{name}.parquet")
+        database.register(name, flight_tables()[name])
+    database.execute("CREATE VIEW f AS FROM flights JOIN airlines USING (carrier)")
+    (folder / "specs.yaml").write_bytes((HERE / "flights_catalog.yaml").read_bytes())
+    return _read("flights", folder, database)
+
+
+def _read(name, catalog, database):
+    written = yaml.safe_load((HERE / f"{name}.yaml").read_text(encoding="utf-8"))
+    questions = [Question(**each) for each in written["questions"]]
+    return QuestionSet(name, catalog, database, written["today"], questions)
