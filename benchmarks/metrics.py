@@ -4,7 +4,7 @@ Both run on one DuckDB file, interleaved, and their results must be equal.
 """
 
 import math
-import resource
+import re
 import statistics
 import subprocess
 import sys
@@ -96,8 +96,8 @@ def measure(path, rows):
         compute = MetricCompute(SpecCache.from_string(SPECS), connections).compute
         for arguments, _ in CASES.values():
             compute(**arguments).to_pyarrow()
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
-        db.execute(f"ATTACH '{path}' AS b (READ_ONLY); USE b")
+        peak = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) // 1024
+        db.execute(f"ATTACH '{path}' AS b (READ_ONLY); USE b; SET enable_progress_bar = false")
         for name, (arguments, sql) in CASES.items():
             times = []
             for _ in range(ROUNDS):

@@ -3,7 +3,9 @@
 TYPE_CHECKING = False  # as typing's own, which would have to be imported
 if TYPE_CHECKING:
     from greenbook.bots.chat import ChatBot as ChatBot
+    from greenbook.bots.definition.bot import DefinitionBot as DefinitionBot
     from greenbook.bots.function import chat_with as chat_with
+    from greenbook.bots.query.bot import QueryBot as QueryBot
     from greenbook.core.errors import GreenbookError as GreenbookError
     from greenbook.core.mock import mock_chat as mock_chat
     from greenbook.core.transcript import Conversation as Conversation
@@ -20,9 +22,11 @@ _HOMES = {
     "ChatBot": "bots.chat",
     "ConnectionManager": "metrics",
     "Conversation": "core.transcript",
+    "DefinitionBot": "bots.definition.bot",
     "GreenbookError": "core.errors",
     "Message": "core.transcript",
     "MetricCompute": "metrics",
+    "QueryBot": "bots.query.bot",
     "Role": "core.transcript",
     "SpecCache": "metrics",
     "chat_with": "bots.function",

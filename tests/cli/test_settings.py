@@ -19,7 +19,8 @@ from greenbook.core.errors import InputError, ModelError
 from greenbook.core.options import model_settings
 from greenbook.core.protocol import Setup
 from greenbook.engine.seat import Seat
-from greenbook.models.http import CA_VARIABLES, PROXY_VARIABLES, http_client
+from greenbook.models.http import PROXY_VARIABLES, http_client
+from greenbook.models.tls import CA_VARIABLES
 from tests.support.provider import MODELS, Failure
 
 

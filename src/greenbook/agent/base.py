@@ -43,7 +43,10 @@ class Bot(ABC, Generic[PayloadT]):
     """The most model requests in one turn, which is what ends a tool loop."""
 
     streams_text = True
-    """False holds the text back until the response is made, for bots that check or rewrite it."""
+    """False holds back the model's text and reasoning, for bots that check or rewrite it."""
+
+    always_uses_model = True
+    """False leaves a local model unloaded until a request really goes to it."""
 
     _toolset: FunctionToolset[Any]
 
@@ -96,6 +99,9 @@ class Bot(ABC, Generic[PayloadT]):
                 added = without_system_prompt(added) if self._message_history else added
                 self._message_history = [*self._message_history, *added]
             return response
+
+    async def offer(self, response: BotResponse[PayloadT]) -> None:
+        """The terminal calls this after showing a response, for anything that needs a yes."""
 
     def ask_sync(self, message: Prompt, **options: Any) -> BotResponse[PayloadT]:
         return wait_for(self.ask(message, **options))
@@ -244,6 +250,7 @@ class Bot(ABC, Generic[PayloadT]):
         agent, added = self._agent, len(self._added_tools)
         final_text = agent.output_type is str and not agent._output_validators
         call.shows_text &= self.streams_text and final_text
+        call.shows_thinking = self.streams_text
         call.known_tools = lambda name: name not in self._added_tools[added:]
         ours = [*self._capabilities.values(), *call.capabilities(self._model)]
         with agent.override(capabilities=[agent.root_capability, *ours]):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from pydantic_ai import RunContext
+from pydantic_ai import AgentRunResult, RunContext
 from pydantic_ai import exceptions as errors
 from pydantic_ai.capabilities import AbstractCapability, WrapToolExecuteHandler
 from pydantic_ai.messages import (
@@ -55,16 +55,20 @@ class StoppedShort(ModelError):
 class Call(AbstractCapability[Any]):
     emit: Callable[[BotEvent], None] = lambda event: None
     shows_text: bool = True
+    shows_thinking: bool = True
     known_tools: Callable[[str], bool] = lambda name: True
     started: datetime = field(default_factory=lambda: datetime.now(UTC))
     chunks: list[str] = field(default_factory=list)
     _run: RunContext[Any] | None = None
+    _finished: list[ModelMessage] | None = None
     _stopped: ModelResponse | None = None
     _step_with_text: int = 0
 
     @property
     def messages(self) -> list[ModelMessage]:
         """What the run has added so far, even if it failed."""
+        if self._finished is not None:
+            return self._finished
         run = self._run
         added = [m for m in run.messages if m.run_id == run.run_id] if run else []
         if self._stopped and not (added and isinstance(added[-1], ModelResponse)):
@@ -78,6 +82,10 @@ class Call(AbstractCapability[Any]):
     def capabilities(self, model: Model) -> list[AbstractCapability[Any]]:
         return [self, _Deltas(self)] if _can_stream(model) else [self]
 
+    def add_thought(self, delta: ThinkingDelta) -> None:
+        if self.shows_thinking:
+            self.emit(delta)
+
     def add_text(self, text: str, step: int) -> None:
         if not text or not self.shows_text:
             return
@@ -90,8 +98,14 @@ class Call(AbstractCapability[Any]):
     async def before_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
-        self._run = ctx
+        self._run, self._finished = ctx, None
         return request_context
+
+    async def after_run(
+        self, ctx: RunContext[Any], *, result: AgentRunResult[Any]
+    ) -> AgentRunResult[Any]:
+        self._finished = result.new_messages()  # a run may end without any request to a model
+        return result
 
     async def after_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
@@ -162,7 +176,7 @@ class _Deltas(AbstractCapability[Any]):
                 if isinstance(delta, TextDelta):
                     self.call.add_text(delta.text, ctx.run_step)
                 else:
-                    self.call.emit(delta)
+                    self.call.add_thought(delta)
 
         async for event in stream:
             if isinstance(event, PartStartEvent) and getattr(event.part, "id", "") == "content":
@@ -177,7 +191,7 @@ class _Deltas(AbstractCapability[Any]):
                     PartDeltaEvent(delta=ThinkingPartDelta(content_delta=str(text)))
                     | PartStartEvent(part=ThinkingPart(content=text))
                 ) if text:
-                    self.call.emit(ThinkingDelta(text))
+                    self.call.add_thought(ThinkingDelta(text))
             yield event
         show(splitter.finish())
 

@@ -10,6 +10,9 @@ from pydantic_ai.messages import ModelMessage, ModelResponse, ToolCallPart, Tool
 
 from greenbook.agent.store import RESULT_ID
 
+NO_MODEL = "no-model"
+"""The `model_name` of a response that code wrote. It counts as no request."""
+
 
 class ToolCall(BaseModel):
     model_config = ConfigDict(frozen=True)
@@ -60,7 +63,7 @@ def trace_of(messages: Sequence[ModelMessage], run_start: datetime) -> RunTrace:
         if isinstance(message, ModelResponse)
         for call in message.tool_calls
     ]
-    used = [message.usage for message in messages if isinstance(message, ModelResponse)]
+    used = [m.usage for m in messages if isinstance(m, ModelResponse) and m.model_name != NO_MODEL]
     costs = [usage.cost for usage in used if usage.cost is not None]
     usage = Usage(
         requests=len(used),

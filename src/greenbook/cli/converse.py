@@ -13,7 +13,7 @@ from greenbook.core.config import Config, load_config
 from greenbook.core.decoding import from_system
 from greenbook.core.errors import ExitStatus, InputError
 from greenbook.core.paths import absolute
-from greenbook.core.records import replace
+from greenbook.core.records import dataclass, replace
 from greenbook.logbook.database import damaged
 from greenbook.logbook.store import Chat, Logbook
 from greenbook.terminal import endings, keyboard, notices
@@ -21,7 +21,20 @@ from greenbook.terminal.desk import Desk
 from greenbook.terminal.display import Display
 
 
-def converse(flags: Flags) -> int:
+@dataclass(frozen=True)
+class ShippedBot:
+    """A resumed chat of the same `family` keeps its own catalog, unless another was named."""
+
+    family: str
+    reference: str
+    is_default: bool
+
+    def seated_in(self, chat: Chat) -> Chat:
+        keeps_its_own = self.is_default and (chat.bot or "").startswith(self.family)
+        return chat if keeps_its_own else replace(chat, bot=self.reference)
+
+
+def converse(flags: Flags, bot: ShippedBot | None = None) -> int:
     interactive = flags.interactive or (not flags.question and sys.stdin.isatty())
     config = load_config()
     flags = _with_persona(flags, config)
@@ -41,7 +54,8 @@ def converse(flags: Flags) -> int:
             if interactive or flags.resume == "":
                 keyboard.take_keyboard()
                 stack.enter_context(keyboard.typing_ahead())
-            desk.open(_with_flags(_chosen_chat(flags, config, record.shelf), flags))
+            chosen = _with_flags(_chosen_chat(flags, config, record.shelf, bot), flags)
+            desk.open(bot.seated_in(chosen) if bot else chosen)
             if not interactive:
                 return _answer_once(desk, question, flags)
             from greenbook.terminal.repl import chat
@@ -97,7 +111,7 @@ def _question(flags: Flags) -> str:
     return "\n\n".join(part for part in parts if part.strip())
 
 
-def _chosen_chat(flags: Flags, config: Config, book: Logbook) -> Chat:
+def _chosen_chat(flags: Flags, config: Config, book: Logbook, bot: ShippedBot | None) -> Chat:
     if sum([flags.latest, bool(flags.chat), flags.resume is not None]) > 1:
         raise InputError("-c, --chat and --resume each choose a chat. Use one of them.")
     if flags.resume:
@@ -112,8 +126,8 @@ def _chosen_chat(flags: Flags, config: Config, book: Logbook) -> Chat:
     if new.name:
         return book.find(new.name) or new
     if flags.latest:
-        if latest := book.chats(limit=1):
-            return latest[0]
+        if latest := book.latest(bot.family if bot else ""):
+            return latest
         notices.note("There is no earlier chat, so this is a new one.")
     return new
 

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from greenbook.cli.flags import Flags
-from greenbook.client.session import Session
 from greenbook.core.decoding import read_text
 from greenbook.core.errors import ExitStatus, GreenbookError, InputError
 from greenbook.core.printable import printable, printable_json
+from greenbook.core.protocol import ASK_CATALOG
 from greenbook.core.turn import Ending, Turn, Usage
 from greenbook.terminal import endings, notices
 from greenbook.terminal.desk import Desk
@@ -42,7 +42,7 @@ def answer_in_form(desk: Desk, question: str, flags: Flags) -> int:
         notices.note(turn.reply)
     endings.report(turn, interactive=False)
     if flags.json:
-        print(printable_json(_whole_response(desk.session, turn)))
+        print(printable_json(_whole_response(desk, turn)))
     elif complete and flags.extract:
         return _print_code(turn.reply or "")
     elif complete:
@@ -61,12 +61,17 @@ def _print_code(reply: str) -> int:
     raise GreenbookError("The reply has no code block. Ask for one, or leave out -x.")
 
 
-def _whole_response(session: Session, turn: Turn) -> dict[str, Any]:
+def _whole_response(desk: Desk, turn: Turn) -> dict[str, Any]:
     """The same keys for every status, even where no bot got to answer."""
+    session = desk.session
     response = json.loads(session.last.response) if session.last else {}
     if session.preferences.schema and turn.ending is Ending.COMPLETE and turn.reply:
         response["payload"] = json.loads(turn.reply)
     usage, chat = vars(turn.usage or Usage()), session.record.chat
+    if (chat.bot or "").startswith(ASK_CATALOG):
+        result_id = (response.get("payload") or {}).get("primary_result_id")
+        rows = session.command("rows", result_id, desk.display).text if result_id else "[]"
+        response["rows"] = json.loads(rows)
     saved = session.record.shelf.find(chat.key)
     return {
         "status": "error",

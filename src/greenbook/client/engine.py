@@ -1,12 +1,12 @@
 """The front's end of the connection to an engine."""
 
+import _socket
 import os
 import select
 import signal
-import socket
 import time
 from collections import deque
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from greenbook.client import warm
 from greenbook.core.config import Config
@@ -27,15 +27,15 @@ def launch(config: Config) -> "Engine":
         engine = Engine(connection)
         if engine.greet():
             return engine
-    ours, theirs = socket.socketpair()
-    with theirs:
+    ours, theirs = _socket.socketpair()
+    with closing(theirs):
         return Engine(ours, spawn("greenbook.engine", [], theirs.fileno(), os.environ))
 
 
 class Engine:
     """Requests wait in line until it is ready."""
 
-    def __init__(self, connection: socket.socket, child: int | None = None) -> None:
+    def __init__(self, connection: _socket.socket, child: int | None = None) -> None:
         connection.setblocking(False)
         self._socket, self._child, self._pid = connection, child, child
         self._unsent = memoryview(b"")

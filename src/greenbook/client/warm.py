@@ -1,7 +1,7 @@
 """Finding and starting the warm parent. This module is light, so the fork overlaps our imports."""
 
+import _socket  # the socket module adds 4 ms, and nothing that is needed here
 import os
-import socket
 import sys
 from contextlib import suppress
 from functools import cache
@@ -9,7 +9,7 @@ from functools import cache
 from greenbook.core.peer import is_own_user
 from greenbook.core.residents import Resident, residents_allowed, start_up_variables
 
-_dialled: list[socket.socket] = []
+_dialled: list[_socket.socket] = []
 
 
 @cache
@@ -31,11 +31,11 @@ def dial_ahead() -> None:
         _dialled.append(connection)
 
 
-def dial() -> socket.socket | None:
+def dial() -> _socket.socket | None:
     if _dialled:
         return _dialled.pop()
     if resident := parent():
-        connection = socket.socket(socket.AF_UNIX)
+        connection = _socket.socket(_socket.AF_UNIX)
         connection.setblocking(False)  # a hung parent's queue may be full
         with suppress(OSError):
             connection.connect(resident.socket)

@@ -45,7 +45,7 @@ def too_large(name: str, limit: int = MAX_INPUT_BYTES) -> InputError:
 def decode_text(data: bytes, name: str) -> str:
     """UTF-8, UTF-16, UTF-32 or Windows-1252, with every kind of line end made a newline."""
     try:
-        text = data.decode(_encoding(data, name))
+        text = data.decode(encoding_of(data, name))
     except UnicodeDecodeError:
         text = None
     if text is None or _is_binary(text):
@@ -56,7 +56,7 @@ def decode_text(data: bytes, name: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _encoding(data: bytes, name: str) -> str:
+def encoding_of(data: bytes, name: str) -> str:
     for mark, encoding in _BOMS:
         if data.startswith(mark):
             return encoding

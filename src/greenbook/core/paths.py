@@ -29,7 +29,11 @@ def models_folder() -> "Path":
 
     if chosen := os.environ.get("GREENBOOK_MODELS"):
         return Path(absolute(chosen))
-    return Path(_platform_folder("XDG_CACHE_HOME", ".cache", "Caches"), "models")
+    return Path(cache_folder(), "models")
+
+
+def cache_folder() -> str:
+    return _platform_folder("XDG_CACHE_HOME", ".cache", "Caches")
 
 
 def absolute(path: str) -> str:

@@ -7,12 +7,18 @@ from binascii import a2b_base64, b2a_base64
 
 from greenbook.core.choice import ModelChoice
 from greenbook.core.events import BotEvent
+from greenbook.core.exhibit import Chart, Exhibit, Series
 from greenbook.core.records import dataclass
 from greenbook.core.turn import Attachment, Result, Turn, Usage
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
+
+
+# A shipped bot is named KIND:PATH. Chats store these, so they never change.
+ASK_CATALOG, ASK_FILE, DEFINE = "@ask", "@ask-file", "@define"
+QUERY_FACTS = b"greenbook.query"  # the key, in a stored table's metadata, of how it was computed
 
 
 @dataclass(frozen=True)
@@ -118,14 +124,16 @@ class Done:
     results: tuple[Result, ...] = ()
     response: str = "{}"  # the whole BotResponse as JSON
     context: str = ""  # what the last request held, in words
+    exhibit: Exhibit | None = None
     outgrown: bool = False  # the chat no longer fits the window
     learned_window: int | None = None
 
 
 @dataclass(frozen=True)
 class Output:
-    text: str
+    text: str = ""
     markdown: bool = False
+    exhibit: Exhibit | None = None
 
 
 @dataclass(frozen=True)
@@ -136,7 +144,7 @@ class Failure:
 Request = Hello | Prepare | Ask | Command | Answer | Cancel
 Event = BotEvent | Ready | Notice | Progress | Confirm | Done | Output | Failure
 
-_NESTED = (Setup, Place, ModelChoice, Turn, Attachment, Result, Usage)
+_NESTED = (Setup, Place, ModelChoice, Turn, Attachment, Result, Usage, Exhibit, Chart, Series)
 _TYPES: dict[str, Any] = {
     kind.__name__: kind for kind in (*Request.__args__, *Event.__args__, *_NESTED)
 }

@@ -1,25 +1,21 @@
 """The bot that a setup describes, with whatever must be closed when it leaves."""
 
-import inspect
-from typing import Any
-
 from pydantic_ai.capabilities import Capability
 from pydantic_ai.exceptions import UserError
 from pydantic_ai.models import Model
 
-from greenbook.agent import Bot, Window
+from greenbook.agent import Window
 from greenbook.agent.retry import DEFAULT_TIMEOUT, Retry
-from greenbook.bots.chat import ChatBot
 from greenbook.core.config import load_config
-from greenbook.core.errors import GreenbookError, InputError
+from greenbook.core.errors import InputError
 from greenbook.core.options import model_settings
 from greenbook.core.protocol import Setup
 from greenbook.core.residents import residents_allowed
+from greenbook.engine.bots import make_bot
 from greenbook.engine.media import WithoutUnreadableMedia
 from greenbook.engine.options import with_options
 from greenbook.logbook.branch import Branch
 from greenbook.models.resolve import prepare_model, release_model, resolve_model
-from greenbook.tools.importing import describe, load_object
 from greenbook.tools.limits import ToolLimits
 from greenbook.tools.toolbox import Toolbox
 
@@ -42,7 +38,7 @@ class Seat:
             else Toolbox(setup.tools, config)
         )
         try:
-            self.bot = _bot(setup, self.model)
+            self.bot = make_bot(setup, self.model)
             for tool in self.toolbox.tools:
                 self.bot.add_tool(tool)
         except UserError as error:
@@ -66,7 +62,8 @@ class Seat:
         self.bot.store.restore(branch.results(known=self.bot.store))
 
     async def get_ready(self) -> None:
-        await prepare_model(self.bot.model)
+        if self.bot.always_uses_model:
+            await prepare_model(self.bot.model)
         if self.setup.tools and not self.bot.model.profile.get("supports_tools", True):
             raise InputError(
                 f"The model '{self.setup.model.name}' has no tools. Choose another with -m, or "
@@ -81,32 +78,5 @@ class Seat:
             await self.toolbox.close()
 
 
-def _bot(setup: Setup, model: Model) -> Bot[Any]:
-    if setup.schema is None:
-        return _own_bot(setup.bot, model) if setup.bot else ChatBot(model)
-    if setup.bot:
-        raise InputError("A bot decides its own output. Use --json in place of --schema.")
-    from greenbook.engine.schema import Schema, SchemaBot
-
-    return SchemaBot(model, Schema(setup.schema))
-
-
 def _same_model(one: Setup, other: Setup) -> bool:
     return (one.model, one.context_window) == (other.model, other.context_window)
-
-
-def _own_bot(reference: str, model: Model) -> Bot[Any]:
-    found = load_object(reference)
-    if isinstance(found, Bot):
-        return found
-    if not (isinstance(found, type) and issubclass(found, Bot)):
-        raise InputError(f"{reference} is not a bot. Make it a subclass of greenbook.agent.Bot.")
-    arguments: dict[str, Any] = {"model": model} if inspect.signature(found).parameters else {}
-    try:
-        return found(**arguments)
-    except GreenbookError:
-        raise
-    except Exception as error:
-        raise InputError(
-            f"Cannot make the bot with {found.__name__}(model=...): {describe(error)}"
-        ) from error

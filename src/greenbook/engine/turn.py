@@ -7,20 +7,24 @@ from typing import Any
 from pydantic_ai.messages import ModelMessage, ModelResponse
 from pydantic_core import to_json
 
-from greenbook.agent import BotResponse, Status
+from greenbook.agent import Bot, BotResponse, ResultStore, Status, TabularEntry
 from greenbook.agent.call import Call
 from greenbook.agent.sizes import message_tokens
 from greenbook.agent.trace import trace_of
 from greenbook.agent.trim import without_system_prompt
 from greenbook.agent.turns import pack, prompt_of, unpack
 from greenbook.core.decoding import storable
+from greenbook.core.errors import GreenbookError
+from greenbook.core.exhibit import Exhibit
 from greenbook.core.protocol import Done
 from greenbook.core.turn import Ending, Turn, Usage
 from greenbook.engine.link import Link
 from greenbook.engine.media import check_attachments
+from greenbook.engine.results import exhibit
 from greenbook.engine.seat import Seat
 from greenbook.logbook.branch import Branch
 
+_ROWS_WITH_AN_ANSWER = 24
 _ENDINGS = {Status.error: Ending.FAILED, Status.refused: Ending.REFUSED}
 
 
@@ -38,11 +42,13 @@ async def take_turn(seat: Seat, branch: Branch, turn: Turn, link: Link) -> Done:
                 response = event
             else:
                 link.send(event)
+        response = await _after_offer(bot, response)
     except asyncio.CancelledError:
         response = _interrupted(call)
     added = without_system_prompt(call.messages) if has_history else call.messages
     return Done(
         _finished(turn, response, call.text, added, seat.window.size(bot.model)),
+        exhibit=_exhibit(response, bot.store),
         context=memory.report,
         outgrown=memory.plan is not None and memory.plan.summary is None,
         learned_window=memory.learned,
@@ -53,6 +59,23 @@ async def take_turn(seat: Seat, branch: Branch, turn: Turn, link: Link) -> Done:
             inf_nan_mode="null",
         ).decode(),
     )
+
+
+async def _after_offer(bot: Bot[Any], response: BotResponse[Any]) -> BotResponse[Any]:
+    try:
+        await bot.offer(response)
+    except GreenbookError as error:  # the turn has happened, and is kept
+        return response.model_copy(update={"status": Status.error, "reason": str(error)})
+    return response
+
+
+def _exhibit(response: BotResponse[Any], store: ResultStore) -> Exhibit | None:
+    """Any bot's answer comes with a table if its payload has a `primary_result_id`."""
+    result_id = getattr(response.payload, "primary_result_id", None) or ""
+    entry = store.get(result_id) if result_id in store else None
+    if not isinstance(entry, TabularEntry) or entry.arrow.num_rows < 2:
+        return None
+    return exhibit(entry, _ROWS_WITH_AN_ANSWER)
 
 
 def _interrupted(call: Call) -> BotResponse[Any]:

@@ -83,6 +83,11 @@ class Logbook:
         rows = self.db.execute(f"{_CHAT} ORDER BY updated_at DESC LIMIT ?", (limit or -1,))
         return [Chat(*row) for row in rows]
 
+    def latest(self, bot_prefix: str = "") -> Chat | None:
+        query = f"{_CHAT} WHERE ifnull(bot, '') GLOB ? ORDER BY updated_at DESC LIMIT 1"
+        row = self.db.execute(query, (f"{bot_prefix}*",)).fetchone()
+        return Chat(*row) if row else None
+
     def recent_models(self) -> list[str]:
         return [chat.model for chat in self.chats(50) if chat.model]
 

@@ -17,7 +17,7 @@ from greenbook.metrics.errors import QueryError
 from greenbook.metrics.sources.backend import Kind
 from greenbook.metrics.sources.connections import ConnectionManager
 from greenbook.metrics.specs.addresses import parse_source
-from greenbook.metrics.specs.cache import SpecCache
+from greenbook.metrics.specs.cache import SpecCache, parse_specs
 from greenbook.metrics.specs.model import Source
 from greenbook.metrics.sql.table import Table
 
@@ -100,7 +100,22 @@ class _Column:
 def draft_catalog(data_file: str | Path, folder: str | Path) -> str:
     """YAML for a file in `folder`, with names that its specs do not use. Nothing is written."""
     folder = Path(folder).expanduser().resolve()
-    cache = SpecCache.from_folder(folder) if folder.is_dir() else SpecCache()
+    return _draft(
+        data_file, folder, SpecCache.from_folder(folder) if folder.is_dir() else SpecCache()
+    )
+
+
+def draft_specs(data_file: Path) -> tuple[SpecCache, ConnectionManager]:
+    """A catalog for this one file, in memory. Nothing else in its folder is read."""
+    cache, connections = SpecCache(), ConnectionManager()
+    text = _draft(data_file, data_file.resolve().parent, cache)
+    cache.add(*parse_specs(text, data_file.resolve()))
+    if data_file.suffix.lower() in _DATABASES:
+        connections.add_connection("duckdb", path=str(data_file.resolve()))
+    return cache, connections
+
+
+def _draft(data_file: str | Path, folder: Path, cache: SpecCache) -> str:
     documents: list[dict[str, Any]] = []
     taken = {
         (spec.kind, name.casefold()) for spec in cache.specs for name in (spec.name, *spec.aliases)

@@ -82,7 +82,9 @@ def write_parquet(table: pa.Table, stream: BinaryIO) -> None:
     stream.write(sink.getvalue())
 
 
-def readable(table: pa.Table, entity: str | None = None) -> tuple[list[str], list[list[str]]]:
+def readable(
+    table: pa.Table, entity: str | None = None, *, in_order: bool = False
+) -> tuple[list[str], list[list[str]]]:
     """Headings and formatted rows, with no column that says nothing.
 
     Metrics stand side by side, unless options have added columns of their own.
@@ -91,7 +93,8 @@ def readable(table: pa.Table, entity: str | None = None) -> tuple[list[str], lis
     labels = _labels(rows, entity)
     more = [n for n in table.column_names[len(COLUMNS) :] if table[n].null_count < len(table)]
     metrics = list(dict.fromkeys(row["metric_name"] for row in rows))
-    rows.sort(key=_order)
+    if not in_order:
+        rows.sort(key=_order)
     if more and len(metrics) > 1:
         labels.insert(0, ("metric", lambda row: row["metric_name"]))
         rows.sort(key=lambda row: row["metric_name"])

@@ -56,6 +56,11 @@ async def prepare_model(model: Model) -> None:
         await model.prepare()  # type: ignore[attr-defined]
 
 
+async def has_tools(model: Model) -> bool:
+    await prepare_model(model)
+    return model.profile.get("supports_tools", True)
+
+
 def release_model(model: Model) -> None:
     if model.system == "local":
         model.close()  # type: ignore[attr-defined]

@@ -7,10 +7,11 @@ import sys
 import time
 
 from greenbook.core.events import TextDelta, ThinkingDelta, ToolFinished, ToolStarted
+from greenbook.core.exhibit import Exhibit
 from greenbook.core.printable import one_line
 from greenbook.core.protocol import Confirm, Done, Event, Failure, Notice, Output, Progress
 from greenbook.terminal import keyboard, notices
-from greenbook.terminal.reply import reply_writer
+from greenbook.terminal.reply import reply_writer, write
 from greenbook.terminal.style import DIM, can_draw
 
 TYPE_CHECKING = False
@@ -57,11 +58,14 @@ class Display:
             case ToolStarted(name, arguments):
                 self._make_room()
                 notices.note(f"→ {name} {one_line(arguments, 200)}")
-            case ToolFinished(name, success, summary, _):
+            case ToolFinished(name, success, summary, result_id):
                 self._make_room()
+                summary = f"stored as {result_id}" if result_id else summary
                 notices.note(f"{'←' if success else '✗'} {name}: {one_line(summary, 120)}")
             case Done() | Output() | Failure():
                 self._make_room(last=True)
+                if isinstance(event, Done) and event.exhibit and self._shows_text:
+                    self._show_exhibit(event.exhibit)
         self._quiet_since = None
         self._has_progress = isinstance(event, Progress) and bool(event.label)
 
@@ -102,6 +106,15 @@ class Display:
                 writer.close()
             except BrokenPipeError:
                 self.pipe_closed = True
+
+    def _show_exhibit(self, exhibit: Exhibit) -> None:
+        from greenbook.terminal.exhibits import show_exhibit
+
+        try:
+            write("\n")
+            show_exhibit(exhibit)
+        except BrokenPipeError:  # the turn must still be written down
+            self.pipe_closed = True
 
     def _think(self, text: str) -> None:
         if not self.shows_thinking:

@@ -1,5 +1,6 @@
 """What is said after a reply."""
 
+import json
 import sys
 
 from greenbook.core.printable import one_line
@@ -32,6 +33,8 @@ def report(turn: Turn, *, interactive: bool) -> None:
 
 
 def status_line(turn: Turn) -> str:
+    if turn.trace and not json.loads(turn.trace).get("usage"):
+        return "no model was used"
     parts = [turn.model]
     if usage := turn.usage:
         if usage.window and usage.context:

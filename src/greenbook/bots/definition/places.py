@@ -15,7 +15,7 @@ _STEM_CHARACTERS = 50
 
 def loaded_paths(specs: SpecCache) -> list[Path]:
     """The files and folders that the cache was read from."""
-    return [specs.folder] if specs.folder else specs._paths
+    return [specs.folder] if specs.folder else specs.paths
 
 
 def folders(specs: SpecCache) -> list[Path]:

@@ -38,7 +38,7 @@ class SpecCache:
     def __init__(self) -> None:
         self.folder: Path | None = None
         self.calendar = Calendar()
-        self._paths: list[Path] = []
+        self.paths: list[Path] = []
         self._contents = _Contents(())
         self._lock = RLock()
 
@@ -50,7 +50,7 @@ class SpecCache:
         cache = cls()
         for paths in (metric_paths, slice_paths, segment_paths):
             listed = [paths] if isinstance(paths, str | Path) else paths or ()
-            cache._paths += [Path(path).expanduser().absolute() for path in listed]
+            cache.paths += [Path(path).expanduser().absolute() for path in listed]
         cache.reload()
         return cache
 
@@ -145,9 +145,9 @@ class SpecCache:
 
     def reload(self) -> None:
         """Become what the files now say. A cache that came from no files stays as it is."""
-        if self._paths:
+        if self.paths:
             with self._lock:
-                self._fill(read_paths(self._paths))
+                self._fill(read_paths(self.paths))
 
     def _fill(self, entries: list[Spec | Settings]) -> None:
         settings = [each for each in entries if isinstance(each, Settings)]

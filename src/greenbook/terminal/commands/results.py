@@ -1,11 +1,14 @@
 """What the bot's tools did and stored."""
 
 import json
+import re
+from pathlib import Path
 
 from greenbook.core.errors import InputError
+from greenbook.core.paths import absolute
 from greenbook.core.printable import printable
 from greenbook.core.protocol import Output
-from greenbook.terminal import notices
+from greenbook.terminal import keyboard, notices
 from greenbook.terminal.commands.registry import command
 from greenbook.terminal.desk import Desk
 from greenbook.terminal.endings import dollars
@@ -41,8 +44,42 @@ def result(desk: Desk, result_id: str) -> None:
     show(desk.session.command("result", result_id, desk.display))
 
 
+@command("/sql")
+def sql(desk: Desk, argument: str) -> None:
+    """Show the query behind the latest table."""
+    exhibit = desk.session.command("table", "", desk.display).exhibit
+    if not (exhibit and exhibit.sql):
+        raise InputError("The latest table did not come from a metrics query.")
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", exhibit.sql)), default=0))
+    show_markdown(f"{fence}sql\n{exhibit.sql}\n{fence}")
+
+
+@command("/save FILE")
+def save(desk: Desk, file: str) -> None:
+    """Write the latest table as .csv, .parquet, or an .html page with its chart."""
+    path = Path(absolute(file.strip("\"'")))
+    if path.suffix.lower() not in (".csv", ".parquet", ".html"):
+        raise InputError("Name a file that ends in .csv, .parquet or .html, as in /save out.csv.")
+    if path.exists() and keyboard.ask(f"Replace {path}?", "[y/N]") != "y":
+        raise InputError("Nothing was written.")
+    if path.suffix.lower() != ".html":
+        desk.session.command("save", str(path), desk.display)
+    elif exhibit := desk.session.command("table", "", desk.display).exhibit:
+        from greenbook.terminal.result_page import result_page
+
+        try:
+            path.write_text(result_page(path.stem, exhibit), encoding="utf-8")
+        except OSError as error:
+            raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+    notices.note(f"Saved {path}.")
+
+
 def show(output: Output) -> None:
-    if output.markdown:
+    if output.exhibit:
+        from greenbook.terminal.exhibits import show_exhibit
+
+        show_exhibit(output.exhibit)
+    elif output.markdown:
         show_markdown(output.text)
     else:
         write(printable(output.text).removesuffix("\n") + "\n")

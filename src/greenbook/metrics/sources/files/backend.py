@@ -24,12 +24,13 @@ from greenbook.metrics.sources.files.session import (
     Connection,
     connect,
     exact_path,
-    interruptible,
     kind_of,
     literal,
     quoted,
+    stopping_on_ctrl_c,
 )
 from greenbook.metrics.sources.files.view import REFUSED, View, merged_columns
+from greenbook.metrics.sources.interrupts import interruptible
 from greenbook.metrics.specs.model import Source
 
 tables_in = finding.tables_in
@@ -81,7 +82,8 @@ class FileBackend:
                 database = self._database = self._database or self._locked_database()
                 cursor = database.cursor()
             with self._working(cursor):
-                return cursor.sql(query.sql(self.dialect)).to_arrow_table()
+                sql = query.sql(self.dialect)
+                return interruptible(lambda: cursor.sql(sql).to_arrow_table(), cursor.interrupt)
         except duckdb.Error as error:
             if REFUSED in str(error):
                 problem = str(error).partition(REFUSED)[2].split("\n")[0]
@@ -127,7 +129,7 @@ class FileBackend:
     def _working(self, connection: Connection) -> Iterator[Connection]:
         self._running.add(connection)
         try:
-            with connection, interruptible(connection):
+            with connection, stopping_on_ctrl_c(connection):
                 yield connection
         finally:
             self._running.discard(connection)

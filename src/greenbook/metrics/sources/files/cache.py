@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from greenbook.core.paths import _platform_folder, absolute
+from greenbook.core.paths import absolute, cache_folder
 from greenbook.metrics.sources.backend import Kind
 from greenbook.metrics.sources.files.model import Column, Part
 from greenbook.metrics.sources.files.sidecar import sidecars
@@ -37,7 +37,7 @@ class Cache:
 
     def __init__(self, fallback: Path) -> None:
         home = os.environ.get("GREENBOOK_HOME")
-        usual = _platform_folder("XDG_CACHE_HOME", ".cache", "Caches")
+        usual = cache_folder()
         self._folder = Path(absolute(home), "cache", "files") if home else Path(usual, "files")
         self._fallback = fallback
 

@@ -36,7 +36,7 @@ def connect(spill: Path, database: str = ":memory:") -> Connection:
 
 
 @contextmanager
-def interruptible(connection: Connection) -> Iterator[None]:
+def stopping_on_ctrl_c(connection: Connection) -> Iterator[None]:
     """DuckDB reports Ctrl-C as a RuntimeError, and its threads would work on."""
     try:
         yield

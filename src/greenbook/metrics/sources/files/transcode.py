@@ -6,7 +6,7 @@ import re
 import zlib
 from pathlib import Path
 
-from greenbook.core.decoding import _encoding
+from greenbook.core.decoding import encoding_of
 from greenbook.core.errors import InputError
 from greenbook.core.host import current_host
 
@@ -21,7 +21,7 @@ def transcode(path: Path, target: Path) -> None:
         if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1")):
             raise InputError(f"{path} is not text. If it is xlsx or Parquet, name it so.")
         # Cut at a line end, so that half a character is not taken for another encoding.
-        encoding = _encoding(head[: head.rfind(b"\n") + 1] or head, str(path))
+        encoding = encoding_of(head[: head.rfind(b"\n") + 1] or head, str(path))
         try:
             _copy(path, target, encoding)
         except UnicodeDecodeError:
@@ -51,7 +51,7 @@ def _copy(path: Path, target: Path, encoding: str) -> None:
             if "\0" in chunk or (encoding == "cp1252" and _UTF8_AS_1252.search(chunk)):
                 raise _unknown(path)
             if encoding == "cp1252":
-                _encoding(chunk.encode(encoding), str(path))  # refuses other alphabets
+                encoding_of(chunk.encode(encoding), str(path))  # refuses other alphabets
             # Files joined with cat keep a byte-order mark before each header.
             copy.write(chunk.replace("\ufeff", "").replace("\x1a", ""))
             if size > _CHUNK:

@@ -1,0 +1,1 @@
+"""QueryBot: questions about data, answered from defined metrics, with every number checked."""

@@ -1,0 +1,12 @@
+"""`greenbook metrics`. The metrics package is slow to import, so each command does that itself."""
+
+import click
+
+from greenbook.cli.metrics import catalog, chat, compute
+
+
+@click.group(
+    commands=[catalog.init, catalog.list_, catalog.check, compute.compute, chat.ask, chat.define]
+)
+def metrics() -> None:
+    """Define a number once in YAML, and compute it from files or databases."""

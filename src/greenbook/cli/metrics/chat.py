@@ -1,0 +1,43 @@
+"""`greenbook metrics ask` and `define`: the ordinary chat, with the shipped bots."""
+
+from typing import Any
+
+import click
+
+from greenbook.cli.flags import Flags, chat_flags
+from greenbook.core.errors import InputError
+from greenbook.core.paths import absolute
+from greenbook.core.protocol import ASK_CATALOG, ASK_FILE, DEFINE
+
+_catalog = click.option(
+    "-C", "--catalog", metavar="DIR", help="The catalog's folder. Default: the working folder."
+)
+
+
+@click.command()
+@_catalog
+@click.option("--data", metavar="FILE", help="Ask about a data file, with a drafted catalog.")
+@chat_flags
+def ask(catalog: str | None, data: str | None, **flags: Any) -> int:
+    """Ask a QUESTION about your data. Plain questions need no model."""
+    if catalog and data:
+        raise InputError("-C and --data each say what to ask about. Use one of them.")
+    return _converse(ASK_FILE if data else ASK_CATALOG, data or catalog, flags)
+
+
+@click.command()
+@_catalog
+@chat_flags
+def define(catalog: str | None, **flags: Any) -> int:
+    """Draft, change or delete a metric, slice or segment from a sentence."""
+    return _converse(DEFINE, catalog, flags)
+
+
+def _converse(kind: str, place: str | None, flags: dict[str, Any]) -> int:
+    from greenbook.cli.converse import ShippedBot, converse
+
+    if flags["bot"]:
+        raise InputError("This command has a bot of its own. Leave out --bot.")
+    family = DEFINE if kind == DEFINE else ASK_CATALOG
+    bot = ShippedBot(family, f"{kind}:{absolute(place or '.')}", is_default=place is None)
+    return converse(Flags(**flags), bot)

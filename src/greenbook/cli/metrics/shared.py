@@ -1,0 +1,98 @@
+"""What the metrics commands have in common: a catalog, its connections, and progress."""
+
+from __future__ import annotations
+
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from greenbook.core.errors import InputError
+from greenbook.core.host import current_host
+from greenbook.terminal import notices
+from greenbook.terminal.style import can_draw
+
+if TYPE_CHECKING:
+    from greenbook.metrics import ConnectionManager, SpecCache
+
+catalog_option = click.option(
+    "-C",
+    "--catalog",
+    "folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    default=".",
+    metavar="DIR",
+    help="The catalog's folder. By default, the working folder.",
+)
+
+
+def load_catalog(folder: Path) -> SpecCache:
+    from greenbook.metrics import SpecCache
+
+    cache = SpecCache.from_folder(folder)
+    if not cache.specs:
+        raise InputError(
+            f"There are no specs under {cache.folder}. Name a catalog with -C DIR, or draft one "
+            "with `greenbook metrics init FILE`."
+        )
+    return cache
+
+
+@contextmanager
+def connected(folder: Path) -> Iterator[ConnectionManager]:
+    from greenbook.metrics import ConnectionManager
+
+    with closing(ConnectionManager.for_catalog(folder.expanduser())) as connections:
+        try:
+            yield connections
+        except KeyboardInterrupt:
+            connections.cancel()
+            raise
+
+
+@contextmanager
+def working(label: str) -> Iterator[None]:
+    """Quick work shows nothing. Anything longer shows what it is doing, and for how long."""
+    host = _Progress(label)
+    token, ticker = current_host.set(host), threading.Thread(target=host.tick, daemon=True)
+    ticker.start()
+    try:
+        yield
+    finally:
+        host.done.set()
+        ticker.join()
+        current_host.reset(token)
+
+
+class _Progress:
+    def __init__(self, label: str) -> None:
+        self.done = threading.Event()
+        self._label, self._step = label, ("", 0, 0)
+        self._line, self._lock = notices.PassingLine(), threading.Lock()
+
+    def tick(self) -> None:
+        started = time.monotonic()
+        is_live = can_draw(sys.stderr)
+        self.done.wait(0.4 if is_live else 2)
+        while not self.done.wait(0.1):
+            label, done, total = self._step
+            clock = f" ({time.monotonic() - started:.0f} s; Ctrl-C cancels)" if is_live else "…"
+            with self._lock:
+                self._line.show(f"{label or self._label}{clock}", done, total)
+        self._line.clear()
+
+    def notice(self, text: str) -> None:
+        with self._lock:
+            self._line.clear()
+            notices.warn(text)
+
+    def progress(self, label: str, done: int = 0, total: int = 0) -> None:
+        self._step = label, done, total
+
+    async def confirm(self, question: str, tool: str | None = None) -> bool:
+        return False

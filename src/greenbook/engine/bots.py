@@ -1,0 +1,68 @@
+"""Making the bot that a chat names."""
+
+import inspect
+from pathlib import Path
+from typing import Any
+
+from pydantic_ai.models import Model
+
+from greenbook.agent import Bot
+from greenbook.bots.chat import ChatBot
+from greenbook.core.errors import GreenbookError, InputError
+from greenbook.core.protocol import ASK_CATALOG, ASK_FILE, DEFINE, Setup
+from greenbook.tools.importing import describe, load_object
+
+
+def make_bot(setup: Setup, model: Model) -> Bot[Any]:
+    if setup.schema is not None:
+        if setup.bot:
+            raise InputError("A bot decides its own output. Use --json in place of --schema.")
+        from greenbook.engine.schema import Schema, SchemaBot
+
+        return SchemaBot(model, Schema(setup.schema))
+    if not setup.bot:
+        return ChatBot(model)
+    kind, _, place = setup.bot.partition(":")
+    if kind in (ASK_CATALOG, ASK_FILE, DEFINE):
+        return _metrics_bot(kind, Path(place), model)
+    return _own_bot(setup.bot, model)
+
+
+def _metrics_bot(kind: str, place: Path, model: Model) -> Bot[Any]:
+    from greenbook.metrics import ConnectionManager, SpecCache
+
+    if kind == ASK_FILE:
+        from greenbook.metrics.draft import draft_specs
+
+        specs, connections = draft_specs(place)
+    else:
+        specs, connections = SpecCache.from_folder(place), ConnectionManager.for_catalog(place)
+    if kind == DEFINE:
+        from greenbook.bots.definition.bot import DefinitionBot
+
+        return DefinitionBot(model, specs, connections)
+    if not specs.metrics:
+        raise InputError(
+            f"There are no metrics under {place}. Name a catalog with -C or a data file with "
+            "--data, or draft a catalog with `greenbook metrics init FILE`."
+        )
+    from greenbook.bots.query.bot import QueryBot
+
+    return QueryBot(model, specs, connections, ibis=False)
+
+
+def _own_bot(reference: str, model: Model) -> Bot[Any]:
+    found = load_object(reference)
+    if isinstance(found, Bot):
+        return found
+    if not (isinstance(found, type) and issubclass(found, Bot)):
+        raise InputError(f"{reference} is not a bot. Make it a subclass of greenbook.agent.Bot.")
+    arguments: dict[str, Any] = {"model": model} if inspect.signature(found).parameters else {}
+    try:
+        return found(**arguments)
+    except GreenbookError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f"Cannot make the bot with {found.__name__}(model=...): {describe(error)}"
+        ) from error
