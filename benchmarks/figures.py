@@ -110,9 +110,7 @@ def main(trials=500):
     middle = time.process_time()
     finding.table.to_pylist()
     check, peer = middle - start, time.process_time() - middle
-    print(
-        f"20 figures, 100,000 rows: {check:.2f} s of CPU, {check / peer:.1f} times Arrow's to_pylist()"
-    )
+    print(f"20 figures, 100,000 rows: {check:.2f} s of CPU, {check / peer:.1f} times to_pylist()")
 
 
 if __name__ == "__main__":
