@@ -12,13 +12,17 @@ from tests.support.command import SCRIPTS
 from tests.support.terminal import Terminal
 
 ROOT = Path(__file__).parents[1]
-COLUMNS, ROWS, WIDTH, HEIGHT, MARGIN = 92, 60, 8.4, 19, 16
+COLUMNS, ROWS, WIDTH, HEIGHT, MARGIN = 108, 60, 8.4, 19, 16
 COLOURS = {
     "default": "#d8dee9", "red": "#e06c75", "green": "#98c379", "brown": "#e5c07b",
     "blue": "#61afef", "magenta": "#c678dd", "cyan": "#56b6c2",
 }  # fmt: skip
 SESSIONS = {
-    "greenbook": ["My cat is called Miso.", "List three short tips for a happy cat."],
+    "greenbook -m local": ["In one sentence, what is the capital of France?"],
+    "greenbook metrics ask -C examples/hotel": [
+        "monthly revenue in H1 2025",
+        "top 3 countries by revenue",
+    ],
 }
 
 
@@ -26,7 +30,8 @@ def record():
     with tempfile.TemporaryDirectory() as home:
         env = {
             "PATH": f"{SCRIPTS}:{os.environ['PATH']}", "HOME": os.environ["HOME"],
-            "GREENBOOK_HOME": home, "GREENBOOK_WARM": "0", "TERM": "xterm-256color", "LANG": "C.UTF-8",
+            "GREENBOOK_HOME": home, "GREENBOOK_WARM": "0",
+            "TERM": "xterm-256color", "LANG": "C.UTF-8",
         }  # fmt: skip
         for command, lines in SESSIONS.items():
             with Terminal(["sh", "-c", command], env=env, cwd=ROOT, rows=ROWS, cols=COLUMNS) as run:
@@ -47,7 +52,8 @@ def svg(output):
             columns, chars = zip(*run, strict=True)
             if text := "".join(char.data for char in chars).rstrip():
                 spans.append(
-                    f'<text x="{MARGIN + columns[0] * WIDTH:.1f}" y="{MARGIN + (y + 0.75) * HEIGHT}" '
+                    f'<text x="{MARGIN + columns[0] * WIDTH:.1f}" '
+                    f'y="{MARGIN + (y + 0.75) * HEIGHT}" '
                     f'fill="{COLOURS.get(colour, COLOURS["default"])}" '
                     f'textLength="{len(text) * WIDTH:.1f}"'
                     + ' font-weight="bold"' * bold

@@ -10,8 +10,11 @@ def names(text):
 
 
 def test_the_package():
-    fixed = names("Role Message Conversation mock_chat chat_with ChatBot GreenbookError")
-    assert fixed <= set(greenbook.__all__)
+    fixed = names(
+        """Role Message Conversation mock_chat chat_with ChatBot QueryBot DefinitionBot SpecCache
+        ConnectionManager MetricCompute GreenbookError"""
+    )
+    assert fixed == set(greenbook.__all__)
     assert all(getattr(greenbook, name).__name__ == name for name in greenbook.__all__)
 
 
