@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from typing import Any, Generic, Self
 
 from pydantic_ai import Agent, AgentRunResult, FunctionToolset, Tool, UsageLimits
-from pydantic_ai.capabilities import AbstractCapability
+from pydantic_ai.capabilities import AbstractCapability, ReinjectSystemPrompt
 from pydantic_ai.exceptions import AgentRunError, UserError
 from pydantic_ai.messages import ModelMessage, UserContent
 from pydantic_ai.models import Model
@@ -61,6 +61,8 @@ class Bot(ABC, Generic[PayloadT]):
         self._added_tools: list[str] = []
         self._lent_tools: list[str] = []
         self._capabilities: dict[type, AbstractCapability[Any]] = {
+            # pydantic-ai gives the system prompt only to a run with no history.
+            ReinjectSystemPrompt: ReinjectSystemPrompt(id=None),
             Retry: Retry(),
             Window: self._window,
         }

@@ -197,10 +197,17 @@ class _Deltas(AbstractCapability[Any]):
 
 
 def _stopped_short(response: ModelResponse) -> StoppedShort | None:
+    details = response.provider_details or {}
+    if details.get("finish_reason") == "model_context_window_exceeded":
+        return StoppedShort(
+            Ending.OUTPUT_LIMIT,
+            "The reply stopped because the model's context window is full. Send less, or set a "
+            "smaller --context-window to leave it more room.",
+        )
     if response.finish_reason == "length":
         return StoppedShort(Ending.OUTPUT_LIMIT, "The reply stopped at the model's output limit.")
     if response.finish_reason == "content_filter":
-        words = (response.provider_details or {}).get("refusal") or ""
+        words = details.get("refusal") or ""
         return StoppedShort(Ending.REFUSED, f"The model refused to answer. {words}".strip())
     if response.finish_reason == "error" or (
         response.state == "incomplete" and not response.finish_reason

@@ -12,6 +12,7 @@ from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.models import ModelRequestContext
 
 from greenbook.core.host import current_host
+from greenbook.models.failures import is_passing
 
 # Reasoning models, and local ones reading a long prompt, can be silent for minutes.
 DEFAULT_TIMEOUT = 300.0
@@ -60,12 +61,8 @@ class Retry(AbstractCapability[Any]):
 
 def _passing_cause(error: Exception) -> str | None:
     match error:
-        case errors.ModelQuotaExceededError() | errors.ModelRequestRejectedError():
-            return None
         case errors.ModelHTTPError(in_stream=False, status_code=status):
-            return (
-                f"The provider answered {status}" if status in (408, 429) or status >= 500 else None
-            )
+            return f"The provider answered {status}" if is_passing(error) else None
         case errors.ModelConnectionError(phase="connect") if not isinstance(
             error, errors.ModelTimeoutError
         ):

@@ -15,6 +15,7 @@ from pydantic_ai.messages import (
     UserPromptPart,
 )
 
+from greenbook.agent.trim import without_system_prompt
 from greenbook.core.turn import Ending, Turn
 
 _SAME_AS_THE_QUESTION = ""
@@ -31,7 +32,8 @@ def prompt_of(turn: Turn) -> str | list[UserContent]:
 
 
 def messages_of(turns: Iterable[Turn]) -> list[ModelMessage]:
-    return opening_with_user([message for turn in turns for message in unpack(turn)])
+    """A saved system prompt is left out: the bot that answers now brings its own."""
+    return opening_with_user([m for turn in turns for m in without_system_prompt(unpack(turn))])
 
 
 def opening_with_user(messages: list[ModelMessage]) -> list[ModelMessage]:

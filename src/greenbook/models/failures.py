@@ -25,6 +25,17 @@ def provider_message(error: errors.ModelAPIError) -> str:
     return one_line(str(body or error.message), 600).rstrip(".")
 
 
+def is_passing(error: errors.ModelHTTPError) -> bool:
+    """The SDKs' own rule for trying again, less the failures that waiting cannot cure."""
+    if isinstance(error, errors.ModelQuotaExceededError | errors.ModelContextWindowExceededError):
+        return False
+    if error.provider_retry_hint is not None:
+        return error.provider_retry_hint
+    if error.status_code >= 500:
+        return not isinstance(error, errors.ModelRequestRejectedError)
+    return error.status_code in (408, 409, 429)
+
+
 def _cause_and_fix(error: BaseException, model: Model) -> str:
     where = _address(model) or "the provider"
     match error:
@@ -47,6 +58,11 @@ def _cause_and_fix(error: BaseException, model: Model) -> str:
                 f"Cannot connect to {where} ({_root(error)}). Check the network, the address, and "
                 "any proxy or certificate variables. -m local needs no network once downloaded."
             )
+        case errors.ModelEmptyResponseError() | errors.ModelInvalidResponseError():
+            problem = one_line(error.message, 300).rstrip(".")
+            return f"{where} sent no usable reply: {problem}. Try again, or check the base URL."
+        case errors.ModelRequestRejectedError() | errors.ModelQuotaExceededError():
+            return f"The request was turned down: {provider_message(error)}. {_lasting_fix(error)}"
         case errors.ModelAPIError():
             return f"{where} reported an error: {provider_message(error)}. Try again."
         case errors.UsageLimitExceeded():
@@ -67,13 +83,19 @@ def _fix(error: errors.ModelHTTPError, model: Model) -> str:
             f"Check the model name '{model.model_name}' and the base URL. A compatible server "
             "needs openai-chat:NAME. `greenbook models` lists what works here."
         )
+    if is_passing(error):
+        wait = f"in {error.retry_after:.0f} s" if error.retry_after else "in a while"
+        return f"Try again {wait}, or use another model."
+    return _lasting_fix(error)
+
+
+def _lasting_fix(error: errors.ModelAPIError) -> str:
     if isinstance(error, errors.ModelQuotaExceededError):
         return "Check the account's plan and credit."
     if isinstance(error, errors.ModelContextWindowExceededError):
         return "Send less, or use a model with a larger context window."
-    if error.status_code == 429 or error.status_code >= 500:
-        wait = f"in {error.retry_after:.0f} s" if error.retry_after else "in a while"
-        return f"Try again {wait}, or use another model."
+    if isinstance(error, errors.ModelHTTPError) and error.status_code >= 500:
+        return "The provider says that another try would fail too. Use another model."
     return "Check the model name, the options and any attachments."
 
 

@@ -2,7 +2,7 @@
 
 import re
 import ssl
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
 import httpx2
@@ -19,6 +19,7 @@ _END = re.compile(
     rb'|"type"\s*:\s*"(?:message_stop|response\.(?:completed|incomplete|failed))"'
 )
 _LONGEST_END = 64
+_CONNECT_SECONDS = 10
 PROXY_VARIABLES = ("HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY")
 
 
@@ -42,12 +43,23 @@ def http_client() -> httpx2.AsyncClient:
 def _client(verify: ssl.SSLContext | bool) -> httpx2.AsyncClient:
     return httpx2.AsyncClient(
         verify=verify,
-        timeout=httpx2.Timeout(600, connect=10),
+        timeout=httpx2.Timeout(600, connect=_CONNECT_SECONDS),
         # A kept connection belongs to one event loop, and a bot may be called from several.
         limits=httpx2.Limits(max_keepalive_connections=0),
         follow_redirects=True,
-        event_hooks={"request": [splice_in], "response": [watch_for_the_end, mend_tool_calls]},
+        event_hooks={"request": [_connect_promptly, splice_in], "response": response_hooks()},
     )
+
+
+def response_hooks() -> list[Callable[[httpx2.Response], Awaitable[None]]]:
+    return [watch_for_the_end, mend_tool_calls]
+
+
+async def _connect_promptly(request: httpx2.Request) -> None:
+    """A request's timeout replaces all of the client's, but its minutes are meant for the reply."""
+    limits = request.extensions["timeout"]
+    connect = min(limits["connect"] or _CONNECT_SECONDS, _CONNECT_SECONDS)
+    request.extensions["timeout"] = limits | {"connect": connect}
 
 
 async def watch_for_the_end(response: httpx2.Response) -> None:

@@ -43,6 +43,8 @@ def resolve_model(
     if choice.target != "test":
         _check_provider(choice, provider, name)
     try:
+        if provider in ("openai", "openai-responses"):
+            return _unstored(name, _provider(provider, choice))
         return infer_model(choice.target, lambda name: _provider(name, choice))
     except UserError as error:
         raise ModelError(f"Cannot use '{choice.name}': {error.message}") from error
@@ -101,6 +103,14 @@ def _provider(name: str, choice: ModelChoice) -> Provider[Any]:
     if variable or "openai_client" in accepted:
         arguments["http_client"] = http_client()
     return kind(**{key: value for key, value in arguments.items() if value and key in accepted})
+
+
+def _unstored(name: str, provider: Provider[Any]) -> Model:
+    """Unless told not to, the Responses API keeps every exchange for at least 30 days."""
+    from pydantic_ai.models.openai import OpenAIResponsesModel, OpenAIResponsesModelSettings
+
+    settings = OpenAIResponsesModelSettings(openai_store=False)
+    return OpenAIResponsesModel(name, provider=provider, settings=settings)
 
 
 def _missing_sdk(choice: ModelChoice, error: ImportError) -> ModelError:

@@ -123,6 +123,8 @@ class Handler(BaseHTTPRequestHandler):
 
     def _fail(self, wire, failure):
         extra = {} if failure.retry_after is None else {"retry-after": failure.retry_after}
+        if failure.should_retry:
+            extra["x-should-retry"] = failure.should_retry
         self._json(failure.status, failure.body(wire), **extra)
 
     def _json(self, status, payload, **extra):

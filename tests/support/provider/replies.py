@@ -59,6 +59,7 @@ class Failure:
     retry_after: float | str | None = None
     code: str | None = None
     param: str | None = None
+    should_retry: str | None = None
 
     def body(self, wire):
         if wire == "messages":

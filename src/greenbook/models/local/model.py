@@ -25,6 +25,7 @@ from pydantic_ai.settings import ModelSettings
 
 from greenbook.core.errors import ModelError
 from greenbook.core.host import current_host
+from greenbook.models.http import response_hooks
 from greenbook.models.local import weights
 from greenbook.models.local.catalog import DEFAULT, STAND_IN
 from greenbook.models.local.header import trained_window
@@ -65,7 +66,12 @@ class LocalModel(OpenAIChatModel):
             api_key="set-for-each-server",
             max_retries=0,
             timeout=None,
-            http_client=httpx2.AsyncClient(transport=self._link, trust_env=False, timeout=None),
+            http_client=httpx2.AsyncClient(
+                transport=self._link,
+                trust_env=False,
+                timeout=None,
+                event_hooks={"response": response_hooks()},
+            ),
         )
         super().__init__(
             spec or "default",
