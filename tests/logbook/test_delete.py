@@ -54,3 +54,13 @@ def test_a_reader_that_keeps_the_text_alive_is_reported(tmp_path):
         book.db.execute("PRAGMA busy_timeout = 0")
         with pytest.raises(LogbookError, match="traces of its text may remain"):
             delete_chats(book, [chat])
+
+
+def test_a_window_left_open_does_not_bring_the_title_back(greenbook):
+    terminal = greenbook.terminal("-m", "mock", "--chat", "work")
+    terminal.say(SECRET)
+    assert greenbook.run("chats", "delete", "work", "--yes").status == 0
+    terminal.say("heron")
+    with Logbook.open(greenbook.home / "logbook.db") as book:
+        assert [chat.title for chat in book.chats()] == ["heron"]
+    assert not holders(greenbook.home)

@@ -129,7 +129,8 @@ class Logbook:
             known = self.chat_where("key", chat.key) or self.chat_where("name", chat.name)
             if known:
                 return replace(chat, id=known.id, key=known.key, title=known.title)
-            chat = replace(chat, title=chat.title or one_line(first_words))
+            title = "" if chat.id else chat.title  # with an id it was deleted, and so was that text
+            chat = replace(chat, title=title or one_line(first_words))
             values = {name: value for name, value in vars(chat).items() if name != "id"}
             cursor = self.db.execute(
                 f"INSERT INTO chats ({', '.join(values)}) VALUES ({', '.join('?' * len(values))})",
