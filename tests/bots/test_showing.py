@@ -45,3 +45,11 @@ def test_bars_start_at_zero_and_negative_ones_go_left():
 def test_a_missing_period_leaves_a_gap_and_every_series_shares_a_scale():
     series = [Series("a", [0, None, 7], ["0", "", "7"]), Series("b", [1, 1, 1], ["1"] * 3)]
     assert draw(Chart(True, "t", "xyz", series), 9).splitlines()[1:3] == ["a ▁▁  ██", "b ▂▂▂▂▂▂"]
+
+
+def test_asking_about_a_messy_file_says_once_what_was_passed_over(greenbook):
+    lines = [f"2024-01-{n + 10},{n},{'two' if n == 7 else n % 3}" for n in range(15)]
+    (greenbook.cwd / "a.csv").write_text("\n".join(["Report", "", "day,weight,units", *lines]))
+    result = greenbook.run("metrics", "ask", "--data", "a.csv", "-m", "mock", "weight")
+    assert "weight: 105." in result.stdout
+    assert (result.stderr.count("'Report'"), result.stderr.count("'two' in")) == (1, 1)

@@ -9,7 +9,7 @@ import duckdb
 import pytest
 from pyarrow import parquet
 
-from greenbook.cli.metrics import PERIODS
+from greenbook.cli.metrics.compute import PERIODS
 from greenbook.cli.root import run
 from greenbook.core.errors import InputError
 from greenbook.metrics import ConnectionManager, SpecCache
@@ -292,3 +292,30 @@ def test_help_needs_no_engine():
     code = "import sys, greenbook.cli.metrics; print('greenbook.metrics' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
     assert tuple(PERIOD_UNITS) == PERIODS
+
+
+def test_a_column_that_cannot_be_read_is_left_out_of_a_draft(command, rows, catalog):
+    lines = [f"2024-01-{n + 10},{n},{'two' if n == 7 else n % 3}" for n in range(15)]
+    (catalog / "messy.csv").write_text("\n".join(["day,weight,units", *lines]))
+    assert "leaves out the column 'units'" in command("init", "messy.csv", "-C", "new").err
+    assert rows("weight", "-C", "new")[0]["metric_value"] == sum(range(15))
+    report = command("check", "-C", "new").out
+    assert "line 9: 'two'" in report
+    assert "0 problems, 1 warning" in report
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        "slice: {name: units, where: units}",
+        "metric: {name: n, source: ../messy.csv, numerator: COUNT(*), entities: [units]}",
+        "segment: {name: s, source: ../messy.csv, entity_id: day, where: units}",
+    ],
+)
+def test_check_fails_a_spec_on_a_column_that_cannot_be_read(command, catalog, spec):
+    lines = [f"2024-01-{n + 10},{'two' if n == 7 else n % 3}" for n in range(15)]
+    (catalog / "messy.csv").write_text("\n".join(["day,units", *lines]))
+    command("init", "messy.csv", "-C", "new")
+    (catalog / "new/own.yaml").write_text(spec)
+    report = command("check", "-C", "new", status=2).out
+    assert any("own.yaml" in line and "'two'" in line for line in report.splitlines())

@@ -53,6 +53,17 @@ def check_spec(spec: Spec, cache: SpecCache, connections: ConnectionManager) -> 
     return list(dict.fromkeys(found))
 
 
+def check_files(cache: SpecCache, connections: ConnectionManager) -> list[Problem]:
+    """A warning for each column that cannot be read, whether or not a spec uses it yet."""
+    specs: list[MetricSpec | SegmentSpec] = [*cache.metrics.values(), *cache.segments.values()]
+    found = []
+    for spec in {spec.source: spec for spec in reversed(specs) if spec.source}.values():
+        with suppress(GreenbookError):  # the spec's own check reports it
+            problems = _table(spec, connections).problems.values()
+            found += [_warning(spec, "source", problem) for problem in problems]
+    return found
+
+
 def _check_metric(
     spec: MetricSpec, cache: SpecCache, connections: ConnectionManager
 ) -> Iterator[Problem]:
@@ -80,6 +91,8 @@ def _check_slice(spec: SliceSpec, tables: list[Table]) -> Iterator[Problem]:
     fitting = [table for table in tables if all(table.find(name) for _, name in uses)]
     if not fitting:
         yield from _missing_from_all(spec, uses, tables)
+    elif unread := [problem for table in fitting for problem in _missing(spec, uses, table)]:
+        yield from unread
     elif spec.values:
         yield from _check_values(spec, fitting)
 
@@ -139,13 +152,15 @@ def _uses(spec: Spec) -> list[_Use]:
 
 
 def _missing(spec: Spec, uses: Iterable[_Use], table: Table) -> list[Problem]:
-    return [
-        _problem(
-            spec, key, f"{table.source} has no column '{name}'.{suggestion(name, table.columns)}"
-        )
-        for key, name in uses
-        if not table.find(name)
-    ]
+    """Columns that are not there, or that cannot be read."""
+    found = []
+    for key, name in uses:
+        if not (column := table.find(name)):
+            hint = suggestion(name, table.columns)
+            found.append(_problem(spec, key, f"{table.source} has no column '{name}'.{hint}"))
+        elif column in table.problems:
+            found.append(_problem(spec, key, table.problems[column]))
+    return found
 
 
 def _missing_from_all(spec: Spec, uses: list[_Use], tables: list[Table]) -> list[Problem]:

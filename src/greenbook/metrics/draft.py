@@ -13,6 +13,8 @@ import yaml
 from sqlglot import Dialect, exp
 
 from greenbook.core.errors import InputError
+from greenbook.core.host import current_host
+from greenbook.core.printable import one_line
 from greenbook.metrics.errors import QueryError
 from greenbook.metrics.sources.backend import Kind
 from greenbook.metrics.sources.connections import ConnectionManager
@@ -100,43 +102,51 @@ class _Column:
 def draft_catalog(data_file: str | Path, folder: str | Path) -> str:
     """YAML for a file in `folder`, with names that its specs do not use. Nothing is written."""
     folder = Path(folder).expanduser().resolve()
-    return _draft(
-        data_file, folder, SpecCache.from_folder(folder) if folder.is_dir() else SpecCache()
-    )
+    cache = SpecCache.from_folder(folder) if folder.is_dir() else SpecCache()
+    with closing(ConnectionManager()) as connections:
+        return _draft(data_file, folder, cache, connections)
 
 
 def draft_specs(data_file: Path) -> tuple[SpecCache, ConnectionManager]:
     """A catalog for this one file, in memory. Nothing else in its folder is read."""
     cache, connections = SpecCache(), ConnectionManager()
-    text = _draft(data_file, data_file.resolve().parent, cache)
-    cache.add(*parse_specs(text, data_file.resolve()))
-    if data_file.suffix.lower() in _DATABASES:
-        connections.add_connection("duckdb", path=str(data_file.resolve()))
+    try:
+        text = _draft(data_file, data_file.resolve().parent, cache, connections)
+        cache.add(*parse_specs(text, data_file.resolve()))
+    except BaseException:
+        connections.close()
+        raise
     return cache, connections
 
 
-def _draft(data_file: str | Path, folder: Path, cache: SpecCache) -> str:
+def _draft(
+    data_file: str | Path, folder: Path, cache: SpecCache, connections: ConnectionManager
+) -> str:
     documents: list[dict[str, Any]] = []
+    left_out: list[str] = []
     taken = {
         (spec.kind, name.casefold()) for spec in cache.specs for name in (spec.name, *spec.aliases)
     } | {("slice", "none")}
     sliced = {spec.column.casefold() for spec in cache.slices.values() if spec.column}
-    with closing(ConnectionManager()) as connections:
-        tables = list(_tables(str(data_file), folder, connections))
-        for title, address, table in tables:
-            columns = _profile(table)
-            for name, fields in _metrics(columns, title, address):
-                name = f"{_word(title)}_{name}" if len(tables) > 1 else name
-                documents.append(_document("metric", name, fields, title, taken))
-            for column in columns:
-                if column.is_slice and column.name.casefold() not in sliced:
-                    sliced.add(column.name.casefold())
-                    fields = {"where": _plain(column.name)}
-                    documents.append(_document("slice", column.word, fields, title, taken))
+    tables = list(_tables(str(data_file), folder, connections))
+    for title, address, table in tables:
+        for column_name, problem in table.problems.items():
+            left_out.append(f"The draft leaves out the column '{column_name}'. {problem}")
+            current_host.get().notice(left_out[-1])
+        columns = _profile(table)
+        for name, fields in _metrics(columns, title, address):
+            name = f"{_word(title)}_{name}" if len(tables) > 1 else name
+            documents.append(_document("metric", name, fields, title, taken))
+        for column in columns:
+            if column.is_slice and column.name.casefold() not in sliced:
+                sliced.add(column.name.casefold())
+                fields = {"where": _plain(column.name)}
+                documents.append(_document("slice", column.word, fields, title, taken))
     if not documents:
         raise InputError(f"{data_file} has no tables. Name a file that holds data.")
     text = yaml.safe_dump_all(documents, sort_keys=False, allow_unicode=True, width=1000)
-    return f"# A draft: rename, describe and remove what you like.\n{text}"
+    notes = ["A draft: rename, describe and remove what you like.", *left_out]
+    return "".join(f"# {one_line(note, 600)}\n" for note in notes) + text
 
 
 def write_draft(data_file: str | Path, folder: str | Path) -> Path:
@@ -201,7 +211,11 @@ def _profile(table: Table) -> list[_Column]:
         return [column[0].as_py() for column in found.columns]
 
     (rows,) = run(exp.Count(this=exp.Star()))
-    kinds = {name: kind for name, kind in table.columns.items() if kind is not Kind.OTHER}
+    kinds = {
+        name: kind
+        for name, kind in table.columns.items()
+        if kind is not Kind.OTHER and name not in table.problems
+    }
     figures: dict[str, list[exp.Expr]] = {}
     for name, kind in kinds.items():
         distinct: exp.Expr = exp.Count(this=exp.Distinct(expressions=[table.column(name)]))

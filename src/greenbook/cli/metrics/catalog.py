@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -13,9 +12,6 @@ from greenbook.core.errors import ExitStatus
 from greenbook.core.printable import printable
 from greenbook.terminal import notices
 from greenbook.terminal.columns import as_columns
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command()
@@ -54,11 +50,12 @@ def list_(folder: Path) -> None:
 @catalog_option
 def check(folder: Path) -> int:
     """Try every spec against its real tables."""
-    from greenbook.metrics.check import check_spec
+    from greenbook.metrics.check import check_files, check_spec
 
     cache = load_catalog(folder)
     with connected(folder) as connections, working("Checking"):
         found = {each: None for s in cache.specs for each in check_spec(s, cache, connections)}
+        found |= dict.fromkeys(check_files(cache, connections))
     for problem in found:
         print(printable(str(problem)))
     warnings = sum(problem.is_warning for problem in found)

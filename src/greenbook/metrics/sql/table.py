@@ -1,7 +1,8 @@
 """A source table, against whose real columns expressions are resolved."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
+from functools import cached_property
 from zoneinfo import ZoneInfo
 
 from sqlglot import exp
@@ -21,6 +22,12 @@ class Table:
         self.source, self.backend = source, backend
         self.columns = backend.columns(source)
         self._folded = {name.casefold(): name for name in self.columns}
+
+    @cached_property
+    def problems(self) -> Mapping[str, str]:
+        """The columns that cannot be read, each with the reason. Only files have any."""
+        read = getattr(self.backend, "problems", None)
+        return read(self.source) if read else {}
 
     def node(self) -> exp.Table:
         return self.backend.table(self.source)
