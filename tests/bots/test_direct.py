@@ -64,6 +64,7 @@ GOOD = {
         breakdowns=["owner"], **only("platform", "Google Ads")
     ),
     "revenue in Germany and UK": query(**only("country", "Germany", "UK")),
+    "how much revenue did Google Ads make": query(**only("platform", "Google Ads")),
     "revenue for US": query(**only("country", "US")),
     "revenue for Acme Inc.": query(**only("customer", "Acme Inc.")),
     "revenue for platform Direct": query(**only("platform", "Direct")),
@@ -214,6 +215,44 @@ def test_a_question_that_is_plainly_not_plain_reads_no_data(changing, tmp_path):
     (tmp_path / "ads.csv").unlink()
     for question in ("tell me a joke", "revenue without Search", "should revenue worry us?"):
         assert isinstance(understand(question, changing, None), Unclear)
+
+
+@pytest.mark.parametrize(
+    ("question", "value"),
+    [
+        ("revenue for No Deposit", "No Deposit"),
+        ("revenue for no deposit", "No Deposit"),
+        ("revenue for 'No Deposit'", "No Deposit"),
+        ('revenue for "without video"', "Without Video"),
+        ("revenue for Not Search", "Not Search"),
+        ("revenue for \u201cnot search\u201d", "Not Search"),
+        ("revenue for Other", "Other"),
+        ("revenue for campaign type No", "No"),
+        ("revenue, not search", None),
+        ("revenue for no Germany", None),
+        ("revenue no", None),
+        ("revenue for other campaign types", None),
+        ("revenue not No Deposit", None),
+        ("revenue except 'No Deposit'", None),
+    ],
+)
+def test_a_negation_word_in_a_value_is_read_only_where_it_negates_nothing(
+    changing, tmp_path, question, value
+):
+    kinds = ("No Deposit", "Not Search", "Without Video", "Other", "No")
+    rows = "".join(f"2024-09-02,Zed,UK,Direct,{kind},1,1\n" for kind in kinds)
+    (tmp_path / "ads.csv").write_text(ROWS + rows)
+    found = understand(question, changing, None)
+    if value:
+        assert found == query(**only("campaign_type", value))
+    else:
+        assert "negation" in found.reason
+
+
+def test_a_refusal_offers_near_values_and_examples_on_the_same_metric(catalog):
+    assert "values: 'Google Ads'." in understand("revenue for google", catalog).reason
+    assert "values: 'Germany'." in understand("revenue in germny", catalog).reason
+    assert all("roas" in each for each in examples(catalog, "ROAS trend"))
 
 
 def test_values_are_declared_or_read(catalog):

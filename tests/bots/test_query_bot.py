@@ -249,3 +249,9 @@ def test_ask_in_the_terminal(greenbook, sales):
     (sales / "sales.csv").unlink()
     status, answer = ask("-C", sales, "revenue")
     assert (status, answer["status"], answer["rows"]) == (1, "error", [])
+
+
+def test_a_field_held_to_one_value_is_no_driver(query_bot):
+    bot = query_bot("mock", direct=True)
+    assert "industry" in bot.chat_sync("why did ROAS drop in March?").payload.slices_used
+    assert bot.chat_sync("SaaS only").payload.slices_used == ["country"]

@@ -67,10 +67,14 @@ def _in_catalog_names(request: QueryRequest, catalog: Catalog) -> QueryRequest:
     if request.drivers and not breakdowns:
         breakdowns = [name for name in catalog.specs.slices if _applies(name, metrics, catalog)]
         breakdowns = breakdowns[:_MOST_DRIVERS]
+    filters = [_with_real_values(each, metrics[0], catalog) for each in request.filters]
+    if request.drivers:  # a field that is held to one value would "explain" the whole change
+        held = {each.field for each in filters if each.operator == "in" and len(each.values) == 1}
+        breakdowns = [name for name in breakdowns if name not in held - {within}] or breakdowns
     changes: dict[str, Any] = {
         "breakdowns": list(dict.fromkeys(breakdowns)),
         "within": within,
-        "filters": [_with_real_values(each, metrics[0], catalog) for each in request.filters],
+        "filters": filters,
     }
     return request.model_copy(update=changes)
 

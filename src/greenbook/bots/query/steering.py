@@ -1,7 +1,7 @@
 """The steps that code takes in the model's place, and the check on what the model says."""
 
 import asyncio
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pydantic_ai import ModelRetry, RunContext
@@ -15,6 +15,7 @@ from greenbook.agent.trace import NO_MODEL
 from greenbook.bots.query import verdicts
 from greenbook.bots.query.catalog import Catalog
 from greenbook.bots.query.direct import Unclear, understand
+from greenbook.bots.query.download import HOW_TO_GET_A_MODEL, Download
 from greenbook.bots.query.figures import unchecked_figures
 from greenbook.bots.query.finding import QUERY_TOOL
 from greenbook.bots.query.progress import Progress
@@ -30,6 +31,7 @@ class Steering(AbstractCapability[Any]):
     catalog: Catalog
     store: ResultStore
     direct: bool
+    download: Download = field(default_factory=Download)
 
     def progress(self, ctx: RunContext[Any]) -> Progress:
         return Progress(ctx.messages, ctx.run_id, self.store, self.catalog.specs)
@@ -85,8 +87,11 @@ class Steering(AbstractCapability[Any]):
                 call = ToolCallPart(QUERY_TOOL, found.model_dump(exclude_defaults=True))
                 raise SkipModelRequest(ModelResponse([call], model_name=NO_MODEL))
             reading = found
-        if not await has_tools(context.model):
-            raise SkipModelRequest(_saying(verdicts.not_understood(reading, self.catalog)))
+        is_here = await self.download.is_done_or_agreed(context.model)
+        if not (is_here and await has_tools(context.model)):
+            advice = "" if is_here else HOW_TO_GET_A_MODEL
+            verdict = verdicts.not_understood(reading, progress.question, self.catalog, advice)
+            raise SkipModelRequest(_saying(verdict))
 
 
 def _saying(verdict: Verdict, response: ModelResponse | None = None) -> ModelResponse:

@@ -62,14 +62,15 @@ def without_the_model(progress: Progress, catalog: Catalog) -> Verdict:
     )
 
 
-def not_understood(reading: Unclear, catalog: Catalog) -> Verdict:
+def not_understood(reading: Unclear, question: str, catalog: Catalog, advice: str = "") -> Verdict:
     near = [name for word in reading.words for name in nearest(word, catalog.specs.metrics, 3)]
     parts = [
         reading.reason or "This model has no tools, so it cannot make a query.",
         f"Nearest metrics: {', '.join(dict.fromkeys(near))}." if near else "",
         "Without a model that has tools, plain questions work, such as: "
-        + "; ".join(f'"{example}"' for example in examples(catalog))
+        + "; ".join(f'"{example}"' for example in examples(catalog, question))
         + ".",
+        advice,
     ]
     return _refusal(" ".join(filter(None, parts)))
 

@@ -5,16 +5,19 @@ from itertools import islice
 
 from greenbook.bots.query.catalog import Catalog
 from greenbook.bots.query.direct.reading import Unclear, understand
+from greenbook.bots.query.direct.vocabulary import key_of
 from greenbook.core.errors import GreenbookError
 
 _OFFERED = 3
 _TRIED = 8
 
 
-def examples(catalog: Catalog) -> list[str]:
-    """Three short questions that work, or fewer if the catalog allows no more."""
+def examples(catalog: Catalog, question: str = "") -> list[str]:
+    """Up to three short questions that work, on the metric of `question` if it names one."""
     found: list[str] = []
-    for metric in islice(catalog.specs.metrics, _TRIED):
+    words = {*key_of(question)}
+    metrics = sorted(catalog.specs.metrics, key=lambda name: not {*key_of(name)} <= words)
+    for metric in metrics[:_TRIED]:
         for forms in _forms(metric, catalog):
             found += islice((form for form in forms if _works(form, catalog)), 1)
             if len(found) == _OFFERED:

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from time import monotonic
 
 from greenbook.bots.query.catalog import Catalog
 from greenbook.bots.query.direct.grammar import parse
 from greenbook.bots.query.direct.meaning import request_of
 from greenbook.bots.query.direct.terms import Wording, not_understood
-from greenbook.bots.query.direct.vocabulary import NotPlainError, Role, Term
+from greenbook.bots.query.direct.vocabulary import NotPlainError, Role, Term, key_of
 from greenbook.bots.query.request import QueryRequest
 from greenbook.core.printable import one_line
 from greenbook.metrics import Filter
@@ -34,11 +35,11 @@ def understand(
     try:
         wording = Wording(question, catalog, last.metrics if last else ())
         began = monotonic()
-        terms = _terms(wording, catalog, None)
+        terms = wording.with_values(values := _known_values(wording, catalog, None))
         if wording.unknown(terms):  # it may be a value that is newer than the cache
-            terms = _terms(wording, catalog, began)
+            terms = wording.with_values(values := _known_values(wording, catalog, began))
         if unknown := wording.unknown(terms):
-            raise not_understood(unknown)
+            raise NotPlainError(f"{not_understood(unknown)}{_hint(unknown, values)}", *unknown)
         request = _agreed(wording.readings(terms), catalog, last)
         _check(request, catalog)
     except NotPlainError as error:
@@ -48,7 +49,7 @@ def understand(
     return request
 
 
-def _terms(wording: Wording, catalog: Catalog, since: float | None) -> list[Term]:
+def _known_values(wording: Wording, catalog: Catalog, since: float | None) -> dict[str, list[str]]:
     specs = catalog.specs
     sliced = {spec.column.casefold() for spec in specs.slices.values() if spec.column}
     entities = [entity for entity in wording.entities if entity.casefold() not in sliced]
@@ -57,7 +58,17 @@ def _terms(wording: Wording, catalog: Catalog, since: float | None) -> list[Term
         found = catalog.values_of([*specs.slices, *specs.segments, *entities], metric, since)
         for field, each in found.items():
             values[field] = list(dict.fromkeys([*values.get(field, ()), *each]))
-    return wording.with_values(values)
+    return values
+
+
+def _hint(unknown: Sequence[str], values: dict[str, list[str]]) -> str:
+    """Values that hold the unknown words, as "Google Ads" does "Google", or are spelt like them."""
+    known = list(dict.fromkeys(value for each in values.values() for value in each))
+    near: list[str] = []
+    for run in unknown:
+        holders = [value for value in known if {*key_of(run)} < {*key_of(value)}]
+        near += holders or get_close_matches(run.title(), known, cutoff=0.75)
+    return f" Nearest values: {', '.join(map(repr, near[:3]))}." if near else ""
 
 
 def _agreed(

@@ -28,6 +28,8 @@ _LONGEST_DAYS = 14
 _NAMED = (Role.METRIC, Role.FIELD, Role.VALUE)
 _LINKS = (Role.IN, Role.BY, Role.AND, Role.OR)
 _COUNT = re.compile(r"(?!(?:19|20)..$)[1-9][0-9]{0,5}")  # "top 2024 customers" names a year
+_SURELY_NEGATION = re.compile(r"!=|\u2260|\b(?:without|except|excluding|ignoring|besides)\b")
+_QUOTED = re.compile('["\u201c]([^"\u201d]+)["\u201d]')
 _TRAILING = re.compile(r"\bthe last (?:day|week|month|quarter|year)\b")
 _DAYS_HINT = re.compile(
     r"\d|day|week|month|quarter|year|half|td\b|time|jan|feb|mar|apr|may|ju[nl]|aug|sep|oct|nov|dec"
@@ -75,6 +77,8 @@ class Wording:
 
     def with_values(self, values: Mapping[str, Sequence[str]]) -> list[Term]:
         terms = [*self.terms, *self._values(values)]
+        terms = [term for term in terms if not self._may_negate(term, terms)]
+        self._refuse_negations(terms)
         return [term for term in terms if not any(self._beats(other, term) for other in terms)]
 
     def readings(self, terms: Sequence[Term]) -> list[tuple[Term, ...]]:
@@ -87,13 +91,34 @@ class Wording:
                 raise NotPlainError("The question can be read in too many ways.")
         return onward[0]
 
-    def _refuse_early(self, terms: Sequence[Term]) -> None:
+    def _refuse_negations(self, terms: Sequence[Term]) -> None:
         for run in self.unknown(terms):
-            for word in (found[0] for found in words_in(run)):
-                if NEGATION.fullmatch(word.casefold()):
-                    raise NotPlainError(f"'{run}' holds a negation, which needs a model.", run)
-                if BEYOND_PLAIN.fullmatch(word.casefold()):
-                    raise not_understood([run])
+            if any(map(NEGATION.fullmatch, key_of(run))):
+                raise NotPlainError(f"'{run}' holds a negation, which needs a model.", run)
+
+    def _may_negate(self, term: Term, terms: Sequence[Term]) -> bool:
+        """Whether words that spell a value, such as "Not Shipped", may mean "all but" instead."""
+        key = key_of(term.text)
+        if term.role is not Role.VALUE or not any(map(NEGATION.fullmatch, key)):
+            return False
+        if key in map(key_of, _QUOTED.findall(self._text)):
+            return False
+        later = [each for each in terms if each.role is Role.VALUE and each.start > term.start]
+        if not NEGATION.fullmatch(key[-1]):
+            is_exact = term.text == term.meaning and not term.text.islower()
+            return not is_exact and any(each.end == term.end for each in later)
+        is_led = any(t.end == term.start and t.role in (Role.IN, Role.FIELD) for t in terms)
+        has_object = any(t.start == term.end and t.role in _NAMED for t in terms)
+        return has_object or any(each.start >= term.end for each in later) or not is_led
+
+    def _refuse_early(self, terms: Sequence[Term]) -> None:
+        # Most negation words wait for the data, where they may be part of a value.
+        if not self.metrics or _SURELY_NEGATION.search(_QUOTED.sub("", self._text)):
+            self._refuse_negations(terms)
+        for run in self.unknown(terms):
+            if any(map(BEYOND_PLAIN.fullmatch, key_of(run))):
+                self._refuse_negations(terms)
+                raise not_understood([run])
         if minus := re.search(r"(?<!\S)-[^\W\d]\w*", self._text):
             raise NotPlainError(f"'{minus[0]}' may be a negation, which needs a model.", minus[0])
         if not self.metrics:

@@ -63,10 +63,12 @@ class NotPlainError(Exception):
 
 # A hyphen inside a word is a space. Any other symbol is a word, so that none is lost.
 _WORD = re.compile(r"[^\W_]+(?:'[^\W_]+)*|(?<![^\W_])-|-(?![^\W_])|[^\w\s\"\u201c\u201d-]")
+_SINGLY_QUOTED = re.compile(r"(?<!\S)['\u2018](\w[^']*)'(?!\w)")
 
 
 def tidy(text: str) -> str:
-    return unicodedata.normalize("NFC", text).replace("\u2019", "'").rstrip("?.! \t\r\n")
+    text = unicodedata.normalize("NFC", text).replace("\u2019", "'")
+    return _SINGLY_QUOTED.sub(r'"\1"', text).rstrip("?.! \t\r\n")
 
 
 def words_in(text: str) -> list[re.Match[str]]:
@@ -91,6 +93,7 @@ _PHRASES: list[tuple[Role, str, str]] = [
     (Role.FILLER, "", "have|had|show|show me|show us|give me|give us|tell me|tell us|list|get"),
     (Role.FILLER, "", "display|how much|can you|could you|i want|i need|i want to see"),
     (Role.FILLER, "", "i'd like|i'd like to see|let me see|calculate|compute|thanks|plot|chart"),
+    (Role.FILLER, "", "make|generate|earn|bring in"),
     (Role.BY, "", "by|across|split by|broken down by|grouped by|breakdown by|ranked by"),
     (Role.EACH, "", "per|each|for each|in each|within each|by each|for every|of each|every"),
     (Role.IN, "", "in|for|on|of|during|from"),
