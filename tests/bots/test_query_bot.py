@@ -255,3 +255,8 @@ def test_a_field_held_to_one_value_is_no_driver(query_bot):
     bot = query_bot("mock", direct=True)
     assert "industry" in bot.chat_sync("why did ROAS drop in March?").payload.slices_used
     assert bot.chat_sync("SaaS only").payload.slices_used == ["country"]
+
+
+def test_a_measure_that_is_like_no_metric_is_refused_with_the_catalogs_own(query_bot):
+    response = query_bot("mock", direct=True).chat_sync("profit by country")
+    assert "'profit' was not understood. Metrics here include: revenue, roas." in response.reason

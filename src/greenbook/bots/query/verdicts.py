@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from greenbook.agent import Status
 from greenbook.bots.query.catalog import Catalog
 from greenbook.bots.query.direct import Unclear, examples
+from greenbook.bots.query.direct.terms import NO_METRIC
 from greenbook.bots.query.finding import Finding
 from greenbook.bots.query.progress import DATABASE_FAILED, REFUSE_TOOL, Progress
 from greenbook.bots.query.prompt import search
@@ -64,9 +65,12 @@ def without_the_model(progress: Progress, catalog: Catalog) -> Verdict:
 
 def not_understood(reading: Unclear, question: str, catalog: Catalog, advice: str = "") -> Verdict:
     near = [name for word in reading.words for name in nearest(word, catalog.specs.metrics, 3)]
+    offer = "Nearest metrics" if near else "Metrics here include"
+    if not near and reading.reason.startswith(NO_METRIC):
+        near = sorted(catalog.specs.metrics)[:_OFFERED]
     parts = [
         reading.reason or "This model has no tools, so it cannot make a query.",
-        f"Nearest metrics: {', '.join(dict.fromkeys(near))}." if near else "",
+        f"{offer}: {', '.join(dict.fromkeys(near))}." if near else "",
         "Without a model that has tools, plain questions work, such as: "
         + "; ".join(f'"{example}"' for example in examples(catalog, question))
         + ".",

@@ -22,6 +22,7 @@ from greenbook.bots.query.direct.vocabulary import (
 from greenbook.metrics.errors import QueryError
 from greenbook.metrics.specs.model import SegmentSpec, SliceSpec
 
+NO_METRIC = "The question names no metric."
 _MOST_WORDS = 50
 _MOST_READINGS = 256
 _LONGEST_DAYS = 14
@@ -123,8 +124,8 @@ class Wording:
             raise NotPlainError(f"'{minus[0]}' may be a negation, which needs a model.", minus[0])
         if not self.metrics:
             if unknown := self.unknown(terms):
-                raise NotPlainError(f"No metric is named. {not_understood(unknown)}", *unknown)
-            raise NotPlainError("The question names no metric.")
+                raise NotPlainError(f"{NO_METRIC} {not_understood(unknown)}", *unknown)
+            raise NotPlainError(NO_METRIC)
 
     def _beats(self, winner: Term, term: Term) -> bool:
         if not (winner.start <= term.start and term.end <= winner.end):
