@@ -164,6 +164,11 @@ def test_a_named_metric_is_not_swapped_for_one_that_mentions_it(query_bot, provi
     assert "did not ask for roas" in provider.requests[1].tool_results[0]
 
 
+def test_an_open_question_leaves_the_metric_to_the_model(query_bot, provider):
+    provider.script(query(metrics=["roas"]), "Well enough.")
+    assert query_bot().ask_sync("How did we do last month?").payload.metrics_used == ["roas"]
+
+
 def test_a_model_that_loops_is_stopped_with_what_was_found(query_bot, provider):
     provider.default = lambda request: query(metrics=["revenue"])
     response = query_bot().ask_sync("revenue")

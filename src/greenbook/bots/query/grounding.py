@@ -11,7 +11,8 @@ from greenbook.metrics.specs.model import MetricSpec, SegmentSpec, SliceSpec
 
 # They say how to cut a number up, and not which number.
 _NEUTRAL = """total average mean number count sum rate per top all many least hour day week month
-quarter year daily weekly monthly share"""
+quarter year daily weekly monthly share last today yesterday date going look looking overall
+overview summary summarise performance performing business things figures results data show give"""
 _NO_EVIDENCE = STOP_WORDS | {*_NEUTRAL.split(), *MONTH_NAMES}
 
 
@@ -22,6 +23,7 @@ def not_asked_for(
 
     A metric is asked for if it is named, is `carried_over` from the last turn, or shares a word
     with the question that neither names another metric nor belongs to a breakdown.
+    A question that points to no measure at all leaves the choice to the model.
     """
     asked = _stems(question)
     named = {spec.name for spec in specs.metrics.values() if _is_named(spec, asked)}
@@ -30,6 +32,7 @@ def not_asked_for(
     for cut in cuts:
         spent += (cut.name, *cut.aliases, *(value.name for value in cut.values))
     free = set(asked) - set(_stems(" ".join([*spent, *_NO_EVIDENCE])))
+    is_open = not (named or free)  # such as "how are we doing?"
     allowed = named | set(carried_over)
 
     def is_asked(name: str) -> bool:
@@ -37,7 +40,11 @@ def not_asked_for(
         if not isinstance(spec, MetricSpec):
             return False
         words = _stems(" ".join([*_names(spec), spec.description]))
-        return spec.name in allowed or any(get_close_matches(word, words, 1, 0.82) for word in free)
+        return (
+            is_open
+            or spec.name in allowed
+            or any(get_close_matches(word, words, 1, 0.82) for word in free)
+        )
 
     return [name for name in metrics if not is_asked(name)]
 

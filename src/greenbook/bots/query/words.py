@@ -98,7 +98,7 @@ def _about(metric: str, finding: Finding) -> str:
         sentences = [_over_time(name, totals)] if totals else []
         latest = max((row["period_start_date"] or "" for row in details), default="")
         details = [row for row in details if (row["period_start_date"] or "") == latest]
-        when = f" in {period_of(details[0])}" if details else ""
+        when = f" in {_named(details[0])}" if details else ""
     else:
         sentences, when = [f"Overall {name}: {_with_change(row)}." for row in totals], ""
     if details and request.drivers:
@@ -118,15 +118,21 @@ def _about(metric: str, finding: Finding) -> str:
     return " ".join(sentences) or f"No rows match for {name}."
 
 
+def _named(row: Row) -> str:
+    """A bare first day would read as one day."""
+    unit = {"weekly": "week", "quarterly": "quarter", "yearly": "year"}.get(row["period_type"])
+    return f"the {unit} of {period_of(row)}" if unit else period_of(row)
+
+
 def _over_time(name: str, rows: Sequence[Row]) -> str:
     dated = [row for row in rows if row["period_start_date"] and row["metric_value"] is not None]
     if len(dated) <= 2:
-        return " ".join(f"In {period_of(row)}, {name} was {_with_change(row)}." for row in dated)
+        return " ".join(f"In {_named(row)}, {name} was {_with_change(row)}." for row in dated)
     low, high = (pick(dated, key=lambda row: row["metric_value"]) for pick in (min, max))
     return (
-        f"From {period_of(dated[0])} to {period_of(dated[-1])}, {name} went from {cell(dated[0])} "
-        f"to {_with_change(dated[-1])}. It was highest in {period_of(high)} at {cell(high)}, and "
-        f"lowest in {period_of(low)} at {cell(low)}."
+        f"From {_named(dated[0])} to {_named(dated[-1])}, {name} went from {cell(dated[0])} "
+        f"to {_with_change(dated[-1])}. It was highest in {_named(high)} at {cell(high)}, and "
+        f"lowest in {_named(low)} at {cell(low)}."
     )
 
 
