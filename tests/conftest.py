@@ -20,6 +20,9 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "command: uses the greenbook fixture, and so --launcher")
+    config.addinivalue_line(
+        "markers", "crowd: starts so many processes that it starves other tests"
+    )
 
 
 def pytest_itemcollected(item):

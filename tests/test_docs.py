@@ -1,12 +1,15 @@
 """Every Python block in the docs, and every example, runs."""
 
 import re
+import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from scripts.reference import PAGE, reference
 from tests.support.provider import MODELS, Reply
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -66,3 +69,27 @@ def test_an_example_runs(path, greenbook, provider):
     provider.script(Reply(tool_calls=[call]), "Done.")
     assert python(greenbook, path, MODELS["chat"], "Go on.") == printed
     assert returned in provider.requests[-1].body["messages"][-1]["content"]
+
+
+def test_the_command_reference_is_current():
+    assert PAGE.read_text() == reference(), "run: python -m scripts.reference"
+
+
+def test_links_lead_somewhere_and_the_readme_lists_every_page():
+    pages = sorted((ROOT / "docs").glob("*.md"))
+    for page in (ROOT / "README.md", *pages):
+        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8")):
+            assert (page.parent / target).exists(), (page.name, target)
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    assert [page.name for page in pages if f"(docs/{page.name})" not in readme] == []
+
+
+def test_the_readmes_question_needs_no_key_and_no_download(greenbook):
+    (line,) = re.findall(r"^scripts/run (metrics ask .*\")", (ROOT / "README.md").read_text(), re.M)
+    shutil.copytree(ROOT / "examples", greenbook.cwd / "examples")
+    models = greenbook.cwd / "models"
+    env = {"OPENAI_API_KEY": None, "ANTHROPIC_API_KEY": None, "GREENBOOK_MODELS": models}
+    result = greenbook.run(*shlex.split(line), env=env)
+    assert result.status == 0, result.stderr
+    assert "2025-01-01 to 2025-12-31" in result.stdout
+    assert not models.exists()

@@ -99,6 +99,7 @@ def test_pin_compact_and_context(greenbook, provider):
     assert not any(request.rejected for request in provider.requests)
 
 
+@pytest.mark.timeout(1200)
 def test_two_thousand_turns_in_a_small_window(greenbook, provider):
     provider.window = 4096
     provider.default = lambda request: Reply(["Certainly, that is noted and on its way."])

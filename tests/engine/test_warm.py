@@ -214,6 +214,7 @@ def test_a_long_read_only_home_gets_a_parent(cold):
     assert answers(cold)
 
 
+@pytest.mark.crowd
 def test_twenty_first_calls_leave_one_parent(cold):
     calls = [cold.start("-m", "mock", f"q{n}") for n in range(20)]
     assert [(call.communicate()[1], call.returncode) for call in calls] == [(b"", 0)] * 20

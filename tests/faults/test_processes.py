@@ -76,6 +76,7 @@ def test_random_kills(greenbook, provider):
 
 
 @pytest.mark.parametrize("wire", ["chat", "messages"])
+@pytest.mark.crowd
 def test_twenty_at_once_on_a_new_logbook_and_one_chat(greenbook, provider, wire):
     provider.default = lambda request: Reply(f"re {request.messages[-1][1]}")
     running = [greenbook.start("-m", MODELS[wire], "--chat", "a", f"q{n}.") for n in range(20)]

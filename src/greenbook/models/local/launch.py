@@ -11,6 +11,7 @@ import sys
 import tempfile
 import weakref
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -69,8 +70,8 @@ class Server(ABC):
     def alive(self) -> bool:
         return self.running and self.socket.exists()
 
-    async def ready(self) -> Abilities:
-        """Waits until the model is loaded."""
+    async def ready(self, on_wait: Callable[[], None] = lambda: None) -> Abilities:
+        """Waits until the model is loaded. `on_wait` is called only if there is any waiting."""
         headers = {"Authorization": f"Bearer {self.key}"}
         client = httpx2.AsyncClient(transport=self.transport, headers=headers, trust_env=False)
         while self.running:
@@ -82,6 +83,7 @@ class Server(ABC):
                         tools=props["chat_template_caps"]["supports_tools"],
                         images=props["modalities"]["vision"],
                     )
+            on_wait()
             await asyncio.sleep(0.03)
         raise ModelError(
             f"llama.cpp could not load {self.identity.weights} ({self._last_words()}). "

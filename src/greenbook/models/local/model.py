@@ -144,7 +144,6 @@ class LocalModel(OpenAIChatModel):
                 host.notice(weights.STAND_IN_NOTICE)
         window = self._wanted_window or DEFAULT_WINDOW
         window = min(window, trained_window(self._weights) or window)
-        host.progress(f"Loading {self._weights.stem}")
         identity = Identity(self._weights.absolute(), window, weights.projector_for(self._weights))
         shared = (
             SharedServer.join(identity, self._keep_minutes * 60) if self._keep_minutes else None
@@ -152,7 +151,9 @@ class LocalModel(OpenAIChatModel):
         server = shared or OwnedServer(identity)
         try:
             with server.in_use():
-                abilities = await server.ready()
+                abilities = await server.ready(
+                    lambda: host.progress(f"Loading {identity.weights.stem}")
+                )
         except BaseException:
             server.release()
             raise

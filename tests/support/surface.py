@@ -1,0 +1,61 @@
+"""All that a program or a script can depend on, one fact a line."""
+
+import inspect
+from enum import Enum
+from importlib import import_module
+
+from pydantic import BaseModel
+
+from greenbook.core import config, records
+from greenbook.terminal.commands import COMMANDS
+from scripts.reference import commands
+
+MODULES = ("greenbook", "greenbook.agent", "greenbook.agent.base", "greenbook.metrics")
+MORE = (
+    "greenbook.agent.trace.assemble_trace",
+    "greenbook.bots.query.bot.QueryPayload",
+    "greenbook.bots.definition.bot.DefinitionPayload",
+)
+
+
+def surface():
+    paths = [f"{module}.{name}" for module in MODULES for name in import_module(module).__all__]
+    for path in (*paths, *MORE):
+        module, _, name = path.rpartition(".")
+        yield from _describe(path, getattr(import_module(module), name))
+    for name, command in commands():
+        yield name
+        yield from (
+            f"{name} {flag}" for each in command.params for flag in each.opts if flag[0] == "-"
+        )
+    yield from COMMANDS
+    for section in (config.Config, config.Server, config.Persona, config.McpServer):
+        yield from (f"config {section.__name__} {each.name}" for each in records.fields(section))
+
+
+def _describe(path, thing):
+    yield path
+    if not inspect.isclass(thing):
+        yield from _parameters(path, thing)
+    elif issubclass(thing, Enum):
+        yield from (f"{path}.{member.name} = {member.value}" for member in thing)
+    elif issubclass(thing, BaseModel):
+        yield from (f"{path}.{name}" for name in thing.model_fields)
+    elif records.is_dataclass(thing):
+        yield from (f"{path}.{each.name}" for each in records.fields(thing))
+    elif not issubclass(thing, Exception):
+        ours = [kind for kind in thing.__mro__ if kind.__module__.startswith("greenbook")]
+        for name in {name for kind in ours for name in vars(kind) if name[0] != "_"}:
+            yield f"{path}.{name}"
+            yield from _parameters(f"{path}.{name}", getattr(thing, name))
+        yield from _parameters(path, thing.__init__)
+
+
+def _parameters(path, function):
+    if inspect.isroutine(function):
+        for place, each in enumerate(inspect.signature(function).parameters.values()):
+            by_place = f" at {place}" if each.kind is each.POSITIONAL_OR_KEYWORD else ""
+            if each.name != "self" and not each.name.startswith("_"):
+                yield f"{path}({each.name}{by_place})"
+                if each.default is not each.empty:
+                    yield f"{path}({each.name} may be left out)"
