@@ -39,7 +39,9 @@ def reference():
         f"```text\n{KEYS}\n```",
     ]
     for name, command in commands():
-        context = click.Context(command, info_name=name, terminal_width=100)
+        context = click.Context(
+            command, info_name=name, terminal_width=100, help_option_names=["-h", "--help"]
+        )
         parts += [f"## {name}", f"```text\n{command.get_help(context)}\n```"]
     return "\n\n".join(parts) + "\n"
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from scripts.reference import PAGE, reference
+from scripts.reference import PAGE
 from tests.support.provider import MODELS, Reply
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -72,7 +72,10 @@ def test_an_example_runs(path, greenbook, provider):
 
 
 def test_the_command_reference_is_current():
-    assert PAGE.read_text() == reference(), "run: python -m scripts.reference"
+    # In a process of its own, because click keeps a command's help option from its first use.
+    code = "from scripts.reference import reference; print(reference(), end='')"
+    current = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True)
+    assert PAGE.read_text() == current, "run: python -m scripts.reference"
 
 
 def test_links_lead_somewhere_and_the_readme_lists_every_page():
