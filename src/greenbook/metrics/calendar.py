@@ -26,6 +26,7 @@ MONTH_NAMES = (
 )  # fmt: skip
 MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
 MOST_PERIODS = 100_000
+TICK = timedelta(microseconds=1)  # from a range's end back to its last moment
 _LENGTHS = {"hour": timedelta(hours=1), "day": timedelta(1), "week": timedelta(7)}
 
 
@@ -125,6 +126,11 @@ def is_midnight(moment: datetime) -> bool:
 
 def short(moment: datetime) -> str:
     return moment.date().isoformat() if is_midnight(moment) else str(moment)
+
+
+def edge_text(moment: datetime | None) -> str | None:
+    """One end of a window, which may be open."""
+    return short(moment) if moment else None
 
 
 def _place(kind: str, name: str, names: tuple[str, ...]) -> int:

@@ -1,10 +1,10 @@
 """Which days feed each period, for comparisons and for running, rolling and shifted metrics."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import NamedTuple
 
-from greenbook.metrics.calendar import MONTHS_IN, Calendar, Range, moved, shifted
+from greenbook.metrics.calendar import MONTHS_IN, TICK, Calendar, Range, moved, shifted
 from greenbook.metrics.query import Query
 from greenbook.metrics.specs.model import Frame, Unit
 
@@ -28,7 +28,7 @@ def feeds(
     unit: Unit = query.unit or (span.unit if span else "day")
     window = Range(
         query.start or calendar.floor(data.start, unit),
-        query.end or calendar.period_of(data.end - timedelta(microseconds=1), unit).end,
+        query.end or calendar.period_of(data.end - TICK, unit).end,
     )
     for period in calendar.periods(window, query.unit) if query.unit else [window]:
         days = Range(max(period.start, window.start), min(period.end, window.end))
@@ -45,7 +45,7 @@ def feeds(
         elif frame.running == "all":
             days = Range(calendar.floor(data.start, "day"), days.end)
         elif frame.running and frame.running != "window":
-            last = days.end - timedelta(microseconds=1)
+            last = days.end - TICK
             days = Range(calendar.floor(last, frame.running), days.end)
         if days.start < days.end:
             yield period.start, days

@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, time
 from functools import cached_property, partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from sqlglot import exp
 
-from greenbook.metrics.calendar import Calendar, Range
+from greenbook.metrics.calendar import TICK, Calendar, Range
 from greenbook.metrics.errors import QueryError, UnknownNameError
 from greenbook.metrics.formula import Formula, Measure, formula_of
 from greenbook.metrics.lanes import PLAIN, Lane, feeds
@@ -23,7 +23,6 @@ from greenbook.metrics.sql.scan import FIRST, LANE, LAST, PERIOD, Feed, Scan
 from greenbook.metrics.sql.table import Clock, Table
 
 MOST_ROWS = 2_000_000
-_TICK = timedelta(microseconds=1)
 
 
 @dataclass
@@ -105,7 +104,7 @@ class Plan:
                 if seen := rest[name].drop_null().to_pylist():
                     aggregates.times.append(_wall_time(pick(seen)))
         elif LANE in names and count and not (self.query.start and self.query.end):
-            aggregates.times += (self._data_range.start, self._data_range.end - _TICK)
+            aggregates.times += (self._data_range.start, self._data_range.end - TICK)
         else:
             aggregates.times += filter(None, set(periods))
 
@@ -129,7 +128,7 @@ class Plan:
             for moment in _wall_times(column)
             if moment
         ] or [query.start or query.end or datetime(2000, 1, 1)]  # with no rows, any day will do
-        return Range(min(times), max(times) + _TICK)
+        return Range(min(times), max(times) + TICK)
 
     def _checked(self, name: str) -> tuple[Formula, Formula] | None:
         """Refuse what would be meaningless. Gives a ratio's two sides, where drivers need them."""

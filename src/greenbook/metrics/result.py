@@ -1,7 +1,7 @@
 """A query's result. Nothing runs until its rows are asked for, and then only once."""
 
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 from functools import cached_property
 from importlib.util import find_spec
 from typing import Any
@@ -11,11 +11,9 @@ import pyarrow as pa
 from greenbook.core.errors import MissingExtraError
 from greenbook.metrics.analysis.answer import answer
 from greenbook.metrics.analysis.peers import check_within
-from greenbook.metrics.calendar import Range, short
+from greenbook.metrics.calendar import TICK, Range, short
 from greenbook.metrics.lanes import earlier
 from greenbook.metrics.plan import Aggregates, Plan
-
-_TICK = timedelta(microseconds=1)
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,7 @@ class MetricResult:
         query, calendar = self.query, self._plan.calendar
         if not query.unit:
             return []
-        edges = [edge for edge in (query.start, query.end and query.end - _TICK) if edge]
+        edges = [edge for edge in (query.start, query.end and query.end - TICK) if edge]
         found = []
         for period in dict.fromkeys(calendar.period_of(edge, query.unit) for edge in edges):
             start, end = (
@@ -61,7 +59,7 @@ class MetricResult:
             )
             if (start, end) != period:
                 found.append(
-                    PartialPeriod(short(period.start), str(start.date()), str((end - _TICK).date()))
+                    PartialPeriod(short(period.start), str(start.date()), str((end - TICK).date()))
                 )
         return found
 
@@ -69,7 +67,7 @@ class MetricResult:
     def days(self) -> tuple[date, date] | None:
         """The first and last day counted: the window's, or the data's where the window is open."""
         span = self._span
-        return (span.start.date(), (span.end - _TICK).date()) if span else None
+        return (span.start.date(), (span.end - TICK).date()) if span else None
 
     @property
     def earlier_days(self) -> tuple[date, date] | None:
@@ -77,7 +75,7 @@ class MetricResult:
         if not (self.query.compare and self._span):
             return None
         start, end = earlier(self._span, self.query)
-        return start.date(), (end - _TICK).date()
+        return start.date(), (end - TICK).date()
 
     def to_pyarrow(self) -> pa.Table:
         return self._table
@@ -103,7 +101,7 @@ class MetricResult:
     def _span(self) -> Range | None:
         start, end = self.query.start, self.query.end
         if not (start and end) and (times := self._aggregates.times):
-            start, end = start or min(times), end or max(times) + _TICK
+            start, end = start or min(times), end or max(times) + TICK
         return Range(start, end) if start and end else None
 
     @cached_property

@@ -13,19 +13,14 @@ _RESERVED = re.compile(r"connections|con|prn|aux|nul|(com|lpt)\d|")
 _STEM_CHARACTERS = 50
 
 
-def loaded_paths(specs: SpecCache) -> list[Path]:
-    """The files and folders that the cache was read from."""
-    return [specs.folder] if specs.folder else specs.paths
-
-
 def folders(specs: SpecCache) -> list[Path]:
-    real = (path.resolve() for path in loaded_paths(specs))
+    real = (path.resolve() for path in specs.paths)
     return list(dict.fromkeys(path if path.is_dir() else path.parent for path in real))
 
 
 def file_for(spec: Spec, specs: SpecCache) -> Path | None:
     """A new spec goes where the same arguments would load it again, beside others of its kind."""
-    paths = loaded_paths(specs)
+    paths = specs.paths
     if not paths:
         return None
     peers = [each.origin.file for each in specs.specs if each.kind == spec.kind]

@@ -1,6 +1,5 @@
 """A request, checked against the catalog and computed."""
 
-from datetime import datetime
 from typing import Any, Literal
 
 from greenbook.agent import ResultStore
@@ -8,7 +7,7 @@ from greenbook.bots.query.catalog import Catalog
 from greenbook.bots.query.finding import Facts, Finding
 from greenbook.bots.query.request import Condition, QueryRequest
 from greenbook.metrics import Filter, QueryError, UnknownNameError
-from greenbook.metrics.calendar import short
+from greenbook.metrics.calendar import edge_text
 from greenbook.metrics.errors import SpecError
 from greenbook.metrics.specs.model import OTHER
 
@@ -47,7 +46,7 @@ def execute(request: QueryRequest, catalog: Catalog, store: ResultStore, *, ibis
         slices=by["slice"],
         segments=by["segment"],
         entity=result.query.by_entity,
-        time_window=window and (_text(window[0]), _text(window[1])),
+        time_window=window and (edge_text(window[0]), edge_text(window[1])),
         days=result.days and (str(result.days[0]), str(result.days[1])),
         earlier_days=result.earlier_days
         and (str(result.earlier_days[0]), str(result.earlier_days[1])),
@@ -132,7 +131,3 @@ def _comparison(request: QueryRequest, catalog: Catalog) -> Any:
     if request.comparison in (None, "previous", "year"):
         return request.comparison
     return catalog.days(request.comparison or "", request.metrics)
-
-
-def _text(moment: datetime | None) -> str | None:
-    return short(moment) if moment else None

@@ -6,7 +6,7 @@ from datetime import datetime
 
 import pyarrow as pa
 
-from greenbook.metrics.calendar import moved, short
+from greenbook.metrics.calendar import edge_text, moved
 from greenbook.metrics.query import Group, Query
 
 COLUMNS = (
@@ -25,10 +25,6 @@ class Row:
     more: dict[str, float | None] = field(default_factory=dict)
 
 
-def _edge(moment: datetime | None) -> str | None:
-    return short(moment) if moment else None
-
-
 def to_table(
     rows: Sequence[Row], query: Query, formats: Mapping[str, str | None], more: Sequence[str]
 ) -> pa.Table:
@@ -38,7 +34,7 @@ def to_table(
         starts = {row.period for row in rows if row.period}
         bounds = {None: (None, None)} | {s: (str(s), str(moved(s, 1, unit))) for s in starts}
     else:
-        bounds = {None: (_edge(query.start), _edge(query.end))}
+        bounds = {None: (edge_text(query.start), edge_text(query.end))}
     about = {
         group: (
             "|".join(group.slice) or "none",
