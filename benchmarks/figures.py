@@ -16,8 +16,8 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from greenbook.bots.query.figures import check_reply
-from greenbook.bots.query.request import QueryRequest
-from greenbook.bots.query.result import Facts, QueryResult
+from greenbook.data.request import QueryRequest
+from greenbook.data.result import Facts, QueryResult
 from greenbook.metrics import with_dimension_columns
 from greenbook.metrics.analysis.layout import COLUMNS
 

@@ -13,8 +13,8 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from greenbook import ConnectionManager, SpecCache
-from greenbook.bots.query.catalog import MAX_VALUES, Catalog
 from greenbook.bots.query.linking.linker import link
+from greenbook.data.catalog import MAX_VALUES, Catalog
 
 VALUES, ROUNDS = 100_000, 9
 SPECS = """

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from greenbook import ConnectionManager, SpecCache
 from greenbook.agent import ResultStore
-from greenbook.bots.query.catalog import Catalog
-from greenbook.bots.query.execute import execute
-from greenbook.bots.query.request import QueryRequest
+from greenbook.data.catalog import Catalog
+from greenbook.data.execute import execute
+from greenbook.data.request import QueryRequest
 
 HOTEL = Path(__file__).parents[2] / "examples" / "hotel"
 

@@ -16,7 +16,7 @@ from pydantic_ai import Agent
 from pydantic_ai.messages import ModelRequest, ModelResponse, TextPart, UserPromptPart
 
 from benchmarks.prose.cases import results
-from greenbook.bots.query.narration.summary import summary
+from greenbook.data.narration.summary import summary
 from greenbook.models.resolve import resolve_model
 
 TASK = "Answer the question from the result, in one sentence. "

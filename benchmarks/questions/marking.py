@@ -8,7 +8,7 @@ from enum import Enum
 from benchmarks.questions.sets import Question
 from greenbook import Chat, ConnectionManager, QueryBot, SpecCache
 from greenbook.agent import MemoryStore, Status
-from greenbook.bots.query.result import QueryResult
+from greenbook.data.result import QueryResult
 
 
 class Mark(Enum):

@@ -8,11 +8,11 @@ import duckdb
 import pytest
 
 from greenbook import ConnectionManager, SpecCache
-from greenbook.bots.query.catalog import FEW_VALUES, Catalog
 from greenbook.bots.query.linking.linker import link
 from greenbook.bots.query.planners import code
 from greenbook.bots.query.planners.plan import LinkedQuestion, PlannedQuery, Unclear
-from greenbook.bots.query.request import QueryRequest
+from greenbook.data.catalog import FEW_VALUES, Catalog
+from greenbook.data.request import QueryRequest
 
 ADS = Path(__file__).parents[3] / "shared/data/ads"
 SPECS = """

@@ -2,7 +2,7 @@ from datetime import date
 
 import pytest
 
-from greenbook.bots.query.linking.days import resolve_days
+from greenbook.data.english.days import resolve_days
 from greenbook.metrics import QueryError
 from greenbook.metrics.calendar import Calendar
 

@@ -9,13 +9,13 @@ import pytest
 from benchmarks import figures as benchmark
 from greenbook import ConnectionManager, SpecCache
 from greenbook.agent import ResultStore, Status
-from greenbook.bots.query.catalog import Catalog
-from greenbook.bots.query.execute import execute
 from greenbook.bots.query.figures import check_reply
-from greenbook.bots.query.narration.scope import scope
-from greenbook.bots.query.narration.sentences import narrative
-from greenbook.bots.query.narration.summary import summary
-from greenbook.bots.query.request import QueryRequest
+from greenbook.data.catalog import Catalog
+from greenbook.data.execute import execute
+from greenbook.data.narration.scope import scope
+from greenbook.data.narration.sentences import narrative
+from greenbook.data.narration.summary import summary
+from greenbook.data.request import QueryRequest
 from tests.support.provider import Reply
 
 HOTEL = Path(__file__).parents[2] / "examples" / "hotel"

@@ -3,9 +3,7 @@
 from typing import Any
 
 from greenbook.agent import BotResponse, ResultStore, TabularEntry
-from greenbook.core.result_view import ResultView
-
-QUERY_FACTS = b"greenbook.query"  # the key under which a stored table's metadata holds its `Facts`
+from greenbook.core.result_view import QUERY_FACTS, ResultView
 
 
 def answer_table(
@@ -21,8 +19,8 @@ def answer_table(
 
 def view(entry: TabularEntry, max_rows: int) -> ResultView:
     if QUERY_FACTS in (entry.arrow.schema.metadata or {}):
-        from greenbook.bots.query.result import QueryResult
-        from greenbook.bots.query.view import view_of
+        from greenbook.data.result import QueryResult
+        from greenbook.data.view import view_of
 
         if result := QueryResult.of(entry):
             return view_of(result, max_rows)

@@ -30,3 +30,6 @@ class ResultView:
     chart: Chart | None = None
     caption: str = ""  # Markdown
     sql: str = ""
+
+
+QUERY_FACTS = b"greenbook.query"  # the key under which a stored table's metadata holds its `Facts`

@@ -31,7 +31,7 @@ def check_destination(bot: Bot[Any], path: Path) -> None:
 
 
 def save(entry: TabularEntry, path: Path, *, wide: bool) -> None:
-    from greenbook.bots.query.result import QueryResult
+    from greenbook.data.result import QueryResult
     from greenbook.metrics import long_layout, wide_layout, write_table
 
     if not wide:

@@ -143,9 +143,9 @@ def _bot_tools(service: Service) -> dict[str, _McpTool]:
 
 def _catalog_tools(service: Service, has_added_tools: bool) -> dict[str, _McpTool]:
     from greenbook.bots.query.bot import QueryBot
-    from greenbook.bots.query.result import QueryResult
+    from greenbook.data import tools as data
+    from greenbook.data.result import QueryResult
     from greenbook.metrics import run_cancellable
-    from greenbook.serve import catalog_tools as data
 
     class DataAnswer(BotAnswer):
         table: data.QueryTable | None = None

@@ -10,15 +10,15 @@ from pydantic_ai.models import Model
 
 from greenbook.agent import Bot, BotResponse, BotTurn, RunTrace, Status, Tools, register_tool
 from greenbook.bots.query.answer import QueryAnswer
-from greenbook.bots.query.catalog import Catalog
-from greenbook.bots.query.linking.words import name_key
 from greenbook.bots.query.pipeline import Pipeline
 from greenbook.bots.query.planners import prompt
 from greenbook.bots.query.planners.plan import Alias
-from greenbook.bots.query.result import QueryResult, released_columns, results_in
 from greenbook.bots.query.tools import QueryTools
 from greenbook.bots.query.turn import QueryTurn, current_turn
 from greenbook.core.host import current_host
+from greenbook.data.catalog import Catalog
+from greenbook.data.english.words import name_key
+from greenbook.data.result import QueryResult, released_columns, results_in
 from greenbook.metrics import ConnectionManager, PeriodType, SpecCache
 from greenbook.text.printable import printable
 

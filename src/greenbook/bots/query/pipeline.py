@@ -11,9 +11,6 @@ from greenbook.bots.download import HOW_TO_GET_A_MODEL, DownloadConsent, can_pla
 from greenbook.bots.query.answer import QueryAnswer
 from greenbook.bots.query.linking.linker import link
 from greenbook.bots.query.linking.mentions import Tag
-from greenbook.bots.query.narration.premise import Direction, Premise, verdict
-from greenbook.bots.query.narration.scope import scope
-from greenbook.bots.query.narration.sentences import narrative
 from greenbook.bots.query.planners.code import CodePlanner, choices_from, understand
 from greenbook.bots.query.planners.code.choices import MAX_CHOICES
 from greenbook.bots.query.planners.json_model import JsonPlanner
@@ -25,9 +22,12 @@ from greenbook.bots.query.planners.plan import (
     WrittenReply,
 )
 from greenbook.bots.query.planners.tool_model import ToolPlanner
-from greenbook.bots.query.result import QUERY_TOOL
 from greenbook.bots.query.turn import QueryTurn
 from greenbook.core.errors import GreenbookError
+from greenbook.data.narration.premise import Direction, Premise, verdict
+from greenbook.data.narration.scope import scope
+from greenbook.data.narration.sentences import narrative
+from greenbook.data.result import QUERY_TOOL
 from greenbook.models.resolve import has_tools
 from greenbook.text.printable import one_line
 

@@ -8,15 +8,15 @@ from pydantic_ai import Tool
 from pydantic_ai.exceptions import ToolFailed
 
 from greenbook.agent import ResultStore
-from greenbook.bots.query.catalog import Catalog
-from greenbook.bots.query.execute import execute
-from greenbook.bots.query.narration.summary import summary
 from greenbook.bots.query.planners import prompt
 from greenbook.bots.query.planners.evidence import QuestionQuote
-from greenbook.bots.query.request import QueryRequest
-from greenbook.bots.query.result import QUERY_TOOL
 from greenbook.bots.query.turn import REFUSE_TOOL, SEARCH_TOOL, current_turn
 from greenbook.core.errors import GreenbookError
+from greenbook.data.catalog import Catalog
+from greenbook.data.execute import execute
+from greenbook.data.narration.summary import summary
+from greenbook.data.request import QueryRequest
+from greenbook.data.result import QUERY_TOOL
 from greenbook.metrics import QueryError, run_cancellable
 
 

@@ -10,9 +10,9 @@ from pydantic_ai.messages import ModelMessage, ModelResponse, ToolReturnPart, Us
 
 from greenbook.agent import BotTurn, ResultStore
 from greenbook.bots.query.answer import QueryAnswer
-from greenbook.bots.query.catalog import Catalog
-from greenbook.bots.query.request import QueryRequest
-from greenbook.bots.query.result import QUERY_TOOL, QueryResult, results_in
+from greenbook.data.catalog import Catalog
+from greenbook.data.request import QueryRequest
+from greenbook.data.result import QUERY_TOOL, QueryResult, results_in
 
 if TYPE_CHECKING:
     from greenbook.bots.query.tools import QueryCall

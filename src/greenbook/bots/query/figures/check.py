@@ -18,7 +18,7 @@ from greenbook.bots.query.figures.references import ToolValues, targets_in
 from greenbook.bots.query.figures.subjects import MetricNames, subjects_of
 from greenbook.bots.query.figures.tracing import traces_to_a_result
 from greenbook.bots.query.figures.visible import TextSpan, VisibleText, blanked
-from greenbook.bots.query.result import QueryResult
+from greenbook.data.result import QueryResult
 
 
 @dataclass(frozen=True)

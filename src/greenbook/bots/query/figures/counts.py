@@ -10,7 +10,7 @@ from greenbook.bots.query.figures.index import PERIOD, ResultIndex
 from greenbook.bots.query.figures.mentions import stems
 from greenbook.bots.query.figures.parsing import FigureForm
 from greenbook.bots.query.figures.subjects import MetricNames
-from greenbook.bots.query.narration.summary import ROWS_FOR_THE_MODEL
+from greenbook.data.narration.summary import ROWS_FOR_THE_MODEL
 from greenbook.text.search_terms import STOP_WORDS
 
 RANKED = r"top|bottom|first|last|next|other|these|those|best|worst|highest|lowest|rank\w*|no\.|#"

@@ -11,7 +11,7 @@ from math import isfinite
 from typing import Any
 
 from greenbook.bots.query.figures.dates import Date, Moment
-from greenbook.bots.query.result import QueryResult
+from greenbook.data.result import QueryResult
 from greenbook.metrics import option_columns
 
 PERIOD = "\0period"  # a focus holds periods under this key, as if they were a dimension

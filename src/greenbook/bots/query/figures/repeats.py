@@ -15,7 +15,7 @@ from greenbook.bots.query.figures.mentions import stems
 from greenbook.bots.query.figures.parsing import Figure, FigureForm, figures_in
 from greenbook.bots.query.figures.subjects import MetricNames, Subjects
 from greenbook.bots.query.figures.tracing import traces_to_a_result
-from greenbook.bots.query.request import Condition
+from greenbook.data.request import Condition
 
 _DENIAL = re.compile(
     rf"(?:{NEGATION}(?<!\bno)|\b(?:is|was) no|\brather than|\binstead of|\bfar from)"

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from datetime import date
 
-from greenbook.bots.query.linking.days import SAME_DAYS, are_days
 from greenbook.bots.query.linking.mentions import NAME_TAGS, Mention, Tag
-from greenbook.bots.query.linking.numbers import amount_of
 from greenbook.bots.query.linking.phrases import PHRASES
 from greenbook.bots.query.linking.sentence import Sentence
+from greenbook.data.english.days import SAME_DAYS, are_days
+from greenbook.data.english.numbers import amount_of
 from greenbook.metrics import Calendar
 
 _BEFORE_A_MEASURE = {"many", "much", "most", "least", "fewest", "highest", "lowest", "biggest"}

@@ -4,7 +4,7 @@ from functools import cache
 
 import pytz
 
-from greenbook.bots.query.linking.values import value_key
+from greenbook.data.values import value_key
 
 # Added to the names and two-letter codes of the time zone database.
 _COUNTRIES = {

@@ -7,19 +7,20 @@ from time import monotonic
 
 from inflection import pluralize
 
-from greenbook.bots.query.catalog import FEW_VALUES, MAX_VALUES, Catalog
-from greenbook.bots.query.linking import nouns, spelling
+from greenbook.bots.query.linking import spelling
 from greenbook.bots.query.linking.english import with_english
 from greenbook.bots.query.linking.links import Links
 from greenbook.bots.query.linking.loose_metrics import loose_metrics
 from greenbook.bots.query.linking.mentions import Mention, Tag
-from greenbook.bots.query.linking.names import Names, field_names, root, stem
 from greenbook.bots.query.linking.phrases import PHRASES
 from greenbook.bots.query.linking.remarks import without_remarks
 from greenbook.bots.query.linking.sentence import Sentence, WordSpan
 from greenbook.bots.query.linking.value_mentions import ValueFinder, is_the_country
-from greenbook.bots.query.linking.values import Values
-from greenbook.bots.query.linking.words import name_key
+from greenbook.data.catalog import FEW_VALUES, MAX_VALUES, Catalog
+from greenbook.data.english import nouns
+from greenbook.data.english.names import Names, field_names, root, stem
+from greenbook.data.english.words import name_key
+from greenbook.data.values import Values
 from greenbook.metrics import MONTH_NAMES, Dimension
 
 _MAX_METRICS_SEARCHED = 4

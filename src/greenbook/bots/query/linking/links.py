@@ -7,7 +7,7 @@ from functools import cached_property
 
 from greenbook.bots.query.linking.mentions import NAME_TAGS, Mention, Tag
 from greenbook.bots.query.linking.sentence import Sentence, WordSpan
-from greenbook.bots.query.linking.values import Values
+from greenbook.data.values import Values
 
 Reading = tuple[Mention, ...]
 

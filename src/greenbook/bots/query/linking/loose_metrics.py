@@ -6,10 +6,10 @@ from dataclasses import replace
 from rapidfuzz.distance import Prefix
 
 from greenbook.bots.query.linking.mentions import Mention, Tag
-from greenbook.bots.query.linking.names import Names, root, stem
-from greenbook.bots.query.linking.nouns import REVENUE
 from greenbook.bots.query.linking.sentence import Sentence, WordSpan
-from greenbook.bots.query.linking.words import Key
+from greenbook.data.english.names import Names, root, stem
+from greenbook.data.english.nouns import REVENUE
+from greenbook.data.english.words import Key
 
 _AGGREGATES = {"average", "median", "total", "number", "count", "of"}
 _ANY_TIME = {"time", "duration", "length", "long", "speed", "quickly", "fast", "take", "took"}

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from greenbook.bots.query.linking.mentions import Tag
-from greenbook.bots.query.linking.words import Key, words_in
+from greenbook.data.english.words import Key, words_in
 from greenbook.metrics import PERIOD_UNITS
 
 _PERIODS = {unit: period for period, unit in PERIOD_UNITS.items() if unit}

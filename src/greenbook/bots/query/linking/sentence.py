@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Any
 
 from greenbook.bots.query.linking.mentions import Mention, Tag
-from greenbook.bots.query.linking.words import Key, Word, tidy, words_in
+from greenbook.data.english.words import Key, Word, tidy, words_in
 
 _MAX_SPAN_WORDS = 16  # words
 

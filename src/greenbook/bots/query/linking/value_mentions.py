@@ -9,11 +9,12 @@ from dataclasses import replace
 
 from inflection import pluralize, singularize
 
-from greenbook.bots.query.linking import geography, nouns, spelling
+from greenbook.bots.query.linking import geography, spelling
 from greenbook.bots.query.linking.mentions import NAME_TAGS, Mention, Tag
 from greenbook.bots.query.linking.sentence import Sentence, WordSpan
-from greenbook.bots.query.linking.values import Values, value_key
-from greenbook.bots.query.linking.words import folded
+from greenbook.data.english import nouns
+from greenbook.data.english.words import folded
+from greenbook.data.values import Values, value_key
 from greenbook.metrics import TIME_DIMENSIONS
 
 _SMALL_FIELD = 60  # values. A list of categories is small, and a list of titles or names is not

@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 
 from pydantic import BaseModel, Field
 
-from greenbook.bots.query.catalog import Catalog
-from greenbook.bots.query.linking.days import ends_of, lacks_year
 from greenbook.bots.query.linking.mentions import Mention, Tag
-from greenbook.bots.query.linking.numbers import amount_of
 from greenbook.bots.query.linking.sentence import WordSpan
-from greenbook.bots.query.linking.words import folded, key_of
-from greenbook.bots.query.narration.cells import listed
 from greenbook.bots.query.planners import unknown_words as words
 from greenbook.bots.query.planners.plan import LinkedQuestion
-from greenbook.bots.query.request import Condition, QueryRequest
+from greenbook.data.catalog import Catalog
+from greenbook.data.english.days import ends_of, lacks_year
+from greenbook.data.english.numbers import amount_of
+from greenbook.data.english.words import folded, key_of
+from greenbook.data.narration.cells import listed
+from greenbook.data.request import Condition, QueryRequest
 from greenbook.metrics import QueryError
 
 _OPEN_WORDS = {"interesting", "notable", "unusual", "good", "bad", "well", "things", "going", "new"}

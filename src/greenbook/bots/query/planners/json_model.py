@@ -9,13 +9,13 @@ from pydantic import BaseModel, Field, create_model
 from pydantic_ai import NativeOutput, UnexpectedModelBehavior
 
 from greenbook.agent import BotTurn
-from greenbook.bots.query.catalog import Catalog
 from greenbook.bots.query.linking.mentions import Mention, Tag
 from greenbook.bots.query.planners import prompt, unknown_words
 from greenbook.bots.query.planners.code import understand
 from greenbook.bots.query.planners.evidence import is_negation_of
 from greenbook.bots.query.planners.plan import LinkedQuestion, PlannedQuery, Unclear
-from greenbook.bots.query.request import Condition, QueryRequest, RankingRequest
+from greenbook.data.catalog import Catalog
+from greenbook.data.request import Condition, QueryRequest, RankingRequest
 from greenbook.metrics import PERIOD_UNITS, Spec
 
 _NONE = "none"

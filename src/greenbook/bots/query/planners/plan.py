@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from greenbook.bots.query.linking.links import Links
-from greenbook.bots.query.narration.premise import Premise
-from greenbook.bots.query.request import QueryRequest
+from greenbook.data.narration.premise import Premise
+from greenbook.data.request import QueryRequest
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,14 @@ from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.messages import ModelResponse
 from pydantic_ai.models import ModelRequestContext
 
-from greenbook.bots.query.execute import in_catalog_names
 from greenbook.bots.query.figures import ReplyFaults, check_reply
 from greenbook.bots.query.planners.evidence import Evidence, NoEvidenceError
 from greenbook.bots.query.planners.plan import LinkedQuestion, Unclear, WrittenReply
-from greenbook.bots.query.request import QueryRequest
-from greenbook.bots.query.result import QUERY_TOOL
 from greenbook.bots.query.tools import QueryCall
 from greenbook.bots.query.turn import QueryTurn
+from greenbook.data.execute import in_catalog_names
+from greenbook.data.request import QueryRequest
+from greenbook.data.result import QUERY_TOOL
 from greenbook.metrics import UnknownNameError
 from greenbook.text.printable import one_line
 

@@ -7,10 +7,10 @@ from greenbook.bots.query.linking import spelling
 from greenbook.bots.query.linking.geography import is_place
 from greenbook.bots.query.linking.links import Links
 from greenbook.bots.query.linking.mentions import NAME_TAGS, Tag
-from greenbook.bots.query.linking.names import root
 from greenbook.bots.query.linking.remarks import OTHER_TASKS, remarks
 from greenbook.bots.query.linking.sentence import WordSpan
-from greenbook.bots.query.linking.words import key_of
+from greenbook.data.english.names import root
+from greenbook.data.english.words import key_of
 from greenbook.metrics import Spec
 
 _PREPOSITIONS = {"in", "for", "from", "by", "per", "of", "on", "at", "to", "with", "without"}

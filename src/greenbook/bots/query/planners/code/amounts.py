@@ -1,13 +1,13 @@
 """Fills in a draft's thresholds and claimed figure, and applies words such as "average"."""
 
 from greenbook.bots.query.linking.mentions import Mention, Tag
-from greenbook.bots.query.linking.numbers import StatedAmount
-from greenbook.bots.query.narration.cells import spoken
-from greenbook.bots.query.narration.premise import Claim
 from greenbook.bots.query.planners.code.clauses import MisreadError, ThresholdClause
 from greenbook.bots.query.planners.code.draft import QueryDraft
 from greenbook.bots.query.planners.code.metrics import check_aggregate, check_currency
-from greenbook.bots.query.request import Condition, Threshold
+from greenbook.data.english.numbers import StatedAmount
+from greenbook.data.narration.cells import spoken
+from greenbook.data.narration.premise import Claim
+from greenbook.data.request import Condition, Threshold
 from greenbook.metrics import PERIOD_UNITS
 
 

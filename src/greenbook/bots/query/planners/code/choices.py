@@ -4,17 +4,18 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 
-from greenbook.bots.query.catalog import Catalog
-from greenbook.bots.query.linking import geography, nouns
+from greenbook.bots.query.linking import geography
 from greenbook.bots.query.linking.linker import link
 from greenbook.bots.query.linking.links import Links
 from greenbook.bots.query.linking.mentions import Mention, Tag
 from greenbook.bots.query.linking.sentence import WordSpan
-from greenbook.bots.query.narration.question import as_question
 from greenbook.bots.query.planners.code.readings import candidates
 from greenbook.bots.query.planners.plan import Alias, Choice, LinkedQuestion
 from greenbook.bots.query.planners.prompt import search
-from greenbook.bots.query.request import QueryRequest
+from greenbook.data.catalog import Catalog
+from greenbook.data.english import nouns
+from greenbook.data.narration.question import as_question
+from greenbook.data.request import QueryRequest
 from greenbook.metrics import nearest
 
 MAX_CHOICES = 4

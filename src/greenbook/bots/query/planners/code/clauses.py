@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from greenbook.bots.query.linking.mentions import Mention, Tag
-from greenbook.bots.query.linking.numbers import StatedAmount
+from greenbook.data.english.numbers import StatedAmount
 
 
 class MisreadError(Exception):

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from greenbook.bots.query.catalog import Catalog
 from greenbook.bots.query.linking.sentence import Sentence
-from greenbook.bots.query.narration.premise import Premise
 from greenbook.bots.query.planners.code.clauses import Clauses
-from greenbook.bots.query.request import QueryRequest
+from greenbook.data.catalog import Catalog
+from greenbook.data.narration.premise import Premise
+from greenbook.data.request import QueryRequest
 
 _T = TypeVar("_T")
 _MAX_FORKS = 24

@@ -1,11 +1,11 @@
 """Fills in a draft's filters, and the rows whose share it asks for."""
 
-from greenbook.bots.query.linking import nouns
 from greenbook.bots.query.linking.mentions import Tag
-from greenbook.bots.query.narration.cells import listed
 from greenbook.bots.query.planners.code.clauses import MisreadError, ValueClause, misplaced
 from greenbook.bots.query.planners.code.draft import QueryDraft
-from greenbook.bots.query.request import Condition
+from greenbook.data.english import nouns
+from greenbook.data.narration.cells import listed
+from greenbook.data.request import Condition
 
 
 def choose_filters(draft: QueryDraft) -> None:

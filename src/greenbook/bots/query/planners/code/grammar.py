@@ -7,10 +7,8 @@ kind of clause and returns True, or returns False, and then the cursor is moved 
 from collections.abc import Callable
 from dataclasses import replace
 
-from greenbook.bots.query.linking import nouns
 from greenbook.bots.query.linking.links import Reading
 from greenbook.bots.query.linking.mentions import NAME_TAGS, Mention, Tag
-from greenbook.bots.query.linking.numbers import StatedAmount, amount_of
 from greenbook.bots.query.planners.code.clauses import (
     Clauses,
     LedMention,
@@ -20,6 +18,8 @@ from greenbook.bots.query.planners.code.clauses import (
     misplaced,
 )
 from greenbook.bots.query.planners.code.cursor import Cursor
+from greenbook.data.english import nouns
+from greenbook.data.english.numbers import StatedAmount, amount_of
 
 _SEPARATORS = (Tag.PAUSE, Tag.AND, Tag.OR)
 _GROUPS = (Tag.FIELD, Tag.UNIT)

@@ -1,13 +1,13 @@
 """Fills in a draft's breakdowns, and whether their groups are ranked, counted or sorted."""
 
-from greenbook.bots.query.linking import nouns
 from greenbook.bots.query.linking.mentions import Mention, Tag
-from greenbook.bots.query.linking.names import stem, stems
-from greenbook.bots.query.linking.words import key_of
-from greenbook.bots.query.narration.cells import spoken
 from greenbook.bots.query.planners.code.clauses import LedMention, MisreadError, misplaced
 from greenbook.bots.query.planners.code.draft import QueryDraft
-from greenbook.bots.query.request import RankingRequest
+from greenbook.data.english import nouns
+from greenbook.data.english.names import stem, stems
+from greenbook.data.english.words import key_of
+from greenbook.data.narration.cells import spoken
+from greenbook.data.request import RankingRequest
 
 _PERIODS_LISTED = 5
 _REQUEST_OPTIONS = {Tag.RUNNING: "running", Tag.DISTRIBUTION: "distribution"}

@@ -1,12 +1,12 @@
 """Fills in a draft's metrics, and checks that the question's other words fit them."""
 
-from greenbook.bots.query.catalog import Catalog
-from greenbook.bots.query.linking import nouns
 from greenbook.bots.query.linking.mentions import Mention, Tag
-from greenbook.bots.query.linking.names import stem
-from greenbook.bots.query.linking.words import name_key
 from greenbook.bots.query.planners.code.clauses import LedMention, MisreadError, misplaced
 from greenbook.bots.query.planners.code.draft import QueryDraft
+from greenbook.data.catalog import Catalog
+from greenbook.data.english import nouns
+from greenbook.data.english.names import stem
+from greenbook.data.english.words import name_key
 
 NO_METRIC = "The question names no metric."
 _MAX_OFFERED = 3

@@ -4,15 +4,15 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from greenbook.bots.query.catalog import Catalog
-from greenbook.bots.query.execute import run
 from greenbook.bots.query.linking.mentions import Mention, Tag
-from greenbook.bots.query.narration.cells import listed, spoken
 from greenbook.bots.query.planners.code.choices import MAX_CHOICES, choices_from, examples, guesses
 from greenbook.bots.query.planners.code.metrics import NO_METRIC
 from greenbook.bots.query.planners.code.readings import Candidate, candidates
 from greenbook.bots.query.planners.plan import LinkedQuestion, PlannedQuery, Unclear
-from greenbook.bots.query.request import QueryRequest
+from greenbook.data.catalog import Catalog
+from greenbook.data.execute import run
+from greenbook.data.narration.cells import listed, spoken
+from greenbook.data.request import QueryRequest
 from greenbook.metrics import nearest
 
 _MAX_WORDS = 80

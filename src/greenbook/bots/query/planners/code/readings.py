@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from greenbook.bots.query.catalog import Catalog
-from greenbook.bots.query.execute import validate
 from greenbook.bots.query.linking.links import Reading
 from greenbook.bots.query.linking.mentions import Tag
 from greenbook.bots.query.planners.code.amounts import choose_aggregates, choose_thresholds
@@ -17,6 +15,8 @@ from greenbook.bots.query.planners.code.groups import choose_groups, choose_with
 from greenbook.bots.query.planners.code.metrics import choose_metrics
 from greenbook.bots.query.planners.code.times import choose_times
 from greenbook.bots.query.planners.plan import LinkedQuestion, PlannedQuery
+from greenbook.data.catalog import Catalog
+from greenbook.data.execute import validate
 from greenbook.metrics import QueryError, SpecError
 
 _MAX_READINGS = 512

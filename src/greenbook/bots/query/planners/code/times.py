@@ -5,12 +5,12 @@ from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import cast
 
-from greenbook.bots.query.linking.days import SAME_DAYS, ends_of, lacks_year
 from greenbook.bots.query.linking.mentions import Mention, Tag
-from greenbook.bots.query.narration.cells import spoken
-from greenbook.bots.query.narration.premise import Direction
 from greenbook.bots.query.planners.code.clauses import LedMention, MisreadError, misplaced
 from greenbook.bots.query.planners.code.draft import QueryDraft
+from greenbook.data.english.days import SAME_DAYS, ends_of, lacks_year
+from greenbook.data.narration.cells import spoken
+from greenbook.data.narration.premise import Direction
 from greenbook.metrics import MONTH_NAMES, PERIOD_UNITS, Range, Unit, moved
 
 _PERIODS = {unit: period for period, unit in PERIOD_UNITS.items() if unit}

@@ -11,9 +11,9 @@ from pydantic import BaseModel, ConfigDict
 from pydantic_ai.messages import ModelMessage, ToolReturnPart
 
 from greenbook.agent import ResultStore, TabularEntry, result_id_in
-from greenbook.bots.query.request import QueryRequest
-from greenbook.bots.tables import QUERY_FACTS
 from greenbook.core.errors import InputError
+from greenbook.core.result_view import QUERY_FACTS
+from greenbook.data.request import QueryRequest
 from greenbook.metrics import (
     DIMENSION_PREFIX,
     KEY_PREFIX,

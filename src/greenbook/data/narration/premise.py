@@ -4,8 +4,8 @@ import operator
 from dataclasses import dataclass
 from typing import Literal
 
-from greenbook.bots.query.narration.cells import spoken
-from greenbook.bots.query.result import QueryResult
+from greenbook.data.narration.cells import spoken
+from greenbook.data.result import QueryResult
 from greenbook.text.markdown import markdown_text
 
 _TESTS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}

@@ -7,15 +7,15 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from greenbook.agent import ResultStore
-from greenbook.bots.query.catalog import MAX_VALUES, Catalog
-from greenbook.bots.query.execute import execute
-from greenbook.bots.query.linking.values import value_key
-from greenbook.bots.query.narration.cells import cell, period_of
-from greenbook.bots.query.narration.scope import scope
-from greenbook.bots.query.planners.prompt import search
-from greenbook.bots.query.request import QueryRequest
-from greenbook.bots.query.result import QueryResult, Row
 from greenbook.core.errors import InputError
+from greenbook.data.catalog import MAX_VALUES, Catalog
+from greenbook.data.execute import execute
+from greenbook.data.narration.cells import cell, period_of
+from greenbook.data.narration.scope import scope
+from greenbook.data.request import QueryRequest
+from greenbook.data.result import QueryResult, Row
+from greenbook.data.search import search
+from greenbook.data.values import value_key
 from greenbook.metrics import MetricSpec, QueryError, option_columns
 from greenbook.text.printable import one_line
 

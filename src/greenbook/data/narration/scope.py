@@ -1,7 +1,7 @@
 """The line under each answer, which says exactly what was computed."""
 
-from greenbook.bots.query.request import Condition
-from greenbook.bots.query.result import QueryResult
+from greenbook.data.request import Condition
+from greenbook.data.result import QueryResult
 from greenbook.metrics import Filter
 from greenbook.text.markdown import markdown_text
 

@@ -10,9 +10,9 @@ import pyarrow as pa
 from inflection import pluralize, singularize
 
 from greenbook.agent import ResultStore
-from greenbook.bots.query.catalog import Catalog
-from greenbook.bots.query.request import Condition, QueryRequest
-from greenbook.bots.query.result import Facts, QueryResult, Row, for_storing, released_columns
+from greenbook.data.catalog import Catalog
+from greenbook.data.request import Condition, QueryRequest
+from greenbook.data.result import Facts, QueryResult, Row, for_storing, released_columns
 from greenbook.metrics import (
     DIMENSION_PREFIX,
     KEY_PREFIX,

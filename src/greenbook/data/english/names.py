@@ -8,14 +8,14 @@ from functools import cache, lru_cache
 
 from inflection import singularize
 
-from greenbook.bots.query.linking.nouns import (
+from greenbook.data.english.nouns import (
     BUYERS,
     FIELD_SYNONYMS,
     GOODS,
     METRIC_SYNONYMS,
     ORDERS,
 )
-from greenbook.bots.query.linking.words import Key, name_key
+from greenbook.data.english.words import Key, name_key
 from greenbook.metrics import Dimension, SpecCache
 
 _SAME_WORD = {"avg": "average", "mean": "average", "pct": "percent", "percentage": "percent"}

@@ -8,11 +8,11 @@ from functools import cache
 from math import inf
 from time import monotonic
 
-from greenbook.bots.query.linking.days import Window, resolve_days
-from greenbook.bots.query.linking.names import Names, metric_names
-from greenbook.bots.query.linking.nouns import QUANTITY, REVENUE
-from greenbook.bots.query.linking.values import Values
 from greenbook.core.errors import GreenbookError
+from greenbook.data.english.days import Window, resolve_days
+from greenbook.data.english.names import Names, metric_names
+from greenbook.data.english.nouns import QUANTITY, REVENUE
+from greenbook.data.values import Values
 from greenbook.metrics import (
     ConnectionManager,
     Dimension,

@@ -2,7 +2,7 @@
 
 from datetime import date, timedelta
 
-from greenbook.bots.query.result import QueryResult, Row
+from greenbook.data.result import QueryResult, Row
 from greenbook.metrics import MONTH_NAMES, format_value, period_name
 from greenbook.text.printable import one_line
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from greenbook.bots.query.narration.cells import cell, label_of, period_of
-from greenbook.bots.query.narration.scope import scope
-from greenbook.bots.query.result import QueryResult, Row
 from greenbook.core.result_view import Chart, ResultView, Series
+from greenbook.data.narration.cells import cell, label_of, period_of
+from greenbook.data.narration.scope import scope
+from greenbook.data.result import QueryResult, Row
 from greenbook.metrics import readable
 
 _MAX_BARS, _MAX_LINES, _MAX_POINTS = 12, 8, 2000

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from greenbook.bots.query.linking.words import name_key
+from greenbook.data.english.words import name_key
 
 REVENUE = ("revenue", "sales", "turnover", "takings", "money", "income")
 QUANTITY = ("quantity", "units", "units sold", "qty", "items sold", "quantity sold", "unit sales")

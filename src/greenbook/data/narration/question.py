@@ -2,8 +2,8 @@
 
 from inflection import pluralize
 
-from greenbook.bots.query.narration.cells import THRESHOLD_WORDS, listed, spoken
-from greenbook.bots.query.request import Condition, QueryRequest
+from greenbook.data.narration.cells import THRESHOLD_WORDS, listed, spoken
+from greenbook.data.request import Condition, QueryRequest
 from greenbook.metrics import PERIOD_UNITS
 
 _OPEN_ENDED = ("since", "after", "before", "until", "till", "through", "up", "between", "from")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from typing import cast
 
-from greenbook.bots.query.linking.numbers import NUMBERS
+from greenbook.data.english.numbers import NUMBERS
 from greenbook.metrics import MONTH_NAMES, Calendar, QueryError, Range, Unit, moved
 from greenbook.text.months import SHORT_MONTH_NAMES
 

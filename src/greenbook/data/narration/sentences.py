@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from inflection import pluralize, singularize
 
-from greenbook.bots.query.narration.cells import (
+from greenbook.data.narration.cells import (
     THRESHOLD_WORDS,
     cell,
     in_days,
@@ -18,8 +18,8 @@ from greenbook.bots.query.narration.cells import (
     period_of,
     spoken,
 )
-from greenbook.bots.query.request import Condition, QueryRequest, RankingRequest
-from greenbook.bots.query.result import QueryResult, Row
+from greenbook.data.request import Condition, QueryRequest, RankingRequest
+from greenbook.data.result import QueryResult, Row
 from greenbook.metrics import OTHER, PERIOD_UNITS, format_value
 from greenbook.text.markdown import markdown_text
 from greenbook.text.printable import one_line

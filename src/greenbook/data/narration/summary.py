@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from greenbook.bots.query.narration.cells import cell, period_of
-from greenbook.bots.query.narration.scope import scope
-from greenbook.bots.query.result import QueryResult, Row
+from greenbook.data.narration.cells import cell, period_of
+from greenbook.data.narration.scope import scope
+from greenbook.data.result import QueryResult, Row
 from greenbook.metrics import option_columns
 from greenbook.text.printable import one_line
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from greenbook.bots.query.linking.words import folded
+from greenbook.data.english.words import folded
 
 _NEAREST = 5
 _SEPARATOR = "\0"

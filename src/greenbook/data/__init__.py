@@ -1,0 +1,16 @@
+"""Queries on a catalog and their stored results, for the bots and for the MCP server.
+
+catalog, values   The specs, with what has been read from the data.
+request, execute  A query as a model writes it, and running it.
+result, view      A stored result, and its table and chart.
+tools, search     What a model may call.
+narration/        Results in words.
+english/          Words, numbers, days and comparisons, for all code that reads English.
+"""
+
+from importlib.util import find_spec
+
+from greenbook.core.errors import MissingExtraError
+
+if not all(map(find_spec, ("rapidfuzz", "spellchecker", "inflection", "pytz"))):
+    raise MissingExtraError("Asking about data", "metrics")

@@ -1,0 +1,45 @@
+"""Finds specs by name or meaning, and describes one in a line."""
+
+from collections.abc import Iterable, Sequence
+
+from greenbook.metrics import MetricSpec, SegmentSpec, Spec, SpecCache, nearest
+from greenbook.text.printable import one_line
+
+_MAX_FOUND = 15
+
+
+def search(specs: SpecCache, text: str, most: int | None = _MAX_FOUND) -> list[Spec]:
+    """The specs that match the text, best first.
+
+    Rare words count for more, and words of a name count for more than those of a description.
+    """
+    every = specs.specs
+    names = [" ".join((spec.name, *spec.aliases)).casefold().replace("_", " ") for spec in every]
+    lines = [describe(spec).casefold() for spec in every]
+    scores = [0.0] * len(every)
+    for word in text.casefold().replace("_", " ").split()[:20]:
+        matches = [index for index, line in enumerate(lines) if word.removesuffix("s") in line]
+        for index in matches:
+            scores[index] += (3 if word in names[index].split() else 1) / len(matches) ** 0.5
+    best = sorted(range(len(every)), key=lambda index: (-scores[index], len(names[index])))
+    found = [every[index] for index in best[:most] if scores[index]]
+    return found or [specs.metrics[name] for name in nearest(text, specs.metrics)]
+
+
+def describe(spec: Spec) -> str:
+    about = [_some("also called", spec.aliases)]
+    if isinstance(spec, MetricSpec):
+        about.append(_some("entities", spec.entities))
+    else:
+        about.append(_some("values", [value.name for value in spec.values]))
+    if isinstance(spec, SegmentSpec):
+        about.append(_some("keys", spec.join_keys))
+    return f"- {spec.name}: " + "; ".join(_present([one_line(spec.description, 160), *about]))
+
+
+def _some(what: str, names: Sequence[str]) -> str:
+    return one_line(f"{what} {', '.join(names)}", 200) if names else ""
+
+
+def _present(texts: Iterable[str]) -> list[str]:
+    return [text for text in texts if text]
