@@ -14,7 +14,7 @@ from pathlib import Path
 from greenbook import QueryBot, SpecCache, __version__
 from tests.support.command import Greenbook
 from tests.support.provider import MODELS, Provider, Reply
-from tests.support.surface import surface
+from tests.support.surface import documented, surface
 
 ROOT = Path(__file__).parents[1]
 SALES = "day,customer,country,amount\n2024-01-05,a,US,10\n2024-02-09,b,DE,30\n2024-03-01,a,US,20\n"
@@ -72,7 +72,7 @@ def main():
     (catalog / "sales.csv").write_text(SALES)
     (catalog / "specs.yaml").write_text(SPECS)
     shutil.copy(ROOT / "examples" / "config.toml", folder)
-    (folder / "surface.txt").write_text("".join(f"{line}\n" for line in sorted(surface())))
+    (folder / "surface.txt").write_text("\n".join(documented(surface(), ROOT)) + "\n")
     with tempfile.TemporaryDirectory() as scratch, Provider() as provider:
         greenbook = Greenbook(Path(scratch), provider)
         record_logbook(greenbook, provider)

@@ -1,6 +1,7 @@
-"""All that a program or a script can depend on, one fact a line."""
+"""The names, parameters and flags on offer, one fact a line, and which of them the docs show."""
 
 import inspect
+import re
 from enum import Enum
 from importlib import import_module
 
@@ -18,11 +19,8 @@ MODULES = (
     "greenbook.metrics",
     "greenbook.serve",
 )
-MORE = (
-    "greenbook.agent.trace.assemble_trace",
-    "greenbook.bots.query.bot.QueryPayload",
-    "greenbook.bots.definition.bot.DefinitionPayload",
-)
+# aitaem's guide to building a bot imports these, so they are kept whatever our own docs show.
+FROM_AITAEM = ("greenbook.agent.base._register_tool", "greenbook.agent.trace.assemble_trace")
 CONFIG_SECTIONS = {
     "Config": config.Config,
     "Server": config.Server,
@@ -35,7 +33,7 @@ HOOKS = {"_build_agent", "_respond", "_deps", "_take_turn"}
 
 def surface():
     paths = [f"{module}.{name}" for module in MODULES for name in import_module(module).__all__]
-    for path in (*paths, *MORE):
+    for path in (*paths, *FROM_AITAEM):
         module, _, name = path.rpartition(".")
         yield from _describe(path, getattr(import_module(module), name))
     for name, command in commands():
@@ -46,6 +44,36 @@ def surface():
     yield from COMMANDS
     for title, section in CONFIG_SECTIONS.items():
         yield from (f"config {title} {each.name}" for each in records.fields(section))
+
+
+def documented(facts, root):
+    """The facts whose every name is in the code of the user docs under `root`.
+
+    A parameter also needs its function or class to be shown in a call.
+    """
+    pages = [root / "README.md", *(root / "docs").glob("*.md")]
+    prose = "\n".join(page.read_text() for page in pages if page.name != "architecture.md")
+    code = "\n".join(found[0] for found in re.finditer(r"(?s)(`+).+?\1", prose))
+    shown = {*re.findall(r"\w+\(?", code), *re.findall(r"[\w/-]+", code)}
+    shown |= {*re.findall(r"\w+", code), *re.findall(r"greenbook[.\w]*", code)}
+    return sorted(
+        fact for fact in set(facts) if fact.startswith(FROM_AITAEM) or _names_in(fact) <= shown
+    )
+
+
+def _names_in(fact):
+    if fact.startswith("config "):
+        return set()  # a user's stored config may hold any of them
+    if not fact.startswith("greenbook."):
+        return set(fact.split())
+    path, _, parameter = fact.partition(" = ")[0].partition("(")
+    module = max((each for each in MODULES if path.startswith(f"{each}.")), key=len)
+    names = path.removeprefix(f"{module}.").split(".")
+    return {
+        module,
+        *names,
+        *([f"{names[-1]}(", re.match(r"\w+", parameter)[0]] if parameter else []),
+    }
 
 
 def _describe(path, thing):
