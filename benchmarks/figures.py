@@ -120,8 +120,8 @@ def measure(name, size, trials, seed=0):
             invented = form.invent(values, chance)
         way = "higher" if by_name[a] > by_name[b] else "lower"
         lie, truth = (form.sentence.format(a=a, b=b, x=x, way=way) for x in (invented, true))
-        passed += not check_reply(lie, [], [result]).figures
-        rejected += bool(check_reply(truth, [], [result]).figures)
+        passed += not check_reply(lie, [], [result])
+        rejected += bool(check_reply(truth, [], [result]))
     return passed / trials, rejected / trials
 
 

@@ -26,7 +26,7 @@ def main(*options):
     for record in map(json.loads, REPLIES.read_text(encoding="utf-8").splitlines()):
         question, text = record["question"], record.get("filled", record["reply"])
         faults = check_reply(text, [question], [by_question[question]])
-        wrong = [*faults.figures, *faults.ranks]
+        wrong = [each.text for each in faults]
         key = record["way"], record["label"]
         written[key] += 1
         passed[key] += not wrong

@@ -38,7 +38,7 @@ ROWS = [
 
 
 def unchecked_figures(*arguments, **options):
-    return check_reply(*arguments, **options).figures
+    return list(dict.fromkeys(each.text for each in check_reply(*arguments, **options)))
 
 
 def find(folder, metrics=("revenue",), **request):
@@ -218,7 +218,7 @@ def test_all_that_code_writes_passes(request_):
     told = summary(finding)
     for text in (narrative(finding), scope(finding), json.dumps(told, ensure_ascii=False)):
         assert unchecked_figures(text, [], [finding]) == [], text
-    assert check_reply(narrative(finding), [], [finding]).ranks == []
+    assert check_reply(narrative(finding), [], [finding]) == []
     assert unchecked_figures("It was €987,654.32.", [], [finding]) == ["€987,654.32"]
 
 

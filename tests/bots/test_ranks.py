@@ -9,7 +9,7 @@ from tests.support.provider import Reply
 
 
 def false_ranks(*arguments):
-    return check_reply(*arguments).ranks
+    return [each.text.strip(" .") for each in check_reply(*arguments)]
 
 
 @pytest.fixture(scope="module")
@@ -93,4 +93,3 @@ def test_a_false_rank_is_corrected_or_replaced(query_bot, provider, second):
     assert response.status is Status.ok
     is_true = second.startswith("India")
     assert ("made the most" in response.narrative) == is_true
-    assert ("ranked the rows wrongly" in (response.reason or "")) != is_true

@@ -25,6 +25,7 @@ The words for a change or a comparison are in `clauses.py`, and those that descr
 "highest", are in `subjects.py`. After adding one, measure with benchmarks/figures.py.
 """
 
-from greenbook.bots.query.figures.check import ReplyFaults, check_reply
+from greenbook.bots.query.figures.check import check_reply, results_drawn_on
+from greenbook.bots.query.figures.faults import Fault, without_faults
 
-__all__ = ["ReplyFaults", "check_reply"]
+__all__ = ["Fault", "check_reply", "results_drawn_on", "without_faults"]

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 from greenbook.bots.query.figures import repeats
@@ -10,6 +9,7 @@ from greenbook.bots.query.figures.attribution import traces_to_a_reference
 from greenbook.bots.query.figures.clauses import NEGATION, Clause, clauses_of
 from greenbook.bots.query.figures.counts import Counts
 from greenbook.bots.query.figures.dates import Date, dates_in
+from greenbook.bots.query.figures.faults import Fault
 from greenbook.bots.query.figures.index import ResultIndex
 from greenbook.bots.query.figures.mentions import ResultMention, date_mention, mentions_in
 from greenbook.bots.query.figures.parsing import figures_in
@@ -21,12 +21,14 @@ from greenbook.bots.query.figures.visible import TextSpan, VisibleText, blanked
 from greenbook.data.result import QueryResult
 
 
-@dataclass(frozen=True)
-class ReplyFaults:
-    """The parts of a reply that fail the check, as they are written."""
-
-    figures: list[str]  # that trace to nothing
-    ranks: list[str]  # phrases that call a row the highest or the lowest when it is not
+def results_drawn_on(text: str, results: Sequence[QueryResult]) -> list[QueryResult]:
+    """Those results of which the text gives a figure or names a label."""
+    seen, faults = VisibleText.of(text).text, len(check_reply(text, [], []))
+    return [
+        each
+        for each in results
+        if mentions_in(seen, [ResultIndex(each)]) or len(check_reply(text, [], [each])) < faults
+    ]
 
 
 def check_reply(
@@ -36,7 +38,8 @@ def check_reply(
     tool_returns: Sequence[object] = (),
     *,
     metric_names: Iterable[str] = (),
-) -> ReplyFaults:
+    catalog_text: str = "",
+) -> list[Fault]:
     """Finds the figures and ranks of the text that its sources do not support.
 
     `results` are in the order of their queries. `tool_returns` are the contents that the user's
@@ -47,14 +50,16 @@ def check_reply(
     visible = VisibleText.of(text)
     has_figures, has_ranks = figures_in(visible.text), SUPERLATIVE.search(visible.text.lower())
     if not (has_figures or has_ranks):
-        return ReplyFaults([], [])
-    sources = _Sources(questions, results, tool_returns, metric_names)
+        return []
+    sources = _Sources([*questions, catalog_text], results, tool_returns, metric_names)
     figures = sorted(_unchecked_spans(visible.text, sources)) if has_figures else []
     ranks = false_rank_spans(visible.text, questions, sources.results) if has_ranks else ()
-    return ReplyFaults(
-        list(dict.fromkeys(visible.as_written(*span) for span in figures)),
-        [visible.as_written(*span).strip(" .") for span in ranks],
-    )
+    whys = dict.fromkeys(figures, "It is in no result.")
+    whys |= dict.fromkeys(ranks, "The results contradict it.")
+    return [
+        Fault(visible.as_written(a, b), visible.origins[a][0], visible.origins[b - 1][1], why)
+        for (a, b), why in whys.items()
+    ]
 
 
 class _Sources:

@@ -9,7 +9,7 @@ from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.messages import ModelResponse
 from pydantic_ai.models import ModelRequestContext
 
-from greenbook.bots.query.figures import ReplyFaults, check_reply
+from greenbook.bots.query.figures import Fault, check_reply
 from greenbook.bots.query.planners.evidence import Evidence, NoEvidenceError
 from greenbook.bots.query.planners.plan import LinkedQuestion, Unclear, WrittenReply
 from greenbook.bots.query.tools import QueryCall
@@ -32,7 +32,7 @@ class ToolPlanner(AbstractCapability[Any]):
     """It is also a pydantic-ai capability, whose hooks check each step of the model's run."""
 
     turn: QueryTurn
-    _faults: ReplyFaults = field(default_factory=lambda: ReplyFaults([], []))
+    _faults: list[Fault] = field(default_factory=list)
     _has_retried: bool = False
     _steps: int = 0
     _missing: str | None = None
@@ -54,12 +54,10 @@ class ToolPlanner(AbstractCapability[Any]):
         if turn.mistakes and not turn.results:
             reason = "" if self._unsupported else one_line(turn.mistakes[-1], 600)
             return Unclear(reason, proposed=(*self._unsupported,))
-        if self._faults.figures:
+        if self._faults:
             return WrittenReply(
                 "", "The model's reply was replaced: it had figures that are in no result."
             )
-        if self._faults.ranks:
-            return WrittenReply("", "The model's reply was replaced: it ranked the rows wrongly.")
         if self._steps > MAX_STEPS:
             return WrittenReply("", f"The model was stopped after {MAX_STEPS} steps.")
         return WrittenReply(text)
@@ -120,19 +118,9 @@ class ToolPlanner(AbstractCapability[Any]):
             raise
 
 
-def _correction(faults: ReplyFaults) -> str | None:
+def _correction(faults: list[Fault]) -> str:
     """What to tell a model whose reply failed the check."""
-    if faults.figures:
-        return (
-            f"These figures are not in any result: {', '.join(faults.figures[:10])}. Answer "
-            "again with only figures from the results, and query for any that you need."
-        )
-    if faults.ranks:
-        return (
-            f"The results contradict '{one_line(faults.ranks[0], 200)}'. Compare the "
-            "rows' values, and answer again."
-        )
-    return None
+    return "\n".join(f"{one_line(each.text, 200)}: {each.why}" for each in faults[:10])
 
 
 def _no_such_metric(name: str, question: LinkedQuestion) -> str:
