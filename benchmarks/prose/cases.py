@@ -5,7 +5,7 @@ from pathlib import Path
 from greenbook import ConnectionManager, SpecCache
 from greenbook.agent import ResultStore
 from greenbook.data.catalog import Catalog
-from greenbook.data.execute import execute
+from greenbook.data.execute import execute, prepare
 from greenbook.data.request import QueryRequest
 
 HOTEL = Path(__file__).parents[2] / "examples" / "hotel"
@@ -60,6 +60,6 @@ CASES = {
 def results():
     catalog = Catalog(SpecCache.from_folder(HOTEL), ConnectionManager())
     return {
-        question: execute(request, catalog, ResultStore(), ibis=False)
+        question: execute(prepare(request, catalog), ResultStore(), ibis=False)
         for question, request in CASES.items()
     }

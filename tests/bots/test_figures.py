@@ -11,7 +11,7 @@ from greenbook import ConnectionManager, SpecCache
 from greenbook.agent import ResultStore, Status
 from greenbook.bots.query.figures import check_reply
 from greenbook.data.catalog import Catalog
-from greenbook.data.execute import execute
+from greenbook.data.execute import execute, prepare
 from greenbook.data.narration.scope import scope
 from greenbook.data.narration.sentences import narrative
 from greenbook.data.narration.summary import summary
@@ -44,7 +44,7 @@ def unchecked_figures(*arguments, **options):
 def find(folder, metrics=("revenue",), **request):
     catalog = Catalog(SpecCache.from_folder(folder), ConnectionManager())
     request = QueryRequest(metrics=list(metrics), **request)
-    return execute(request, catalog, ResultStore(), ibis=False)
+    return execute(prepare(request, catalog), ResultStore(), ibis=False)
 
 
 def catalog_of(folder, rows):

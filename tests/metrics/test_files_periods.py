@@ -112,7 +112,7 @@ def test_values_that_are_no_periods_are_named(files, times, message):
 def test_the_last_month_counts_to_its_end(files):
     compute = from_file(files, {"2024-01": 1, "2024-02": 2})
     assert compute.compute("sales").days == (date(2024, 1, 1), date(2024, 2, 29))
-    assert compute.last_day("sales") == date(2024, 2, 29)
+    assert compute.days_covered("sales") == (date(2024, 1, 1), date(2024, 2, 29))
 
 
 def test_an_unfinished_year_is_compared_by_its_whole_months(files):

@@ -2,11 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from statistics import fmean
 from typing import Literal
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from inflection import pluralize, singularize
 
 from greenbook.agent import ResultStore
@@ -17,6 +19,7 @@ from greenbook.metrics import (
     DIMENSION_PREFIX,
     KEY_PREFIX,
     OTHER,
+    Dimension,
     Filter,
     MetricResult,
     Query,
@@ -30,25 +33,41 @@ _MAX_DRIVERS = 8
 _FEW_VALUES = 200  # a slice with more is tried as a driver only if there is room
 
 
+@dataclass(frozen=True)
+class PreparedQuery:
+    """A request that has been validated and compiled."""
+
+    request: QueryRequest  # with the catalog's own names and values
+    catalog: Catalog
+    result: MetricResult  # lazy: it runs when its rows are asked for
+
+
+def prepare(request: QueryRequest, catalog: Catalog) -> PreparedQuery:
+    """Raises `QueryError` for what cannot be computed."""
+    request = _in_catalog_names(request, catalog)
+    _check_options(request, catalog)
+    return PreparedQuery(request, catalog, catalog.engine.run(_query_of(request, catalog)))
+
+
 def execute(
-    request: QueryRequest,
-    catalog: Catalog,
+    prepared: PreparedQuery,
     store: ResultStore,
     *,
     assumptions: Sequence[str] = (),
     ibis: bool = False,
 ) -> QueryResult:
-    request = in_catalog_names(request, catalog)
-    if request.drivers:
-        request = request.changed(breakdowns=_driver_dimensions(request, catalog))
-    result = run(request, catalog)
+    request, catalog, result = prepared.request, prepared.catalog, prepared.result
     query, table = result.query, _table(request, result, catalog)
+    dimensions = query.dimensions
+    if request.drivers:
+        table, dimensions = _without_constant_drivers(result)
+        request = request.changed(breakdowns=list(map(str, dimensions)))
     start, end = (_iso_day(each) for each in (query.start, query.end))
     facts = Facts(
         request=request,
         sql=result.sql,
-        slices=[str(each) for each in query.dimensions if each.kind in ("slice", "time")],
-        segments=[str(each) for each in query.dimensions if each.kind == "segment"],
+        slices=[str(each) for each in dimensions if each.kind in ("slice", "time")],
+        segments=[str(each) for each in dimensions if each.kind == "segment"],
         entity=query.by_entity,
         time_window=(start, end) if request.days else None,
         days=result.days and (str(result.days[0]), str(result.days[1])),
@@ -70,22 +89,10 @@ def execute(
     return QueryResult(store.store_tabular(for_storing(table, facts), view), table, facts)
 
 
-def validate(request: QueryRequest, catalog: Catalog) -> None:
-    """Raises `QueryError` for what cannot be computed, and reads no rows."""
-    if request.drivers and not request.breakdowns:
-        request = request.changed(breakdowns=[*map(str, catalog.dimensions(request.metrics)[:1])])
-    run(request, catalog)
-
-
-def run(request: QueryRequest, catalog: Catalog) -> MetricResult:
-    """Compiles the request. The result is lazy, so no rows are read yet."""
-    _check_options(request, catalog)
-    return catalog.engine.run(query_of(request, catalog))
-
-
-def query_of(request: QueryRequest, catalog: Catalog) -> Query:
+def _query_of(request: QueryRequest, catalog: Catalog) -> Query:
     engine, metrics, ranking = catalog.engine, request.metrics, request.ranking
-    dimensions = [engine.dimension(name, metrics) for name in request.breakdowns]
+    names = request.breakdowns or (_likely_drivers(metrics, catalog) if request.drivers else [])
+    dimensions = [engine.dimension(name, metrics) for name in names]
     entity = next((each for each in dimensions if each.kind == "entity"), None)
     others = tuple(each for each in dimensions if each != entity)
     separate = tuple((each,) for each in others)
@@ -114,7 +121,7 @@ def query_of(request: QueryRequest, catalog: Catalog) -> Query:
     )
 
 
-def in_catalog_names(request: QueryRequest, catalog: Catalog) -> QueryRequest:
+def _in_catalog_names(request: QueryRequest, catalog: Catalog) -> QueryRequest:
     """The request, with each name and value spelt as the catalog spells it.
 
     Raises `UnknownNameError` for one that the catalog lacks.
@@ -155,7 +162,9 @@ def _shared_name_notes(request: QueryRequest, catalog: Catalog) -> Iterator[str]
         if not (spec and spec.label) or condition.operator != "in" or field in request.breakdowns:
             continue
         kept = request.model_dump(include={"metrics", "filters", "days", "period"})
-        result = run(QueryRequest.model_validate(kept | {"breakdowns": [field]}), catalog)
+        result = prepare(
+            QueryRequest.model_validate(kept | {"breakdowns": [field]}), catalog
+        ).result
         labels = result.column_of(result.query.dimensions[0])
         keys = KEY_PREFIX + labels.removeprefix(DIMENSION_PREFIX)
         groups = result.to_table().group_by([labels, keys]).aggregate([])
@@ -215,7 +224,7 @@ def _shares(request: QueryRequest, table: pa.Table, catalog: Catalog) -> list[fl
     """Each row's value, divided by that of the same row in the query without `share_of`."""
     fields = {each.field for each in request.share_of}
     breakdowns = [name for name in request.breakdowns if name not in fields]
-    whole = run(request.changed(share_of=[], breakdowns=breakdowns), catalog).to_table()
+    whole = prepare(request.changed(share_of=[], breakdowns=breakdowns), catalog).result.to_table()
     columns = ["period_start_date", "metric_name", *_group_columns(whole)]
     wholes = {_key(row, columns): row["metric_value"] for row in whole.to_pylist()}
     pairs = ((row["metric_value"], wholes.get(_key(row, columns))) for row in table.to_pylist())
@@ -253,31 +262,28 @@ def _with_column(table: pa.Table, name: str, values: list[float | None]) -> pa.T
     return table.add_column(released_columns(table).num_columns, name, pa.array(values, kind))
 
 
-def _driver_dimensions(request: QueryRequest, catalog: Catalog) -> list[str]:
-    """The dimensions to explain a change by.
-
-    One that has a single value in these rows is dropped, since it would explain everything.
-    """
-    names = request.breakdowns
-    if not names:
-        slices = [
-            str(each)
-            for each in catalog.dimensions(request.metrics)
-            if each.kind == "slice" and not catalog.specs.get_slice(each.name).cross_product
-        ]
-        values = catalog.values(slices, request.metrics[0])
-        slices.sort(key=lambda name: name not in values or len(values[name].all) > _FEW_VALUES)
-        names = slices[:_MAX_DRIVERS]
-    if len(names) < 2:
-        return names
-    result = run(request.changed(breakdowns=names), catalog)
-    table = result.to_table()
-    varied = [
+def _likely_drivers(metrics: list[str], catalog: Catalog) -> list[str]:
+    slices = [
         str(each)
-        for each in result.query.dimensions
-        if len(table[result.column_of(each)].drop_null().unique()) > 1
+        for each in catalog.dimensions(metrics)
+        if each.kind == "slice" and not catalog.specs.get_slice(each.name).cross_product
     ]
-    return varied or names
+    values = catalog.values(slices, metrics[0])
+    slices.sort(key=lambda name: name not in values or len(values[name].all) > _FEW_VALUES)
+    return slices[:_MAX_DRIVERS]
+
+
+def _without_constant_drivers(result: MetricResult) -> tuple[pa.Table, list[Dimension]]:
+    """A breakdown that has a single value in these rows would explain the whole change."""
+    query, table = result.query, result.to_table()
+    columns = {each: result.column_of(each) for each in query.dimensions if each != query.entity}
+    constant = [e for e, name in columns.items() if pc.count_distinct(table[name]).as_py() < 2]
+    if len(constant) == len(query.dimensions):
+        return table, query.dimensions
+    for name in map(columns.__getitem__, constant):
+        own = {name, KEY_PREFIX + name.removeprefix(DIMENSION_PREFIX)} & set(table.column_names)
+        table = table.filter(table[name].is_null()).drop_columns(list(own))
+    return table, [each for each in query.dimensions if each not in constant]
 
 
 def _with_real_values(condition: Condition, metrics: list[str], catalog: Catalog) -> Condition:

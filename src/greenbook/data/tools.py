@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from greenbook.agent import ResultStore
 from greenbook.core.errors import InputError
 from greenbook.data.catalog import MAX_VALUES, Catalog
-from greenbook.data.execute import execute
+from greenbook.data.execute import execute, prepare
 from greenbook.data.narration.cells import cell, period_of
 from greenbook.data.narration.scope import scope
 from greenbook.data.request import QueryRequest
@@ -143,7 +143,7 @@ class CatalogTools:
     def run_query(self, asked: RunQuery) -> QueryTable:
         request = QueryRequest.model_validate(asked.model_dump(exclude={"limit"}))
         self.catalog.specs.follow_manifest()
-        return table_of(execute(request, self.catalog, ResultStore()), asked.limit)
+        return table_of(execute(prepare(request, self.catalog), ResultStore()), asked.limit)
 
     def _metric_and_dimension(self, asked: FindValues) -> tuple[str, str]:
         """With no metric given, the first that has the dimension."""

@@ -145,9 +145,13 @@ class MetricCompute:
         found = [field_of(each, self.specs, names, self._compiler.is_column) for each in dimensions]
         return self._compiler.values(found, names, limit)
 
+    def days_covered(self, metrics: Names) -> tuple[date, date] | None:
+        """The first and the last day on which any of the metrics has a row."""
+        return self._compiler.days_covered(_listed(metrics))
+
     def last_day(self, metrics: Names) -> date | None:
-        """The latest day on which any of the metrics has a row."""
-        return self._compiler.last_day(_listed(metrics))
+        days = self.days_covered(metrics)
+        return days[1] if days else None
 
 
 def _compiler_for(specs: SpecCache, connections: ConnectionManager, calendar: Calendar) -> Compiler:

@@ -165,7 +165,7 @@ def _catalog_tools(service: Service, has_added_tools: bool) -> dict[str, _McpToo
 
     bot = service.bot
     assert isinstance(bot, QueryBot)
-    own = data.CatalogTools(bot._catalog)
+    own = data.CatalogTools(bot.catalog)
     functions: list[tuple[Callable[[Any], BaseModel], type[BaseModel], type[BaseModel]]] = [
         (own.list_metrics, data.ListMetrics, data.MetricList),
         (own.describe_metric, data.DescribeMetric, data.MetricDescription),

@@ -75,6 +75,10 @@ class QueryBot(Bot[QueryPayload]):
         super().__init__(model, tools, context_window=context_window)
 
     @property
+    def catalog(self) -> Catalog:
+        return self._catalog
+
+    @property
     def spec_cache(self) -> SpecCache:
         return self._catalog.specs
 

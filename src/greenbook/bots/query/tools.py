@@ -13,7 +13,7 @@ from greenbook.bots.query.planners.evidence import QuestionQuote
 from greenbook.bots.query.turn import REFUSE_TOOL, SEARCH_TOOL, current_turn
 from greenbook.core.errors import GreenbookError
 from greenbook.data.catalog import Catalog
-from greenbook.data.execute import execute
+from greenbook.data.execute import execute, prepare
 from greenbook.data.narration.summary import summary
 from greenbook.data.request import QueryRequest
 from greenbook.data.result import QUERY_TOOL
@@ -54,7 +54,12 @@ class QueryTools:
         def checked_and_run() -> dict[str, Any]:
             assumed = turn.check(call) if turn else ()
             return summary(
-                execute(call.request, self.catalog, self.store, assumptions=assumed, ibis=self.ibis)
+                execute(
+                    prepare(call.request, self.catalog),
+                    self.store,
+                    assumptions=assumed,
+                    ibis=self.ibis,
+                )
             )
 
         try:

@@ -56,9 +56,9 @@ class DbtCompiler:
                 listed |= {dimension: sorted(labels)} if len(labels) <= limit else {}
         return listed
 
-    def last_day(self, metrics: Sequence[str]) -> date | None:
+    def days_covered(self, metrics: Sequence[str]) -> tuple[date, date] | None:
         found = self._data_range(self._names(metrics))
-        return (found.end - TICK).date() if found else None
+        return (found.start.date(), (found.end - TICK).date()) if found else None
 
     def is_column(self, name: str, metrics: Sequence[str]) -> bool:
         """Always false, because a query can use only what the project defines."""

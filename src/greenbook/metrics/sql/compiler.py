@@ -92,15 +92,14 @@ class SpecCompiler:
                 listed[dimension] = labels.sort().to_pylist()
         return listed
 
-    def last_day(self, metrics: Sequence[str]) -> date | None:
-        days: list[date] = []
-        for joins, time in self._time_columns(metrics):
-            if time:
-                last = joins.select(
-                    [exp.Max(this=time.periods.last_day() if time.periods else time.day())]
-                )
-                days += joins.backend.run(last).column(0).drop_null().to_pylist()
-        return max(days, default=None)
+    def days_covered(self, metrics: Sequence[str]) -> tuple[date, date] | None:
+        days = [
+            moment.date()
+            for joins, time in self._time_columns(metrics)
+            if time
+            for moment in time.first_and_last(joins)
+        ]
+        return (min(days), max(days)) if days else None
 
     def is_column(self, name: str, metrics: Sequence[str]) -> bool:
         return any(facts.root.find(name) for facts in self._fact_tables(metrics))

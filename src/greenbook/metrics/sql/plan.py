@@ -1,9 +1,8 @@
 """Which scans answer a query, and running them."""
 
 from collections import defaultdict
-from datetime import date, datetime, time
+from datetime import date, datetime
 
-import pyarrow as pa
 import pyarrow.compute as pc
 from sqlglot import exp
 
@@ -17,7 +16,7 @@ from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.specs.model import Frame, Unit
 from greenbook.metrics.sql.joins import Joins
 from greenbook.metrics.sql.scan import FIRST, LAST, PERIOD, PeriodDays, Scan
-from greenbook.metrics.sql.time_column import time_column_of
+from greenbook.metrics.sql.time_column import as_datetimes, time_column_of
 from greenbook.metrics.time_dimensions import keeps_labels
 from greenbook.metrics.timeline import DEFAULT_TIME_FRAME, TimeFrame, Timeline
 
@@ -76,11 +75,11 @@ class ScanPlan(ComputePlan):
             if not (table.num_rows and scan.time) or (self.query.start and self.query.end):
                 continue
             if FIRST in names:
-                times += _as_datetimes(pc.min(table[FIRST]), pc.max(table[LAST]))
+                times += as_datetimes(pc.min(table[FIRST]), pc.max(table[LAST]))
             elif self._needs_period_days(scan) or scan.is_closing:
                 times += (self._data_range().start, self._data_range().end - TICK)
             else:
-                times += _as_datetimes(pc.min(table[PERIOD]), pc.max(table[PERIOD]))
+                times += as_datetimes(pc.min(table[PERIOD]), pc.max(table[PERIOD]))
         return times
 
     def notes(self) -> list[str]:
@@ -124,9 +123,7 @@ class ScanPlan(ComputePlan):
                 moment
                 for scan in self.scans
                 if scan.time
-                for moment in _as_datetimes(
-                    *(c[0] for c in scan.joins.backend.run(scan.extent()).columns)
-                )
+                for moment in scan.time.first_and_last(scan.joins)
             ]
             # With no rows, any day will do.
             times = times or [self.query.start or self.query.end or datetime(2000, 1, 1)]
@@ -183,12 +180,3 @@ class ScanPlan(ComputePlan):
         if time_column and "hour_of_day" in scan.time_dimensions:
             time_column.check_has_hours(joins)
         return scan
-
-
-def _as_datetimes(*values: pa.Scalar) -> list[datetime]:
-    """Spark marks every time as UTC, although it is wall-clock time by now."""
-    return [
-        each.replace(tzinfo=None) if isinstance(each, datetime) else datetime.combine(each, time())
-        for each in (value.as_py() for value in values)
-        if each
-    ]

@@ -57,11 +57,6 @@ class Scan:
             for number, name in enumerate(spec.closing or (), 1)
         }
 
-    def extent(self) -> exp.Select:
-        """The table's first and last times."""
-        assert self.time
-        return self.time.extent(self.joins)
-
     def tree(self, period_days: Sequence[PeriodDays] | None = None) -> exp.Select:
         """Build the query.
 

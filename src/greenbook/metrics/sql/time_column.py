@@ -1,9 +1,10 @@
 """The column that says when a row happened, and the periods that it falls in."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, time
 from functools import partial
 from zoneinfo import ZoneInfo
 
+import pyarrow as pa
 from sqlglot import exp
 
 from greenbook.metrics.calendar import MONTHS_IN, Calendar, is_midnight
@@ -39,6 +40,15 @@ def in_zone(node: exp.Expr, zone: str) -> exp.Expr:
     return exp.paren(exp.AtTimeZone(this=node.copy(), zone=zone_literal(zone)))
 
 
+def as_datetimes(*values: pa.Scalar) -> list[datetime]:
+    """Spark marks every time as UTC, although it is wall-clock time by now."""
+    return [
+        each.replace(tzinfo=None) if isinstance(each, datetime) else datetime.combine(each, time())
+        for each in (value.as_py() for value in values)
+        if each
+    ]
+
+
 class TimeColumn:
     """A table's time column, read as wall-clock time in the calendar's zone."""
 
@@ -70,12 +80,13 @@ class TimeColumn:
         is_finite, value = self._is_finite(), self._wall_time()
         return value if is_finite is None else exp.case().when(is_finite, value)
 
-    def extent(self, joins: Joins) -> exp.Select:
-        """A query for the `ends` alone, which an index can answer."""
-        if (is_finite := self._is_finite()) is None:
-            return joins.select(self.ends())
-        ends: list[exp.Expr] = [kind(this=self._wall_time()) for kind in (exp.Min, exp.Max)]
-        return joins.select(ends, [is_finite])
+    def first_and_last(self, joins: Joins) -> list[datetime]:
+        """Read the `ends` alone, which an index can answer. A table with no times gives none."""
+        select = joins.select(self.ends())
+        if (is_finite := self._is_finite()) is not None:
+            ends: list[exp.Expr] = [kind(this=self._wall_time()) for kind in (exp.Min, exp.Max)]
+            select = joins.select(ends, [is_finite])
+        return as_datetimes(*(column[0] for column in joins.backend.run(select).columns))
 
     def ends(self) -> list[exp.Expr]:
         """The first and the last time. A row for a whole month lasts until its last day."""

@@ -14,7 +14,7 @@ from greenbook.bots.query.planners.evidence import Evidence, NoEvidenceError
 from greenbook.bots.query.planners.plan import LinkedQuestion, Unclear, WrittenReply
 from greenbook.bots.query.tools import QueryCall
 from greenbook.bots.query.turn import QueryTurn
-from greenbook.data.execute import in_catalog_names
+from greenbook.data.execute import prepare
 from greenbook.data.request import QueryRequest
 from greenbook.data.result import QUERY_TOOL
 from greenbook.metrics import UnknownNameError
@@ -108,7 +108,7 @@ class ToolPlanner(AbstractCapability[Any]):
             except UnknownNameError:
                 self._missing = self._missing or name
                 raise
-        request = in_catalog_names(call.request, turn.catalog)
+        request = prepare(call.request, turn.catalog).request
         earlier = [each.facts.request for each in turn.results]
         try:
             evidence = Evidence(question, turn.catalog, call.quotes, earlier, turn.tool_words)

@@ -10,7 +10,7 @@ from greenbook.bots.query.planners.code.metrics import NO_METRIC
 from greenbook.bots.query.planners.code.readings import Candidate, candidates
 from greenbook.bots.query.planners.plan import LinkedQuestion, PlannedQuery, Unclear
 from greenbook.data.catalog import Catalog
-from greenbook.data.execute import run
+from greenbook.data.execute import prepare
 from greenbook.data.narration.cells import listed, spoken
 from greenbook.data.request import QueryRequest
 from greenbook.metrics import nearest
@@ -55,7 +55,9 @@ def _filters_match_rows(candidate: Candidate, catalog: Catalog) -> bool:
     """Whether each filter matches a row. A joined table may have values that no row refers to."""
     request = candidate.plan.request
     return all(
-        run(QueryRequest(metrics=request.metrics, filters=[each]), catalog).to_table().num_rows
+        prepare(QueryRequest(metrics=request.metrics, filters=[each]), catalog)
+        .result.to_table()
+        .num_rows
         for each in (*request.filters, *request.share_of)
     )
 
@@ -78,7 +80,9 @@ def _give_same_rows(rivals: Sequence[Candidate], catalog: Catalog) -> bool:
     if len(rivals) > MAX_CHOICES or any(each != shapes[0] for each in shapes):
         return False
     columns = ["period_start_date", "slice_value", "segment_value", "entity_id", "metric_value"]
-    tables = [run(each, catalog).to_table().select(columns).to_pylist() for each in requests]
+    tables = [
+        prepare(each, catalog).result.to_table().select(columns).to_pylist() for each in requests
+    ]
     rows = [
         sorted(str([f"{v:.10g}" if isinstance(v, float) else v for v in row.values()]) for row in t)
         for t in tables

@@ -16,7 +16,7 @@ from greenbook.bots.query.planners.code.metrics import choose_metrics
 from greenbook.bots.query.planners.code.times import choose_times
 from greenbook.bots.query.planners.plan import LinkedQuestion, PlannedQuery
 from greenbook.data.catalog import Catalog
-from greenbook.data.execute import validate
+from greenbook.data.execute import prepare
 from greenbook.metrics import QueryError, SpecError
 
 _MAX_READINGS = 512
@@ -71,7 +71,7 @@ def candidates(question: LinkedQuestion, catalog: Catalog) -> Candidates:
     for each in sorted(drafted, key=lambda each: (each.cost, bool(each.doubts))):
         if (key := each.plan.request.model_dump_json()) not in found:
             try:
-                validate(each.plan.request, catalog)
+                prepare(each.plan.request, catalog)
                 found[key] = each
             except (QueryError, SpecError) as error:
                 problems.append((0, each.cost, str(error)))
