@@ -56,7 +56,7 @@ async def _events(
     earlier: Sequence[Turn],
     question: Turn,
 ) -> AsyncGenerator[Event, None]:
-    history = ClientHistory(service.store, user, earlier, restores=service.is_query_bot)
+    history = ClientHistory(service.store, user, earlier, restores=bool(service.catalog))
     chat = service.chat(None, history, instructions=request.instructions)
     options = service.call_options(user)
     if settings := request.settings:

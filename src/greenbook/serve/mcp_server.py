@@ -86,7 +86,7 @@ class _McpTool:
 
 
 def mcp_server(service: Service, *, has_added_tools: bool = False) -> Server[Any]:
-    is_for_data = service.is_query_bot
+    is_for_data = service.catalog is not None
     tools = _catalog_tools(service, has_added_tools) if is_for_data else _bot_tools(service)
 
     async def list_tools(context: object, params: object) -> types.ListToolsResult:
@@ -142,7 +142,7 @@ def _bot_tools(service: Service) -> dict[str, _McpTool]:
 
 
 def _catalog_tools(service: Service, has_added_tools: bool) -> dict[str, _McpTool]:
-    from greenbook.bots.query.bot import QueryBot
+    from greenbook import QueryBot
     from greenbook.data import tools as data
     from greenbook.data.result import QueryResult
     from greenbook.metrics import run_cancellable
@@ -164,8 +164,8 @@ def _catalog_tools(service: Service, has_added_tools: bool) -> dict[str, _McpToo
         return DataAnswer.model_validate(dict(answer) | more)
 
     bot = service.bot
-    assert isinstance(bot, QueryBot)
-    own = data.CatalogTools(bot.catalog)
+    assert service.catalog
+    own = data.CatalogTools(service.catalog)
     functions: list[tuple[Callable[[Any], BaseModel], type[BaseModel], type[BaseModel]]] = [
         (own.list_metrics, data.ListMetrics, data.MetricList),
         (own.describe_metric, data.DescribeMetric, data.MetricDescription),

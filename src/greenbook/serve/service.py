@@ -4,10 +4,10 @@ import asyncio
 import logging
 import os
 import re
-import sys
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, Mapping
-from contextlib import aclosing, closing
-from typing import Any, TypeVar, cast
+from contextlib import aclosing, closing, suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 from urllib.parse import quote
 
 from pydantic_ai.exceptions import UserError
@@ -28,9 +28,12 @@ from greenbook.agent import (
     TextDelta,
 )
 from greenbook.bots.tables import answer_table
-from greenbook.core.errors import GreenbookError, InputError
+from greenbook.core.errors import GreenbookError, InputError, MissingExtraError
 from greenbook.serve.errors import HttpError
 from greenbook.text.markdown import markdown_table
+
+if TYPE_CHECKING:
+    from greenbook.data.catalog import Catalog
 
 T = TypeVar("T")
 Event = BotEvent | BotResponse[Any]
@@ -61,11 +64,15 @@ class Service:
         self._tasks: set[asyncio.Task[Any]] = set()
         self._is_stopping = False
 
-    @property
-    def is_query_bot(self) -> bool:
-        """Found without importing QueryBot, which needs the `metrics` extra."""
-        module = sys.modules.get("greenbook.bots.query.bot")
-        return module is not None and isinstance(self.bot, module.QueryBot)
+    @cached_property
+    def catalog(self) -> "Catalog | None":
+        """QueryBot's catalog. Another bot may mean something else by that name."""
+        if (catalog := getattr(self.bot, "catalog", None)) is not None:
+            with suppress(ImportError, MissingExtraError):
+                from greenbook.data.catalog import Catalog
+
+                return catalog if isinstance(catalog, Catalog) else None
+        return None
 
     def chat(
         self,
