@@ -1,6 +1,7 @@
 """Handles the keyboard while no prompt is showing: terminal modes, and short questions."""
 
 import os
+import select
 import sys
 import termios
 from collections.abc import Iterator
@@ -24,6 +25,10 @@ def take_keyboard() -> None:
         os.dup2(terminal, 0)
         os.close(terminal)
         sys.stdin = open(0, closefd=False, errors="surrogateescape")  # noqa: SIM115
+
+
+def has_unread_keys() -> bool:
+    return bool(select.select([sys.stdin], [], [], 0)[0])
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from prompt_toolkit.output import ColorDepth, create_output
 from prompt_toolkit.shortcuts import CompleteStyle
 
 from greenbook.logbook import inputs
-from greenbook.terminal import notices
+from greenbook.terminal import keyboard, notices
 from greenbook.terminal.completion import ChatCompleter
 from greenbook.terminal.line import InputLine
 from greenbook.terminal.state import ReplState
@@ -29,7 +29,9 @@ _LONGEST_SHOWN_PASTE = 20_000  # the editor slows down beyond this, so a label s
 class Prompt:
     def __init__(self, state: ReplState) -> None:
         self._line = InputLine()
-        self._pasting = False
+        self._pasting = self._is_drawn = False
+        self.was_typed_ahead = False
+        """Whether the last line may have been sent before its prompt showed."""
         self._folded: dict[str, str] = {}
         self._history = _History(inputs.recent(state.record.on_disk))
         self._session: PromptSession[str] = PromptSession(
@@ -48,6 +50,7 @@ class Prompt:
             output=create_output(always_prefer_tty=True),
         )
         self._session.default_buffer.on_text_changed += self._changed
+        self._session.app.after_render += self._drawn
 
     def take_over(self, typed: str) -> None:
         """Give the editor the keys that were read while it loaded.
@@ -55,12 +58,13 @@ class Prompt:
         They go through the input's own parser, because they may end in the middle of a paste or an
         escape sequence. That parser is undocumented: see tests/terminal/test_library_internals.py.
         """
-        if typed and isinstance(keyboard := self._session.input, Vt100Input):
-            keyboard.vt100_parser.feed(typed)
-            store_typeahead(keyboard, keyboard.read_keys())
+        if typed and isinstance(keys := self._session.input, Vt100Input):
+            keys.vt100_parser.feed(typed)
+            store_typeahead(keys, keys.read_keys())
 
     def read(self, start: str = "") -> InputLine:
         self._line = InputLine.of(start, typed=False)
+        self.was_typed_ahead, self._is_drawn = keyboard.has_unread_keys(), False
         text = self._session.prompt(default=start)
         line = self._line.edited(text, by_key=False)
         for label, pasted in self._folded.items():
@@ -68,6 +72,9 @@ class Prompt:
                 line = line.edited(line.text.replace(label, pasted, 1), by_key=False)
         self._history.typed_marks[text] = self._line.marks_were_typed()
         return line
+
+    def _drawn(self, app: object) -> None:
+        self._is_drawn = True
 
     def _changed(self, buffer: Buffer) -> None:
         text = buffer.text
@@ -84,6 +91,7 @@ class Prompt:
 
         @keys.add("enter", filter=editing)
         def send(event: KeyPressEvent) -> None:
+            self.was_typed_ahead |= not self._is_drawn
             event.current_buffer.validate_and_handle()
 
         # With vi keys, Escape and then Enter is how a line is sent.
@@ -131,7 +139,10 @@ class _History(History):
 class PlainPrompt:
     """The prompt for a dumb terminal, which has only the system's own line editing."""
 
+    was_typed_ahead = False
+
     def read(self, start: str = "") -> InputLine:
+        self.was_typed_ahead = keyboard.has_unread_keys()
         if start:
             notices.say(f"It was: {start}")
         notices.say("> ", end="")

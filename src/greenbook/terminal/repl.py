@@ -33,9 +33,14 @@ def chat(state: ReplState, first_question: str = "") -> None:
         prompt = Prompt(state) if can_draw(sys.stdin) else PlainPrompt()
     if isinstance(prompt, Prompt):
         prompt.take_over("".join(typed))
+    hinted = None
     while True:
         try:
             edited, state.editing = state.editing, None
+            offer = None if edited else state.turn_with_choices()
+            if offer and offer != hinted:
+                notices.note("Enter accepts the first choice.")
+            hinted = offer
             line = prompt.read(edited.question or "" if edited else "")
             if line.text.strip():
                 try:
@@ -44,6 +49,10 @@ def chat(state: ReplState, first_question: str = "") -> None:
                     state.record.remember_input(
                         from_system(line.text), typed=line.marks_were_typed()
                     )
+            # An Enter that was pressed while waiting confirms nothing, since no choice had shown.
+            elif offer and not prompt.was_typed_ahead and offer == state.turn_with_choices():
+                with keyboard.bracketed_paste():
+                    state.send("1")
         except KeyboardInterrupt:
             continue
         except EOFError:

@@ -98,6 +98,19 @@ class ReplState:
             raise self._show_unseen()
         return turn
 
+    def turn_with_choices(self) -> Turn | None:
+        """The chat's last turn, if this window has shown it and it offered numbered choices."""
+        branch = self.record.branch()
+        turn = branch.turn(len(branch)) if self.record.chat.bot and len(branch) else None
+        if not (turn and turn.messages and _fingerprint(turn) in self.shown):
+            return None
+        import json
+
+        match json.loads(turn.messages):
+            case [*_, {"metadata": {"choices": [_, *_]}}]:
+                return turn
+        return None
+
     def open(self, chat: ChatInfo) -> None:
         self.record.open(chat)
         self.session.last = None
