@@ -44,7 +44,10 @@ class FindValues(_Arguments):
     """Find a dimension's values, spelt as a filter needs them."""
 
     dimension: str
-    search: str = Field(default="", description="A part of a value, or a guess at its spelling.")
+    search: str = Field(
+        default="",
+        description="A part of a value, a guess at its spelling, or a place's other name.",
+    )
     metric: str | None = Field(default=None, description="The metric that it is to be used with.")
     limit: int = Field(default=DEFAULT_ROWS, gt=0, le=MAX_ROWS)
 
@@ -135,8 +138,11 @@ class CatalogTools:
             )
         key, note = value_key(asked.search), None
         found = [each for each in values.all if key in value_key(each)] if key else values.all
-        if not found and key:
-            found, note = values.nearest(asked.search), "None has that text. These are the nearest."
+        if key:
+            # "UK" is a part of Ukraine, which must not hide the United Kingdom.
+            best = values.named(asked.search) or values.nearest(asked.search)
+            note = None if found else "None has that text. These are the nearest."
+            found = list(dict.fromkeys([*best, *found]))
         listed = [_bounded(each) for each in found[: asked.limit]]
         return DimensionValues(dimension=name, values=listed, value_count=len(found), note=note)
 
