@@ -205,3 +205,20 @@ def test_a_comparison_of_any_kind_of_metric(engine):
             result = engine.compute(metric, None, None, MARCH, period, compare="previous")
             assert total(result) == monthly["2020-03-01"]
             assert cells(result, column="previous_value")["all"] == monthly["2020-02-01"]
+
+
+def test_shares_means_and_counts_match_plain_sql(engine, by_hand):
+    month, by_month = "date_trunc('month', ds)::DATE::VARCHAR", {"period_type": "monthly"}
+    result = engine.compute("booking_value", share_of={"is_instant": True}, **by_month)
+    part = "coalesce(sum(booking_value) FILTER (is_instant), 0) / sum(booking_value)"
+    assert cells(result, "period_start_date", "share") == pytest.approx(
+        dict(by_hand(f"SELECT {month}, {part} FROM fct_bookings GROUP BY 1"))
+    )
+    result = engine.compute("bookings", average=True, **by_month)
+    [(mean,)] = by_hand(
+        "SELECT count(*) / (datediff('month', min(ds), max(ds)) + 1) FROM fct_bookings"
+    )
+    assert cells(result, column="mean") == {"all": pytest.approx(mean)}
+    result = engine.compute("bookings", "listing", count=True)
+    [(count,)] = by_hand("SELECT count(DISTINCT listing_id) FROM fct_bookings")
+    assert cells(result, column="group_count")["all"] == count

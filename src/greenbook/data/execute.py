@@ -1,10 +1,9 @@
 """Turns a QueryRequest into a metrics Query, runs it, and stores the result."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from statistics import fmean
 from typing import Literal
 
 import pyarrow as pa
@@ -14,7 +13,7 @@ from inflection import pluralize, singularize
 from greenbook.agent import ResultStore
 from greenbook.data.catalog import Catalog
 from greenbook.data.request import Condition, QueryRequest
-from greenbook.data.result import Facts, QueryResult, Row, for_storing, released_columns
+from greenbook.data.result import Facts, QueryResult, for_storing, released_columns
 from greenbook.metrics import (
     DIMENSION_PREFIX,
     KEY_PREFIX,
@@ -45,7 +44,11 @@ class PreparedQuery:
 def prepare(request: QueryRequest, catalog: Catalog) -> PreparedQuery:
     """Raises `QueryError` for what cannot be computed."""
     request = _in_catalog_names(request, catalog)
-    _check_options(request, catalog)
+    # The engine would test the grand total, where "orders over 100" means each order.
+    if request.having and not (request.breakdowns or request.period != "all_time"):
+        raise QueryError(
+            "A threshold keeps some groups or periods, so it needs a breakdown or a period."
+        )
     return PreparedQuery(request, catalog, catalog.engine.run(_query_of(request, catalog)))
 
 
@@ -57,7 +60,7 @@ def execute(
     ibis: bool = False,
 ) -> QueryResult:
     request, catalog, result = prepared.request, prepared.catalog, prepared.result
-    query, table = result.query, _table(request, result, catalog)
+    query, table = result.query, result.to_table()
     dimensions = query.dimensions
     if request.drivers:
         table, dimensions = _without_constant_drivers(result)
@@ -97,8 +100,6 @@ def _query_of(request: QueryRequest, catalog: Catalog) -> Query:
     others = tuple(each for each in dimensions if each != entity)
     separate = tuple((each,) for each in others)
     start, end = catalog.days(request.days, metrics) if request.days else (None, None)
-    conditions = [*request.filters, *request.share_of]
-    is_mean_of_totals = request.average and all(catalog.kind(m).is_additive for m in metrics)
     return Query(
         metrics=tuple(metrics),
         breakdowns=separate if request.drivers else (others,) if others else (),
@@ -106,9 +107,10 @@ def _query_of(request: QueryRequest, catalog: Catalog) -> Query:
         start=start,
         end=end,
         period_type=request.period,
-        filters=tuple(Filter(each.field, tuple(each.values), each.operator) for each in conditions),
+        filters=_filters(request.filters),
+        share_of=_filters(request.share_of),
         having=tuple(Filter(each.metric, (each.value,), each.operator) for each in request.having),
-        fill=request.fill or is_mean_of_totals,  # a month with no sales counts towards the mean
+        fill=request.fill,
         running=request.running,
         compare=_comparison(request, catalog),
         ranking=Ranking(ranking.count, ranking.lowest, ranking.by, ranking.over)
@@ -118,7 +120,13 @@ def _query_of(request: QueryRequest, catalog: Catalog) -> Query:
         share=request.share,
         distribution=request.distribution,
         drivers=request.drivers,
+        average=request.average,
+        count=request.count,
     )
+
+
+def _filters(conditions: list[Condition]) -> tuple[Filter, ...]:
+    return tuple(Filter(each.field, tuple(each.values), each.operator) for each in conditions)
 
 
 def _in_catalog_names(request: QueryRequest, catalog: Catalog) -> QueryRequest:
@@ -174,92 +182,6 @@ def _shared_name_notes(request: QueryRequest, catalog: Catalog) -> Iterator[str]
                     f"'{label}' is the name of {count} different {pluralize(spec.name)}, which are "
                     f"taken together. Ask by {spec.name} to tell them apart."
                 )
-
-
-def _check_options(request: QueryRequest, catalog: Catalog) -> None:
-    """Checks the options that this module computes. The engine checks the others."""
-    kinds = [catalog.kind(name) for name in request.metrics]
-    has_periods = request.period != "all_time"
-    own = [bool(request.share_of), request.average, request.count]
-    others = request.share or request.distribution or request.drivers or request.comparison
-    for fails, problem in (
-        (
-            sum(own) > 1 or (any(own) and (others or request.ranking or request.running)),
-            "The question asks for two analyses at once. Ask for each by itself.",
-        ),
-        (
-            request.share_of and not all(each.is_additive or each.is_count for each in kinds),
-            f"Only a sum or a count has shares, and {request.metrics[0]} is neither.",
-        ),
-        (
-            request.having and (request.share_of or request.average),
-            "A threshold cannot go with that share or average. Ask for each by itself.",
-        ),
-        (request.average and not has_periods, "An average over periods needs a period."),
-        (
-            request.count and bool(request.breakdowns) == has_periods,
-            "A count of groups needs either a breakdown or a period.",
-        ),
-        (
-            request.having and not (request.breakdowns or has_periods),
-            "A threshold keeps some groups or periods, so it needs a breakdown or a period.",
-        ),
-    ):
-        if fails:
-            raise QueryError(problem)
-
-
-def _table(request: QueryRequest, result: MetricResult, catalog: Catalog) -> pa.Table:
-    table = result.to_table()
-    if request.share_of:
-        return _with_column(table, "share", _shares(request, table, catalog))
-    if request.average:
-        return _with_column(table, "mean", _means(table))
-    if request.count:
-        return _with_column(table, "group_count", _group_counts(table))
-    return table
-
-
-def _shares(request: QueryRequest, table: pa.Table, catalog: Catalog) -> list[float | None]:
-    """Each row's value, divided by that of the same row in the query without `share_of`."""
-    fields = {each.field for each in request.share_of}
-    breakdowns = [name for name in request.breakdowns if name not in fields]
-    whole = prepare(request.changed(share_of=[], breakdowns=breakdowns), catalog).result.to_table()
-    columns = ["period_start_date", "metric_name", *_group_columns(whole)]
-    wholes = {_key(row, columns): row["metric_value"] for row in whole.to_pylist()}
-    pairs = ((row["metric_value"], wholes.get(_key(row, columns))) for row in table.to_pylist())
-    return [part / total if total and part is not None else None for part, total in pairs]
-
-
-def _means(table: pa.Table) -> list[float | None]:
-    """For each row, the mean of its metric and group over all the periods."""
-    columns, rows = ["metric_name", *_group_columns(table)], table.to_pylist()
-    series = defaultdict(list)
-    for row in rows:
-        if row["period_start_date"] and row["metric_value"] is not None:
-            series[_key(row, columns)].append(row["metric_value"])
-    means = {key: fmean(values) for key, values in series.items()}
-    return [means.get(_key(row, columns)) for row in rows]
-
-
-def _group_counts(table: pa.Table) -> list[float | None]:
-    """The number of groups, repeated for each row. A missing value or OTHER is not a group."""
-    columns = _group_columns(table) or ["period_start_date"]
-    groups = {_key(row, columns) for row in table.select(columns).to_pylist()}
-    return [sum(not {None, OTHER} & set(group) for group in groups)] * len(table)
-
-
-def _group_columns(table: pa.Table) -> list[str]:
-    return [name for name in table.column_names if name.startswith((DIMENSION_PREFIX, KEY_PREFIX))]
-
-
-def _key(row: Row, columns: Sequence[str]) -> tuple[object, ...]:
-    return tuple(row[name] for name in columns)
-
-
-def _with_column(table: pa.Table, name: str, values: list[float | None]) -> pa.Table:
-    kind = pa.int64() if name == "group_count" else pa.float64()
-    return table.add_column(released_columns(table).num_columns, name, pa.array(values, kind))
 
 
 def _likely_drivers(metrics: list[str], catalog: Catalog) -> list[str]:

@@ -108,7 +108,8 @@ class QueryResult:
             rows.sort(key=self._name_order, reverse=request.order != "name")
 
         def order(row: Row) -> tuple[Any, ...]:
-            size = abs(row.get("contribution") or 0) if request.drivers else row["metric_value"]
+            size = row["share" if request.share_of else "metric_value"]
+            size = abs(row.get("contribution") or 0) if request.drivers else size
             sign = 1 if request.order == "lowest" else -1
             rank = 0 if request.order else row.get("rank") or 0
             return (

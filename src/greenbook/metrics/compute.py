@@ -1,9 +1,11 @@
 """The entry point: a query in, a lazy result out, and what can be asked of a catalog."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import date
 from typing import Any, Literal, cast
 
+from greenbook.metrics.analysis.whole import whole_query
 from greenbook.metrics.arguments import (
     Names,
     Segments,
@@ -53,7 +55,9 @@ class MetricCompute:
         self.specs.follow_manifest()
         query = validated(query, self.specs, self.calendar, self._compiler.is_column)
         today = self._today or self.calendar.today()
-        return MetricResult(self._compiler.plan(query, today))
+        plan = self._compiler.plan(replace(query, filters=query.filters + query.share_of), today)
+        whole = self._compiler.plan(whole_query(query), today) if query.share_of else None
+        return MetricResult(query, plan, whole)
 
     def compute(
         self,
@@ -78,6 +82,9 @@ class MetricCompute:
         share: bool = False,
         distribution: bool = False,
         drivers: bool = False,
+        share_of: Mapping[str, Any] | Iterable[Filter] = (),
+        average: bool = False,
+        count: bool = False,
     ) -> MetricResult:
         """Build a `Query` from these arguments and `run` it.
 
@@ -85,10 +92,10 @@ class MetricCompute:
         own; "a|b" crosses any two. docs/metrics.md describes the options and the columns they add.
         """
         names = _listed(metrics)
-        count = top if bottom is None else bottom
+        kept = top if bottom is None else bottom
         if top is not None and bottom is not None:
             raise QueryError("Give either top or bottom, as a number above zero.")
-        if count is None and (rank_by != "value" or rank_over):
+        if kept is None and (rank_by != "value" or rank_over):
             raise QueryError("A ranking needs top or bottom, which says how many to keep.")
         is_window = compare is not None and not isinstance(compare, str)
         start, end = window_of(time_window, self.calendar)
@@ -114,11 +121,14 @@ class MetricCompute:
                     if is_window
                     else compare or None,
                 ),
-                ranking=None if count is None else Ranking(count, top is None, rank_by, rank_over),
+                ranking=None if kept is None else Ranking(kept, top is None, rank_by, rank_over),
                 within=Dimension(within) if within else None,
                 share=share,
                 distribution=distribution,
                 drivers=drivers,
+                share_of=filters_of(share_of),
+                average=average,
+                count=count,
             )
         )
 

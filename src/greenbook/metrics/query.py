@@ -82,6 +82,9 @@ class Query:
     share: bool = False
     distribution: bool = False
     drivers: bool = False
+    share_of: tuple[Filter, ...] = ()
+    average: bool = False
+    count: bool = False
 
     @property
     def unit(self) -> Unit | None:
@@ -90,6 +93,11 @@ class Query:
     @property
     def entity(self) -> Dimension | None:
         return Dimension(self.by_entity, kind="entity") if self.by_entity else None
+
+    @property
+    def ranks_means(self) -> bool:
+        ranking = self.ranking
+        return bool(self.average and ranking and (ranking.by, ranking.over) == ("value", "groups"))
 
     @property
     def levels(self) -> list[tuple[Dimension, ...]]:

@@ -12,10 +12,11 @@ from greenbook.core.errors import MissingExtraError
 from greenbook.metrics.analysis.answer import build_result
 from greenbook.metrics.analysis.layout import DIMENSION_PREFIX, KEY_PREFIX
 from greenbook.metrics.analysis.ties import Tie
+from greenbook.metrics.analysis.whole import Whole
 from greenbook.metrics.calendar import TICK, Range
 from greenbook.metrics.naming import column_names
 from greenbook.metrics.plan import ComputePlan
-from greenbook.metrics.query import Dimension
+from greenbook.metrics.query import Dimension, Query
 from greenbook.metrics.timeline import PartialPeriod
 
 _MAX_TIE_NOTES = 3
@@ -29,9 +30,10 @@ class _ResultRows:
 
 
 class MetricResult:
-    def __init__(self, plan: ComputePlan) -> None:
-        self._plan = plan
-        self.query = plan.query
+    def __init__(self, query: Query, plan: ComputePlan, whole: ComputePlan | None) -> None:
+        """`whole` computes what `share_of` divides by."""
+        self._plan, self._whole = plan, whole
+        self.query = query
         """The query, with each name as the catalog spells it."""
         self.calendar = plan.calendar
 
@@ -42,7 +44,8 @@ class MetricResult:
     @property
     def sql(self) -> str:
         """Every statement that is run, in its own engine's dialect."""
-        return ";\n\n".join(self._plan.statements())
+        plans = filter(None, [self._plan, self._whole])
+        return ";\n\n".join(statement for plan in plans for statement in plan.statements())
 
     @property
     def partial_periods(self) -> list[PartialPeriod]:
@@ -59,6 +62,13 @@ class MetricResult:
         notes = [*self._plan.timeline.notes(), *map(str, self.ties[:_MAX_TIE_NOTES])]
         if len(self.ties) > _MAX_TIE_NOTES:
             notes.append(f"{len(self.ties) - _MAX_TIE_NOTES:,} more rankings end in a tie.")
+        if self.query.average and (span := self._span()):
+            first, last = _days(self._plan.timeline.data_range())
+            if len(self._periods(span)) < len(self._periods(span, only_with_data=False)):
+                notes.append(
+                    f"The data runs from {first} to {last}, so the mean leaves out the periods "
+                    "beyond that."
+                )
         return [*notes, *self._plan.notes()]
 
     @property
@@ -111,16 +121,26 @@ class MetricResult:
         with self._lock:
             if self._computed is None:
                 plan, query = self._plan, self.query
-                aggregates = plan.run()
+                aggregates, whole = plan.run(), None
                 times = plan.times_in(aggregates)
+                if self._whole:
+                    found = self._whole.run()
+                    whole, times = Whole(query, self._whole, found), self._whole.times_in(found)
                 start = query.start or min(times, default=None)
                 end = query.end or (max(times) + TICK if times else None)
                 span = Range(start, end) if start and end and start < end else None
-                periods: list[datetime] = []
-                if query.fill and query.unit and span:
-                    periods = [each.start for each in plan.calendar.periods(span, query.unit)]
-                self._computed = _ResultRows(*build_result(plan, aggregates, periods), span)
+                periods = self._periods(span) if query.fill and span else []
+                self._computed = _ResultRows(*build_result(plan, aggregates, periods, whole), span)
             return self._computed
+
+    def _periods(self, span: Range, *, only_with_data: bool = True) -> list[datetime]:
+        """The periods to fill. For a mean, one before or after all the data is not a zero."""
+        assert self.query.unit
+        periods = list(self.calendar.periods(span, self.query.unit))
+        if self.query.average and only_with_data:
+            data = self._plan.timeline.data_range()
+            periods = [each for each in periods if each.start < data.end and data.start < each.end]
+        return [each.start for each in periods]
 
 
 def _days(span: Range) -> tuple[date, date]:

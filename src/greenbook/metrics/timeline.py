@@ -52,7 +52,7 @@ class Timeline:
         Data whose `grain` is a month or more cannot be cut after today. It is cut before the
         month, quarter or year that today is in.
         """
-        self._query, self._calendar, self._data_range = query, calendar, data_range
+        self._query, self._calendar, self.data_range = query, calendar, data_range
         self._today = datetime.combine(today, time())
         self._grain = grain
         self._cut_at = (
@@ -132,8 +132,8 @@ class Timeline:
         elif window.start <= self._today < window.end:
             notes.append(f"Today, {today}, is not over, so its period may still grow.")
         if query.unit and query.unit not in ("hour", "day") and not query.end:
-            last_row = (self._data_range().end - TICK).date()
-            end = cut.end if cut and self._today >= self._data_range().end - TICK else window.end
+            last_row = (self.data_range().end - TICK).date()
+            end = cut.end if cut and self._today >= self.data_range().end - TICK else window.end
             if last_row < (end - TICK).date():
                 notes.append(
                     f"The data ends on {last_row}, but its last period is compared up to "
@@ -146,8 +146,8 @@ class Timeline:
         query, calendar = self._query, self._calendar
         unit: Unit = query.unit or self._rolling or "day"
         return Range(
-            query.start or calendar.floor(self._data_range().start, unit),
-            query.end or calendar.period_of(self._data_range().end - TICK, unit).end,
+            query.start or calendar.floor(self.data_range().start, unit),
+            query.end or calendar.period_of(self.data_range().end - TICK, unit).end,
         )
 
     def _days_and_earlier_days(self, days: Range) -> tuple[Range, Range]:
@@ -191,7 +191,7 @@ class Timeline:
         if frame.rolling:
             return Range(moved(days.end, -frame.rolling.count, frame.rolling.unit), days.end)
         if frame.running == "all":
-            return Range(self._calendar.floor(self._data_range().start, "day"), days.end)
+            return Range(self._calendar.floor(self.data_range().start, "day"), days.end)
         if frame.running and frame.running != "window":
             return Range(self._calendar.floor(days.end - TICK, frame.running), days.end)
         return days

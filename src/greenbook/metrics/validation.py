@@ -7,6 +7,7 @@ from typing import Literal, get_args
 
 from greenbook.metrics.calendar import PERIOD_UNITS, Calendar, Range, short_text
 from greenbook.metrics.errors import QueryError, UnknownNameError
+from greenbook.metrics.kinds import metric_kind
 from greenbook.metrics.naming import (
     IsColumn,
     expand_cross_product,
@@ -37,12 +38,21 @@ def validated(query: Query, specs: SpecCache, calendar: Calendar, is_column: IsC
     query = replace(
         query,
         filters=tuple(_filter(each, query, specs, is_column) for each in query.filters),
+        share_of=tuple(_filter(each, query, specs, is_column) for each in query.share_of),
+        fill=query.fill or query.average,  # a month with no sales counts towards the mean
+        count=query.count and not query.distribution,  # which has the count already
         having=tuple(_having(each, specs) for each in query.having),
         compare=_comparison(query, calendar) or ("previous" if needs_comparison else None),
         ranking=ranking,
         within=query.within and _within(query.within, query, specs),
     )
     _check_options(query)
+    for name in metrics if query.share_of else ():
+        if not ((kind := metric_kind(name, specs)).is_additive or kind.is_count):
+            raise QueryError(
+                f"Only a sum or a count has shares, and '{name}' is neither. Leave it out, or ask "
+                "for it with `filters` in place of `share_of`."
+            )
     return query
 
 
@@ -141,12 +151,46 @@ def _check_options(query: Query) -> None:
     ranks_periods = query.ranking and query.ranking.over == "periods"
     ranks_groups = query.ranking and not ranks_periods
     over_groups = ranks_groups or query.share or query.distribution or query.drivers
+    summaries = [query.share_of, query.average, query.count, query.distribution, query.drivers]
     for fails, problem in (
+        (
+            any(summaries[:3]) and sum(map(bool, summaries)) > 1,
+            "`share_of`, `average` and `count` go neither with each other nor with a distribution "
+            "or drivers. Make one query for each.",
+        ),
+        (
+            query.share_of and query.share,
+            "Give `share` for each group's part of the total, or `share_of` for the part of each "
+            "group that meets a condition, and not both.",
+        ),
+        (
+            query.having and (query.share_of or query.average),
+            "With `share_of` or `average`, a threshold could test either of two figures. Find the "
+            "groups that pass in a query of its own, and then filter on them.",
+        ),
+        (
+            query.share_of and query.ranking and query.ranking.by == "change_ratio",
+            "Rank shares by 'value', or by 'change' for the difference between two shares.",
+        ),
+        (
+            query.average and not query.unit,
+            "An average over periods needs a period, such as monthly. For the mean over groups, "
+            "ask for a distribution.",
+        ),
+        (query.average and query.running, "A running total has no average. Leave out one of them."),
+        (
+            query.count and not (query.dimensions or query.unit),
+            "`count` counts groups or periods, so give a breakdown or a period. To count rows, "
+            "use a metric that counts them.",
+        ),
         (
             over_groups and not query.dimensions,
             "A rank, a share, a distribution or drivers need a slice, a segment or an entity.",
         ),
-        (query.within and not over_groups, "`within` goes with a rank, a share or a distribution."),
+        (
+            query.within and not (over_groups or query.count),
+            "`within` goes with a rank, a share, a count or a distribution.",
+        ),
         (query.within and query.drivers, "Drivers explain the whole, so leave out `within`."),
         (
             (query.fill or query.running) and not query.unit,

@@ -7,7 +7,7 @@ from greenbook.metrics import MONTH_NAMES, format_value, period_name
 from greenbook.text.printable import one_line
 
 THRESHOLD_WORDS = {">": "over", ">=": "at least", "<": "under", "<=": "at most"}
-_FRACTIONS = ("share", "change_ratio", "percentile")
+_FRACTIONS = ("share", "previous_share", "share_change", "change_ratio", "percentile")
 _COUNTS = ("rank", "group_count")
 
 

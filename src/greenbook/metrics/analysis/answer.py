@@ -10,15 +10,19 @@ from greenbook.metrics.analysis.database import fetch, one_of
 from greenbook.metrics.analysis.layout import layout_sql
 from greenbook.metrics.analysis.peers import DISTRIBUTION, Peers
 from greenbook.metrics.analysis.ties import TIE_COLUMNS, Tie, without_tied_out
+from greenbook.metrics.analysis.whole import SHARE_COMPARISON, Whole
 from greenbook.metrics.plan import Aggregates, ComputePlan
 
 
 def build_result(
-    plan: ComputePlan, aggregates: list[Aggregates], periods: list[datetime]
+    plan: ComputePlan, aggregates: list[Aggregates], periods: list[datetime], whole: Whole | None
 ) -> tuple[pa.Table, list[Tie]]:
     """Return the result's table and its ties. `periods` lists the periods that `fill` adds."""
-    query, cells, peers = plan.query, Cells(plan, aggregates, periods), Peers(plan.query)
+    query, peers = plan.query, Peers(plan.query)
+    cells = Cells(plan, aggregates, periods, whole.table if whole else None)
     steps, ranks_change = cells.steps, bool(query.ranking and query.ranking.by != "value")
+    if whole:
+        whole.add_shares(cells)
     for n, name in enumerate(query.metrics):
         if query.compare:
             change.add_comparison(cells, plan.formulas[name], n, counts_new_groups=ranks_change)
@@ -28,9 +32,19 @@ def build_result(
             change.add_contribution(cells, peers, n)
         if query.share:
             peers.add_share(steps, n)
+        if query.average:
+            peers.add_mean(steps, n)
     # This follows the shares, which are of all the rows, and comes before the ranks.
     if query.having:
         steps.keep(_having(plan, cells))
+    if query.count:
+        # A group that `fill` added to a period was not there, unless a threshold picks it out.
+        skips_filled = query.dimensions and not query.having
+        found = (
+            cells.found(plan.formulas[name]) if skips_filled else f"has{n}"
+            for n, name in enumerate(query.metrics)
+        )
+        peers.add_count(steps, " OR ".join(found))
     for n in range(len(query.metrics)) if query.distribution else ():
         peers.add_distribution(steps, n)
     if query.ranking:
@@ -38,7 +52,10 @@ def build_result(
     more = [
         *(change.COMPARISON if query.compare else ()),
         *(change.DRIVERS if query.drivers else ()),
-        *(["share"] if query.share else ()),
+        *(["share"] if query.share or whole else ()),
+        *(SHARE_COMPARISON if query.compare and whole else ()),
+        *(["mean"] if query.average else ()),
+        *(["group_count"] if query.count else ()),
         *(DISTRIBUTION if query.distribution else ()),
         *(["rank"] if query.ranking else ()),
     ]

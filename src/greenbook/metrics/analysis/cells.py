@@ -24,9 +24,13 @@ from greenbook.metrics.timeline import TimeFrame
 
 class Cells:
     def __init__(
-        self, plan: ComputePlan, aggregates: Sequence[Aggregates], periods: list[datetime]
+        self,
+        plan: ComputePlan,
+        aggregates: Sequence[Aggregates],
+        periods: list[datetime],
+        whole: pa.Table | None = None,
     ) -> None:
-        """`periods` lists the periods that get a row even if they have no data."""
+        """The `periods`, and the groups of `whole`, get a row even if they have no data."""
         self._plan, self._query = plan, plan.query
         measures = [measure for each in aggregates for measure in each.measures]
         self._names = {measure: f"measure{n}" for n, measure in enumerate(measures)}
@@ -36,13 +40,20 @@ class Cells:
         )
         self.tables: dict[str, pa.Table] = {}
         parts = [self._read(number, each) for number, each in enumerate(aggregates)]
+        # Columns that say why a row without data is there.
+        self._flags = ["is_filled"] if periods else []
+        if whole is not None:
+            self.tables["whole"], numbers = whole, range(len(plan.query.metrics))
+            self._flags += [f"in_whole{n}" for n in numbers]
+            flags = ", ".join(f"whole{n} IS NOT NULL AS in_whole{n}" for n in numbers)
+            parts.append(f"SELECT period, {self._group}, {flags} FROM whole WHERE {SET} NOTNULL")
         self.steps = Steps(" UNION ALL BY NAME ".join(parts))
         if periods:
             self._add_periods(periods)
-        if periods or len(aggregates) > 1 or len(aggregates[0].time_frames) > 1:
-            self._merge(is_filled=bool(periods))
+        if self._flags or len(aggregates) > 1 or len(aggregates[0].time_frames) > 1:
+            self._merge()
         self._add_levels()
-        self._add_metrics(is_filled=bool(periods))
+        self._add_metrics()
 
     def value(self, formula: Formula, side: str = "now") -> str:
         """Return SQL for a formula's value.
@@ -113,7 +124,8 @@ class Cells:
 
     def _add_periods(self, periods: list[datetime]) -> None:
         steps = self.steps
-        is_found = " OR ".join(f"{name}_now_found" for name in self._names.values())
+        found = [f"{name}_now_found" for name in self._names.values()]
+        is_found = " OR ".join(found + [flag for flag in self._flags if flag != "is_filled"])
         groups = f"SELECT DISTINCT {self._group} FROM {steps.last} WHERE {is_found}"
         counted = fetch(steps.sql(f"SELECT count(*) FROM ({groups})"), self.tables)
         if counted.column(0)[0].as_py() * len(periods) > MAX_ROWS:
@@ -124,10 +136,10 @@ class Cells:
             f"SELECT *, true AS is_filled FROM ({groups}) CROSS JOIN periods"
         )
 
-    def _merge(self, *, is_filled: bool) -> None:
+    def _merge(self) -> None:
         """Merge the rows of each period and group. Only one of them has a value in any column."""
         names = [f"{name}_{side}" for name in self._names.values() for side in self._sides]
-        names += [f"{name}_found" for name in names] + (["is_filled"] if is_filled else [])
+        names += [f"{name}_found" for name in names] + self._flags
         merged = ", ".join(f"max({name}) AS {name}" for name in names)
         self.steps.then(
             f"SELECT period, {self._group}, {merged} FROM {self.steps.last} "
@@ -146,15 +158,17 @@ class Cells:
             f"JOIN (VALUES {pairs}) levels ({SET}, level) USING ({SET})"
         )
 
-    def _add_metrics(self, *, is_filled: bool) -> None:
+    def _add_metrics(self) -> None:
         query, formulas = self._query, list(self._plan.formulas.values())
         # A group that has vanished may be the very cause of a change.
         keeps_vanished = query.drivers or (query.ranking and query.ranking.by != "value")
         has, values = {}, {}
         for n, formula in enumerate(formulas):
             reasons = [self.found(formula)]
-            if is_filled:
-                ever = f"bool_or({reasons[0]}) OVER (PARTITION BY level, {self._group})"
+            if f"in_whole{n}" in self._flags:
+                reasons.append(f"in_whole{n} IS TRUE")
+            if "is_filled" in self._flags:
+                ever = f"bool_or({' OR '.join(reasons)}) OVER (PARTITION BY level, {self._group})"
                 reasons.append(f"(is_filled IS TRUE AND {ever})")
             if keeps_vanished:
                 reasons.append(self.found(formula, "earlier"))

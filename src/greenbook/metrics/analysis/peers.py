@@ -1,4 +1,4 @@
-"""Shares, distributions and ranks. Each compares a row with its peers, and never with a total."""
+"""Shares, means, counts, distributions and ranks, which set a row beside others of its kind."""
 
 from greenbook.metrics.analysis.database import Steps, one_of
 from greenbook.metrics.query import Query
@@ -38,6 +38,25 @@ class Peers:
             {f"share_{n}": f"CASE WHEN {self.exist} THEN coalesce(value{n}, 0) / {total} END"}
         )
 
+    def add_mean(self, steps: Steps, n: int) -> None:
+        dated = f"CASE WHEN period IS NOT NULL THEN value{n} END"
+        steps.add({f"mean_{n}": f"favg({dated}) OVER (PARTITION BY {self._group})"})
+
+    def add_count(self, steps: Steps, is_found: str) -> None:
+        """Count a row's peers, or the periods if there are no groups.
+
+        A total has the count of its one breakdown, which is how a count of zero shows.
+        """
+        query = self._query
+        if query.dimensions:
+            is_group = " AND NOT ".join([f"({is_found}) AND {self.exist}", *self._others])
+            counted = f"count(*) FILTER (WHERE {is_group}) OVER"
+            in_total = f"{counted} (PARTITION BY period)" if len(query.breakdowns) < 2 else "NULL"
+            count = f"CASE WHEN {self.exist} THEN {counted} ({self.partition}) ELSE {in_total} END"
+        else:
+            count = f"count(period) FILTER (WHERE {is_found}) OVER ()"
+        steps.add({f"group_count_{n}": count for n in range(len(query.metrics))})
+
     def add_distribution(self, steps: Steps, n: int) -> None:
         value, peers = f"member{n}", self.partition
         steps.add({value: f"CASE WHEN {self._is_member(f'value{n}')} THEN value{n} END"})
@@ -68,6 +87,11 @@ class Peers:
         ranking = self._query.ranking
         assert ranking
         value = "value0" if ranking.by == "value" else f"{ranking.by}_0"
+        if self._query.share_of:
+            value = "share_0" if ranking.by == "value" else "share_change_0"
+        elif self._query.ranks_means:
+            value = "mean_0"
+            steps.keep("period IS NOT NULL")  # only there does every group have a row
         if ranking.over == "periods":
             partition, tie_break, unranked = f"PARTITION BY {self._group}", "period", "false"
             is_member = f"period IS NOT NULL AND NOT isnan({value})"

@@ -46,6 +46,8 @@ def without_tied_out(
     within = [names[query.within]] if query.within else []
     fixed = list(names.values()) if query.ranking.over == "periods" else within
     for row in table.filter(pc.and_(table["is_tied_out"], is_first_metric)).to_pylist():
+        if query.ranks_means and row["period_start_date"] != table["period_start_date"][0].as_py():
+            continue  # every period repeats the one ranking
         period = None if query.ranking.over == "periods" else row["period_start_date"]
         group = [row.get(prefix + n) for n in fixed for prefix in (DIMENSION_PREFIX, KEY_PREFIX)]
         by_ranking[period, row["slice_type"], row["segment_name"], *group].append(row)
@@ -61,6 +63,6 @@ def without_tied_out(
     for rows in by_ranking.values():
         rank, last = rows[0]["shared_rank"], rows[0]["last_tied"]
         left_out = tuple(described(row, ranked, with_period=ranks_periods) for row in rows)
-        scope = described(rows[0], fixed, with_period=not ranks_periods)
+        scope = described(rows[0], fixed, with_period=not (ranks_periods or query.ranks_means))
         ties.append(Tie(rank, last - rank + 1, query.ranking.count - rank + 1, left_out, scope))
     return table.filter(pc.invert(table["is_tied_out"])).drop_columns(list(TIE_COLUMNS)), ties

@@ -18,7 +18,9 @@ from greenbook.metrics.writing.columns import BY, KEY, dimension_names, option_c
 from greenbook.metrics.writing.display import format_value, period_name
 
 _OWN_FORMATS = {
-    **dict.fromkeys(("share", "change_ratio", "percentile"), "percentage"),
+    **dict.fromkeys(
+        ("share", "previous_share", "share_change", "change_ratio", "percentile"), "percentage"
+    ),
     **dict.fromkeys(("rank", "group_count"), "absolute"),
 }
 _ALL = "(all)"

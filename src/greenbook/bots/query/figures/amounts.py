@@ -8,7 +8,7 @@ from enum import Enum, auto
 from greenbook.bots.query.figures.index import IndexedRow
 from greenbook.bots.query.figures.parsing import Figure, FigureForm
 
-_FRACTIONS = ("share", "change_ratio", "percentile")
+_FRACTIONS = ("share", "previous_share", "share_change", "change_ratio", "percentile")
 _COUNTS = ("rank", "group_count")
 _CHANGES = ("change", "change_ratio", "contribution", "mix_effect", "rate_effect")
 _DOLLARS = ("USD", "CAD", "AUD", "NZD", "SGD", "HKD", "MXN")
