@@ -52,7 +52,7 @@ def test_a_draft_is_repaired_previewed_and_saved_only_by_commit(make, ask, provi
     bot = make(specs, MODELS[wire])
     look = call("list_tables"), call("describe_table", source="sales.csv")
     response = ask(bot, *look, draft(WRONG), draft(SPEND))
-    tables, columns, problem = provider.requests[-1].tool_results
+    tables, columns, problem, _ = provider.requests[-1].tool_results
     assert json.loads(tables) == {"tables": ["sales.csv"]}
     assert json.loads(columns)["columns"][2]["examples"] == ["UK", "USA", "India"]
     assert "Did you mean 'spend'" in problem
@@ -83,7 +83,7 @@ def test_a_query_bot_on_the_same_cache_uses_a_saved_spec_at_once(make, ask, sale
         [draft(WRONG), "Validated and saved!"],
         [draft(WRONG)] * 4,
         [Reply(tool_calls=[("submit_draft", {"yaml": WRONG})] * 4)],
-        [draft("slice: {name: s, values: [{name: x, where: spend < 0}]}"), draft(WRONG), "Saved!"],
+        [draft(SPEND), draft(WRONG), "Saved!"],
     ],
 )
 def test_a_draft_that_did_not_pass_is_an_error_whatever_the_model_says(make, ask, replies):
@@ -103,7 +103,7 @@ def test_a_draft_may_keep_an_extra_key_but_not_invent_one(make, ask, provider, s
     bot, changed = make(), owned.replace("SUM", "AVG")
     tries = f"{changed}  aggregation: median", f"version: 2\n{changed}", changed
     bot.commit(ask(bot, *(draft(text, replace=True) for text in tries)))
-    invented, beside = provider.requests[-1].tool_results
+    invented, beside, _ = provider.requests[-1].tool_results
     assert "'aggregation' is no key" in invented
     assert "one YAML document" in beside
     assert (sales / "spend.yaml").read_text() == changed

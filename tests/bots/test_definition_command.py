@@ -25,7 +25,7 @@ def test_the_terminal_shows_the_diff_and_asks(greenbook, provider, sales, define
 
 @pytest.mark.slow
 def test_with_no_terminal_only_the_flag_saves(greenbook, provider, sales, define):
-    provider.script(draft(SPEND), draft(SPEND))
+    provider.script(draft(SPEND), "Drafted.", draft(SPEND))
     result = greenbook.run(*define)
     assert SPEND in result.stdout
     assert "pass --yes" in result.stderr

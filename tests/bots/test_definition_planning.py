@@ -109,6 +109,9 @@ def test_a_draft_is_previewed_and_saved_only_by_commit(make, provider, catalog):
             "2",
         ),
         ("count of orders with quantity 3 or more", metric(ROWS, "quantity >= 3"), "2"),
+        ("count of orders with cost > -.5", metric(ROWS, "cost > -0.5"), "4"),
+        ("count of orders with cost under $1.5k", metric(ROWS, "cost < 1500"), "4"),
+        ("count of orders with `quantity` ≥ two", metric(ROWS, "quantity >= 2"), "3"),
         ("items sold for returned orders", metric("units", "state = 'returned'"), "3"),
         ("revenue / items sold", metric("revenue", second="units"), "3"),
         ("average cost per order", metric(COST, second=ROWS), "16"),
@@ -214,6 +217,27 @@ def test_a_plan_that_the_request_does_not_settle_is_refused(ask, request_, plan,
     response = ask(request_, plan)
     assert (response.status, response.payload.action) == (Status.refused, None)
     assert said in response.reason
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("request_", "plan"),
+    [
+        ("total cost, orders", metric(COST)),
+        ("total cost and the orders", metric(COST)),
+        ("total cost and average price", metric(COST)),
+        ("total cost, call it outlay. Average price", metric(COST)),
+        ("total cost called outlay\naverage price", metric(COST)),
+        ("total cost of paid orders and gift orders", None),
+        ("a1: total cost; a2: average price", None),
+        ("total cost and a slice by state", None),
+        ("delete units and the state slice", None),
+    ],
+)
+def test_a_request_for_several_specs_is_refused_whole(ask, request_, plan):
+    response = ask(request_, plan)
+    assert (response.status, response.payload.action) == (Status.refused, None)
+    assert "one spec in a request" in response.reason
 
 
 @pytest.mark.slow

@@ -11,7 +11,7 @@ from greenbook.metrics.analysis.layout import DIMENSION_PREFIX, KEY_PREFIX
 from greenbook.metrics.arguments import all_of, having_of
 from greenbook.metrics.authoring.change import SpecChange
 from greenbook.metrics.authoring.column import Column
-from greenbook.metrics.authoring.editor import CatalogEditor
+from greenbook.metrics.authoring.editor import CatalogEditor, spec_names
 from greenbook.metrics.authoring.tables import CatalogTables
 from greenbook.metrics.calendar import PERIOD_UNITS, Calendar, Range, moved
 from greenbook.metrics.check import Problem, check_catalog, check_spec
@@ -131,6 +131,7 @@ __all__ = [
     "period_name",
     "readable",
     "run_cancellable",
+    "spec_names",
     "wide_layout",
     "with_dimension_columns",
     "without_totals",

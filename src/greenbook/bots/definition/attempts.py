@@ -1,7 +1,9 @@
-"""The drafts that a turn has submitted. They are read from tool results, not the model's text."""
+"""The drafts and deletions of a turn. They are read from its tool calls, not the model's text."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import dropwhile
 from typing import Any
 
 from pydantic_ai import RunContext
@@ -10,58 +12,106 @@ from pydantic_ai.messages import (
     ModelMessage,
     ModelResponse,
     RetryPromptPart,
+    ToolCallPart,
     ToolReturnPart,
+    UserPromptPart,
 )
 from pydantic_ai.models import ModelRequestContext
 
+from greenbook.metrics import CatalogEditor, SpecChange, spec_names
+
 DRAFT_TOOL, DELETE_TOOL = "submit_draft", "propose_deletion"
-MAX_ATTEMPTS, MAX_STEPS = 4, 12
+MAX_ATTEMPTS, MAX_FAILURES, MAX_STEPS = 30, 4, 12
+
+SpecKey = tuple[str, str]
 
 
 @dataclass(frozen=True)
 class Attempt:
-    proposal_id: str | None = None
-    has_warnings: bool = False
+    """A call's draft of one spec or, with no `yaml`, its deletion."""
+
+    kind: str
+    name: str
+    yaml: str | None = None
+    may_replace: bool = False
+    call_id: str = ""
+    step: int = 0
+    found: dict[str, Any] | None = None
+    """What the tool returned, if it passed."""
     problem: str | None = None
+
+    @property
+    def key(self) -> SpecKey:
+        return self.kind, self.name.casefold()
+
+    def change(self, editor: CatalogEditor) -> SpecChange:
+        if self.yaml is None:
+            return editor.deletion(self.kind, self.name)
+        return editor.draft(self.yaml, replace=self.may_replace)
 
 
 def attempts_in(messages: Sequence[ModelMessage]) -> list[Attempt]:
-    return [
-        _attempt(part)
-        for message in messages
-        for part in message.parts
-        if isinstance(part, ToolReturnPart | RetryPromptPart)
-        and part.tool_name in (DRAFT_TOOL, DELETE_TOOL)
-    ]
+    """One for each spec that a call names. A call that is still running has no outcome."""
+    attempts = []
+    for step, message in enumerate(messages):
+        later = (part for each in messages[step + 1 :] for part in each.parts)
+        returns = [part for part in later if isinstance(part, ToolReturnPart | RetryPromptPart)]
+        for call in message.tool_calls if isinstance(message, ModelResponse) else ():
+            outcome = next((p for p in returns if p.tool_call_id == call.tool_call_id), None)
+            attempts += [
+                _with_outcome(replace(each, call_id=call.tool_call_id, step=step), outcome)
+                for each in _asked_in(call)
+            ]
+    return attempts
 
 
-def _attempt(part: ToolReturnPart | RetryPromptPart) -> Attempt:
+def latest(attempts: Sequence[Attempt]) -> list[Attempt]:
+    """Each spec's last attempt. One with no name is taken to be mended by any later reply's."""
+    return list({e.key: e for e in attempts if e.name or e.step == attempts[-1].step}.values())
+
+
+def _asked_in(call: ToolCallPart) -> list[Attempt]:
+    given = call.args_as_dict()
+    if call.tool_name == DELETE_TOOL:
+        return [Attempt(str(given.get("kind", "")), str(given.get("name", "")))]
+    if call.tool_name != DRAFT_TOOL:
+        return []
+    text, may_replace = str(given.get("yaml", "")), given.get("replace") in (True, "true")
+    return [Attempt(*each, text, may_replace) for each in spec_names(text) or [("", "")]]
+
+
+def _with_outcome(attempt: Attempt, part: ToolReturnPart | RetryPromptPart | None) -> Attempt:
+    if part is None:
+        return attempt
     if isinstance(part, RetryPromptPart):
-        return Attempt(problem=f"The model called {part.tool_name} with the wrong arguments.")
+        return replace(attempt, problem=f"The model gave {part.tool_name} the wrong arguments.")
     if part.outcome == "success" and isinstance(part.content, dict):
-        return Attempt(part.content["proposal_id"], bool(part.content["warnings"]))
-    return Attempt(problem=part.model_response_str(wrap_if_error=False))
+        return replace(attempt, found=part.content)
+    return replace(attempt, problem=part.model_response_str(wrap_if_error=False))
 
 
-def this_turn(ctx: RunContext[Any]) -> list[ModelMessage]:
-    return [message for message in ctx.messages if message.run_id == ctx.run_id]
-
-
-class Finished(Exception):
-    """Ends the agent's run where the model has nothing more to do."""
+class Stopped(Exception):
+    """Ends the run of a model that is getting nowhere."""
 
 
 @dataclass
-class StopWhenFinished(AbstractCapability[Any]):
-    """Stops the run after a draft passes with no warning, or when attempts or steps run out."""
+class StopWhenStuck(AbstractCapability[Any]):
+    """Each spec that passes earns one more step, so that a long request is not cut short."""
 
     async def before_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
-        messages = this_turn(ctx)
-        attempts = attempts_in(messages)
+        attempts = attempts_in(messages := this_turn(ctx))
+        failures = Counter(each.key for each in attempts if each.problem)
         steps = sum(isinstance(message, ModelResponse) for message in messages)
-        is_clean = attempts and attempts[-1].proposal_id and not attempts[-1].has_warnings
-        if is_clean or len(attempts) >= MAX_ATTEMPTS or steps >= MAX_STEPS:
-            raise Finished
+        steps -= len({each.key for each in attempts if each.found})
+        if steps >= MAX_STEPS or max(failures.values(), default=0) >= MAX_FAILURES:
+            raise Stopped
         return request_context
+
+
+def this_turn(ctx: RunContext[Any]) -> Sequence[ModelMessage]:
+    """From the user's request on. A turn that paused for an approval has several runs."""
+    prompts = (m for m in reversed(ctx.messages) for p in m.parts if isinstance(p, UserPromptPart))
+    first_run = next(prompts).run_id
+    return list(dropwhile(lambda message: message.run_id != first_run, ctx.messages))

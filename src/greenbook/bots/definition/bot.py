@@ -1,22 +1,22 @@
 """DefinitionBot and its tools. The tools' docstrings are shown to the model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from pydantic_ai import Agent, AgentRunResult, FunctionToolset, RunContext, Tool
 from pydantic_ai.exceptions import ToolFailed
-from pydantic_ai.messages import ModelResponse
 from pydantic_ai.models import Model
 
 from greenbook.agent import Bot, BotResponse, BotTurn, RunTrace, Status, Tools, register_tool
-from greenbook.bots.definition import messages, table_summaries
+from greenbook.bots.definition import explanation, messages, table_summaries
 from greenbook.bots.definition.attempts import (
     DELETE_TOOL,
     DRAFT_TOOL,
     MAX_ATTEMPTS,
-    Finished,
-    StopWhenFinished,
+    MAX_STEPS,
+    Stopped,
+    StopWhenStuck,
     attempts_in,
     this_turn,
 )
@@ -41,12 +41,18 @@ from greenbook.text.printable import printable
 
 _Kind = Literal["metric", "slice", "segment", "table"]
 _T = TypeVar("_T")
-_PROBLEM_CHARACTERS, _SPEC_CHARACTERS = 3000, 20_000
+_SPEC_CHARACTERS = 20_000
+_VERBS = {
+    Action.create: ("save", "Saved", "in"),
+    Action.replace: ("replace", "Replaced", "in"),
+    Action.delete: ("delete", "Deleted", "from"),
+}
 
 
 class DefinitionBot(Bot[DefinitionPayload]):
-    """Drafts a metric, slice, segment or table from a sentence, and tries it on the real data."""
+    """Drafts metrics, slices, segments and tables from a request, and tries them on the data."""
 
+    request_limit = MAX_ATTEMPTS + MAX_STEPS + 1  # `StopWhenStuck` ends a run before this
     streams_text = False
     always_uses_model = False  # so that a download is asked for first
 
@@ -64,7 +70,7 @@ class DefinitionBot(Bot[DefinitionPayload]):
         super().__init__(model, tools, context_window=context_window)
 
     def commit(self, response: BotResponse[Any]) -> Path | None:
-        """Save, replace or delete as the response proposes. Gives the file, if there is one."""
+        """Make all the changes that the response proposes, or none. Gives the first one's file."""
         given = DefinitionPayload.model_validate(response.payload or {})
         if response.status is not Status.ok or self._proposals.recall(given.proposal_id) != given:
             raise InputError(
@@ -79,21 +85,22 @@ class DefinitionBot(Bot[DefinitionPayload]):
         proposal, host = response.payload, current_host.get()
         if response.status is not Status.ok or not proposal or not proposal.action:
             return
-        verb, done, where = {
-            Action.create: ("Save", "Saved", "in"),
-            Action.replace: ("Replace", "Replaced", "in"),
-            Action.delete: ("Delete", "Deleted", "from"),
-        }[proposal.action]
-        what = f"{messages.subject(proposal)} {where} {proposal.path or 'memory'}"
+        asked, done = [], []
+        for change in proposal.changes:
+            verb, past, where = _VERBS[change.action or Action.create]
+            what = f"{messages.subject(change)} {where} {change.path or 'memory'}"
+            asked.append(f"{verb} {what}")
+            done.append(f"{past} {what}.")
         host.notice(printable(f"The change:\n{proposal.diff}"))
-        if not await host.confirm(printable(f"{verb} {what}?")):
+        question = ", and ".join(asked)
+        if not await host.confirm(printable(f"{question[0].upper()}{question[1:]}?")):
             host.notice(
-                f"Nothing was changed. To {verb.lower()} it, ask again and answer y at a "
-                "terminal, or pass --yes."
+                "Nothing was changed. To go ahead, ask again and answer y at a terminal, or pass "
+                "--yes."
             )
             return
         self.commit(response)
-        host.notice(printable(f"{done} {what}."))
+        host.notice(printable("\n".join(done)))
 
     @property
     def spec_cache(self) -> SpecCache:
@@ -103,7 +110,7 @@ class DefinitionBot(Bot[DefinitionPayload]):
         self._editor = CatalogEditor(self._specs, self._connections)
         self._tables = CatalogTables(self._specs, self._connections)
         self._proposals = Proposals(self._editor, self._store)
-        self._toolset = FunctionToolset(max_retries=self.request_limit)  # MAX_STEPS ends a loop
+        self._toolset = FunctionToolset(max_retries=self.request_limit)
         own = [
             Tool(self._list_tables, name="list_tables"),
             Tool(self._describe_table, name="describe_table"),
@@ -128,9 +135,12 @@ class DefinitionBot(Bot[DefinitionPayload]):
             return _without_draft(turn, Status.refused, messages.NO_MODEL_TO_DRAFT)
         if await has_tools(model):
             try:
-                return await turn.run_agent(StopWhenFinished())
-            except Finished:
-                return _after_attempts(turn)
+                result = await turn.run_agent(StopWhenStuck())
+            except Stopped:
+                return await self._propose(turn, unfinished=[messages.STOPPED])
+            if not (isinstance(result.output, str) and attempts_in(turn.messages)):
+                return result
+            return await self._propose(turn, result.output)
         if not model.profile.get("supports_json_schema_output"):
             return _without_draft(turn, Status.refused, messages.NO_MODEL_TO_DRAFT)
         try:
@@ -138,7 +148,23 @@ class DefinitionBot(Bot[DefinitionPayload]):
         except Refusal as refusal:
             return _without_draft(turn, Status.refused, printable(str(refusal)))
         await turn.call_tool(step.tool, step.arguments)
-        return _after_attempts(turn)
+        return await self._propose(turn)
+
+    async def _propose(
+        self, turn: BotTurn, said: str = "", unfinished: Sequence[str] = ()
+    ) -> AgentRunResult[str]:
+        """The text is for the model's next turn. `_respond` writes what the user reads."""
+        if not (attempts := attempts_in(turn.messages)):
+            return _without_draft(turn, Status.error, messages.TOO_MANY_STEPS)
+        proposal = await run_cancellable(self._proposals.propose, attempts, unfinished)
+        reason = "\n".join(proposal.not_drafted)
+        if not proposal.changes:
+            status = Status.error if reason and not proposal.dependents else Status.refused
+            metadata = {"status": status.value, "payload": proposal.model_dump(mode="json")}
+            return turn.finish(reason or messages.NO_DRAFT, metadata)
+        said = explanation.checked(said.strip(), turn.text, proposal)
+        text = "\n".join(filter(None, [said, reason, messages.PROPOSED]))
+        return turn.finish(text, {"proposal_id": proposal.proposal_id, "explanation": said})
 
     async def _list_tables(self, containing: str = "") -> dict[str, Any]:
         """List the tables that a spec may use, or those whose names contain some text."""
@@ -163,49 +189,40 @@ class DefinitionBot(Bot[DefinitionPayload]):
         self, ctx: RunContext[Any], yaml: str, replace: bool = False
     ) -> dict[str, Any]:
         """Check one spec and run it on the data. `replace` changes an existing one."""
-        return await self._attempt(ctx, lambda: self._proposals.propose(yaml, replace=replace))
+        return await self._attempt(ctx)
 
     async def _propose_deletion(
         self, ctx: RunContext[Any], kind: _Kind, name: str
     ) -> dict[str, Any]:
         """Ask the user whether to delete a spec. Deletes nothing."""
-        return await self._attempt(ctx, lambda: self._proposals.propose_deletion(kind, name))
+        return await self._attempt(ctx)
 
-    async def _attempt(
-        self, ctx: RunContext[Any], propose: Callable[[], DefinitionPayload]
-    ) -> dict[str, Any]:
-        replies = [each for each in this_turn(ctx) if isinstance(each, ModelResponse)]
-        calls = [call for reply in replies for call in reply.tool_calls]
-        ids = [call.tool_call_id for call in calls if call.tool_name in (DRAFT_TOOL, DELETE_TOOL)]
-        if ctx.tool_call_id not in ids[:MAX_ATTEMPTS]:  # one reply can hold many calls
-            raise ToolFailed(f"There were over {MAX_ATTEMPTS} drafts. Ask for one at a time.")
-        proposal = await self._run_tool_job(propose)
-        content = proposal.model_dump(include={"proposal_id", "preview", "dependents"})
-        return content | {"warnings": proposal.warnings[:10]}
+    async def _attempt(self, ctx: RunContext[Any]) -> dict[str, Any]:
+        """The call's arguments are read from the messages, as are those of the turn's others."""
+        attempts = attempts_in(this_turn(ctx))
+        mine = [e for e in attempts if (e.step, e.call_id) == (attempts[-1].step, ctx.tool_call_id)]
+        if mine[0] not in (allowed := attempts[:MAX_ATTEMPTS]):
+            raise ToolFailed(
+                f"A request may have {MAX_ATTEMPTS} drafts. Ask for the rest after it."
+            )
+        return await self._run_tool_job(lambda: self._proposals.try_out(mine[0], allowed))
 
     async def _run_tool_job(self, job: Callable[[], _T]) -> _T:
         try:
             return await run_cancellable(job)
         except GreenbookError as error:
-            raise ToolFailed(str(error)[:_PROBLEM_CHARACTERS]) from error
+            raise ToolFailed(str(error)[: messages.PROBLEM_CHARACTERS]) from error
 
     def _respond(
         self, result: AgentRunResult[Any], trace: RunTrace
     ) -> BotResponse[DefinitionPayload]:
-        attempts = attempts_in(result.new_messages())
-        proposals = [p for each in attempts if (p := self._proposals.recall(each.proposal_id))]
-        status, narrative, reason, payload = Status.ok, "", None, DefinitionPayload()
-        if attempts and attempts[-1].problem:
-            status, reason = Status.error, f"The proposal did not pass. {attempts[-1].problem}"
-        elif proposals:
-            payload = proposals[-1]
-            if payload.action is Action.delete and payload.dependents:
-                status, reason = Status.refused, messages.still_used(payload)
-                narrative = markdown_text(reason)
-            else:
-                narrative = messages.narrative(payload, proposals[:-1])
-        elif given := (result.response.metadata or {}).get("status"):
-            status, reason = Status(given), result.output
+        given = result.response.metadata or {}
+        status, narrative, reason = Status.ok, "", None
+        payload = DefinitionPayload.model_validate(given.get("payload", {}))
+        if proposal := self._proposals.recall(given.get("proposal_id")):
+            payload, narrative = proposal, messages.narrative(proposal, given["explanation"])
+        elif "status" in given:
+            status, reason = Status(given["status"]), result.output
             narrative = markdown_text(reason) if status is Status.refused else ""
         elif result.output.strip():
             narrative = f"{result.output}\n\n{messages.NO_DRAFT}"
@@ -214,13 +231,6 @@ class DefinitionBot(Bot[DefinitionPayload]):
         return BotResponse[DefinitionPayload](
             status=status, narrative=narrative, reason=reason, trace=trace, payload=payload
         )
-
-
-def _after_attempts(turn: BotTurn) -> AgentRunResult[str]:
-    """The text is for the model's next turn. `_respond` writes what the user reads."""
-    if attempts := attempts_in(turn.messages):
-        return turn.finish(attempts[-1].problem or messages.PROPOSED)
-    return _without_draft(turn, Status.error, messages.TOO_MANY_STEPS)
 
 
 def _without_draft(turn: BotTurn, status: Status, reason: str) -> AgentRunResult[str]:

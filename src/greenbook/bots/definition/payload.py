@@ -1,4 +1,4 @@
-"""A proposed change to the catalog."""
+"""The proposed changes to the catalog."""
 
 from enum import StrEnum
 from typing import Any
@@ -12,8 +12,8 @@ class Action(StrEnum):
     delete = "delete"
 
 
-class DefinitionPayload(BaseModel):
-    """Empty for a plain answer. For a deletion, `yaml_string` is the spec that would go."""
+class ProposedChange(BaseModel):
+    """For a deletion, `yaml_string` is the spec that would go."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -33,5 +33,13 @@ class DefinitionPayload(BaseModel):
     """Identifies the content that the diff was made from, so that a later change is noticed."""
     draft_id: str | None = None
     """The TextEntry that holds `yaml_string`."""
+
+
+class DefinitionPayload(ProposedChange):
+    """Empty for a plain answer. It repeats its first change, but `diff` shows all of them."""
+
+    changes: list[ProposedChange] = []
+    not_drafted: list[str] = []
+    """A sentence for each part of the request that is not in `changes`, with the reason."""
     proposal_id: str | None = None
     """The TextEntry that holds this payload. `commit` reads it to confirm that the draft passed."""

@@ -2,6 +2,9 @@
 
 import difflib
 import hashlib
+import stat
+from collections.abc import Sequence
+from contextlib import ExitStack
 from copy import copy
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -33,14 +36,21 @@ class SpecChange:
 
     @classmethod
     def of(
-        cls, specs: SpecCache, old: AnySpec | None, text: str, path: Path | None
+        cls,
+        specs: SpecCache,
+        old: AnySpec | None,
+        text: str,
+        path: Path | None,
+        earlier: Sequence["SpecChange"] = (),
     ) -> "SpecChange":
         """Make the change that replaces `old` with `text`. An empty text deletes the spec."""
         new = parse_specs(text, path)[0] if text else None
         if path is None:
             before = spec_yaml(old).encode() if old else b""
             return cls(specs, old, new, text, None, before, text.encode())
-        before = _content(real_file(path, specs.folders))
+        real = real_file(path, specs.folders)
+        pending = [each.after for each in earlier if each.path and each.path.resolve() == real]
+        before = pending[-1] if pending else _content(real)
         file = SpecFile.of(path, before)
         if old and old.origin.file:
             after = file.replacing(old, text) if text else file.removing(old)
@@ -67,43 +77,68 @@ class SpecChange:
 
     def apply(self) -> None:
         """Writes the file and updates the cache."""
-        specs = self.specs
-        self.result()
-        if self.path is None:
-            self._change(specs)
-            return
-        real = real_file(self.path, specs.folders)
-        if _content(real) != self.before:
-            raise InputError(f"{self.path} has changed since the diff was made. Make it again.")
-        on_disk = copy(specs)
-        on_disk.reload()  # another file may now use this name, or depend on this spec
-        if self.new and not self.old:
-            on_disk.add(self.new)
-        else:
-            self._change(on_disk)
-        text = decode_text(self.after, str(self.path))
-        self._write(real, should_delete=bool(specs.folder) and not text.strip())
-        self._change(specs)
-        for spec in parse_specs(text, self.path):  # their lines have moved
-            if specs.find(spec.kind, spec.name) == spec:
-                specs.update(spec)
-
-    def _write(self, real: Path, *, should_delete: bool) -> None:
-        if not should_delete or (self.path and self.path.is_symlink()):
-            write_atomically(real, self.after)
-            return
-        try:
-            real.unlink()
-        except OSError as error:
-            raise GreenbookError(
-                f"Cannot delete {real}: {error.strerror}. Check the folder's permissions."
-            ) from error
+        apply_together([self])
 
     def _change(self, specs: SpecCache) -> None:
         if self.new:
             (specs.update if specs.find(self.new.kind, self.new.name) else specs.add)(self.new)
         elif self.old:
             specs.remove(self.old)
+
+
+def apply_together(changes: Sequence[SpecChange]) -> None:
+    """Makes all the changes or none. Each must have been prepared after those before it."""
+    specs = changes[0].specs
+    trial, on_disk = copy(specs), copy(specs)
+    last: dict[Path, SpecChange] = {}
+    for change in changes:
+        change._change(trial)
+        if change.path:
+            real = real_file(change.path, specs.folders)
+            if real not in last and _content(real) != change.before:
+                raise InputError(f"{change.path} has changed since the diff was made. Ask again.")
+            last[real] = change
+    if last:
+        on_disk.reload()  # another file may now use a name, or depend on a spec
+    for change in (each for each in changes if each.path):
+        if change.new and not change.old:
+            on_disk.add(change.new)
+        else:
+            change._change(on_disk)
+    with ExitStack() as undo:
+        for real, change in last.items():
+            mode = stat.S_IMODE(real.stat().st_mode) if real.exists() else None
+            before = _content(real)
+            _write(real, change)
+            undo.callback(_restore, real, before, mode)
+        undo.pop_all()
+    for change in changes:
+        change._change(specs)
+    for real, change in last.items():
+        for spec in parse_specs(decode_text(change.after, str(real)), change.path):
+            if specs.find(spec.kind, spec.name) == spec:  # its line may have moved
+                specs.update(spec)
+
+
+def _write(real: Path, change: SpecChange) -> None:
+    is_blank = not decode_text(change.after, str(real)).strip()
+    if not (is_blank and change.specs.folder) or (change.path and change.path.is_symlink()):
+        write_atomically(real, change.after)
+        return
+    try:
+        real.unlink()
+    except OSError as error:
+        raise GreenbookError(
+            f"Cannot delete {real}: {error.strerror}. Check the folder's permissions."
+        ) from error
+
+
+def _restore(real: Path, data: bytes, mode: int | None) -> None:
+    if mode is None:
+        real.unlink()
+    else:
+        write_atomically(real, data)
+        real.chmod(mode)
 
 
 def _content(path: Path) -> bytes:

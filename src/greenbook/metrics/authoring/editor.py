@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 import yaml
 
 from greenbook.metrics.authoring.access import SourceAccess, relative_name
-from greenbook.metrics.authoring.change import SpecChange
+from greenbook.metrics.authoring.change import SpecChange, apply_together
 from greenbook.metrics.check import check_spec
 from greenbook.metrics.errors import SpecError, UnknownNameError
 from greenbook.metrics.sources.connections import ConnectionManager
@@ -18,21 +19,35 @@ from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.specs.editing import SpecFile, spec_yaml
 from greenbook.metrics.specs.keys import KEYS
 from greenbook.metrics.specs.model import AnySpec
-from greenbook.metrics.specs.reader import CatalogSettings, parse_entries
+from greenbook.metrics.specs.reader import CatalogSettings, parse_entries, parse_specs
 from greenbook.text.decoding import read_bytes
 from greenbook.text.printable import one_line, printable
 
 _MAX_DRAFT_CHARACTERS, _MAX_PROBLEMS = 20_000, 10
 _RESERVED_FILE_NAMES = re.compile(r"connections|con|prn|aux|nul|(com|lpt)\d|")
 _STEM_CHARACTERS = 50
+_KIND_AND_NAME = re.compile(
+    r"""(?ms)^[{"]*(metric|slice|segment|table)"?:.*?\bname"?: *["']?([^"',}#\n]+)"""
+)
 
 
 @dataclass(frozen=True)
 class CatalogEditor:
-    """Prepares and checks changes to a catalog. Only `SpecChange.apply` writes them."""
+    """Prepares and checks changes to a catalog. Only `apply`, here or on a change, writes."""
 
     specs: SpecCache
     connections: ConnectionManager
+    changes: tuple[SpecChange, ...] = ()
+    """Those that `after` has collected. They are in `specs`, and in no file yet."""
+
+    def after(self, change: SpecChange) -> "CatalogEditor":
+        """An editor of the catalog as it would be with the change. Raises if it does not fit."""
+        return CatalogEditor(change.result(), self.connections, (*self.changes, change))
+
+    def apply(self) -> None:
+        """Makes all the collected changes, or none."""
+        if self.changes:
+            apply_together(self.changes)
 
     def text_of(self, kind: str, name: str) -> str:
         """A spec's YAML as its file has it, with the comments inside it."""
@@ -55,20 +70,25 @@ class CatalogEditor:
                 f"Only if the user asked to change it, name it '{old.name}' and set `replace`."
             )
         _refuse_new_keys(spec, old)
-        path = (old and old.origin.file) or _file_for(spec, self.specs)
-        return SpecChange.of(self.specs, old, self._with_real_source(text, spec, path), path)
+        path = (old and old.origin.file) or _file_for(spec, self.specs, self.changes)
+        text = self._with_real_source(text, spec, path)
+        return SpecChange.of(self.specs, old, text, path, self.changes)
 
     def deletion(self, kind: str, name: str) -> SpecChange:
         old = self._spec(kind, name)
-        return SpecChange.of(self.specs, old, "", old.origin.file)
+        return SpecChange.of(self.specs, old, "", old.origin.file, self.changes)
 
     def check(self, change: SpecChange) -> list[str]:
-        """Tries the new spec, and those made from it, on the data. Returns the warnings."""
-        trial = change.result()
+        """Tries the new spec, and those made from it, on the data. Returns the warnings.
+
+        One of the collected changes is tried beside all the others, which need their own checks.
+        """
+        trial = self.specs if change in self.changes else change.result()
+        drafted = [each.new for each in self.changes if change in self.changes]
         if not (spec := change.new):
             return []
         problems = check_spec(spec, trial, self.connections)
-        for user in trial.dependents(spec):
+        for user in (each for each in trial.dependents(spec) if each not in drafted):
             problems += [p for p in check_spec(user, trial, self.connections) if not p.is_warning]
         # The draft is in no file yet, so that file's name and line would mislead.
         position = rf"^{re.escape(str(spec.origin.file or '<string>'))}:\d+: (warning: )?"
@@ -101,7 +121,16 @@ class CatalogEditor:
         return draft[: node.start_mark.index] + text + draft[end:]
 
 
-def _file_for(spec: AnySpec, specs: SpecCache) -> Path | None:
+def spec_names(draft: str) -> list[tuple[str, str]]:
+    """The kind and name of each spec in a draft. For a faulty one, as far as they show."""
+    draft = draft[:_MAX_DRAFT_CHARACTERS]
+    try:
+        return [(spec.kind, spec.name) for spec in parse_specs(draft, None)]
+    except SpecError:
+        return [(kind, name.strip()) for kind, name in _KIND_AND_NAME.findall(draft)]
+
+
+def _file_for(spec: AnySpec, specs: SpecCache, earlier: Sequence[SpecChange]) -> Path | None:
     """Choose a file for a new spec, under the catalog's paths and near others of its kind."""
     paths = specs.paths
     if not paths:
@@ -116,7 +145,8 @@ def _file_for(spec: AnySpec, specs: SpecCache) -> Path | None:
     if _RESERVED_FILE_NAMES.fullmatch(stem):
         stem = f"{spec.kind}_{stem}".rstrip("_")
     names = (f"{stem}.yaml" if n == 1 else f"{stem}_{n}.yaml" for n in count(1))
-    return next(target / name for name in names if not os.path.lexists(target / name))
+    free = (target / name for name in names if not os.path.lexists(target / name))
+    return next(path for path in free if all(path != each.path for each in earlier))
 
 
 def _refuse_new_keys(spec: AnySpec, old: AnySpec | None) -> None:

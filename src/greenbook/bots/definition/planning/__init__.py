@@ -9,13 +9,4 @@ Terms:
     links    The table that the request is about, with its mentions.
     part     A piece of a spec, such as a measure or a condition, with the words that it explains.
     form     The parts that the model may choose from for one kind of spec, and their JSON schema.
-
-Files:
-    request               Splits the text into words, and finds the spec's kind and name.
-    links                 Finds the table, columns, values and metrics.
-    measures, conditions  Turn mentions into parts.
-    parts                 Defines parts and forms, and checks the model's choice.
-    metric, slices        Hold the forms, which write the specs.
-
-To add a phrase, put it in the list of `vocabulary.py` that has the same meaning.
 """

@@ -5,12 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from inflection import singularize
-
 from greenbook.bots.definition.planning import vocabulary
 from greenbook.bots.definition.planning.links import RequestLinks, column_words
 from greenbook.bots.definition.planning.parts import SpecPart, by_text
 from greenbook.bots.definition.planning.request import DefinitionRequest, Refusal, RequestMention
+from greenbook.data.english.names import stem
 from greenbook.metrics import Column
 
 _T = TypeVar("_T")
@@ -66,7 +65,7 @@ def _value_lists(
     runs: list[list[RequestMention[str | bool]]] = []
     for each in mentions:
         between = request.words[runs[-1][-1].stop : each.start] if runs else ()
-        if runs and all(word.lower in vocabulary.BETWEEN_VALUES for word in between):
+        if runs and all(word.key in vocabulary.BETWEEN_VALUES for word in between):
             runs[-1].append(each)
         else:
             runs.append([each])
@@ -81,8 +80,8 @@ def _list_condition(
     Its words include the column's name and a negation before the list, in either order.
     """
     request, start, stop = links.request, run[0].start, run[-1].stop
-    names = set(map(singularize, column_words(column)))
-    while stop < len(request.words) and singularize(request.words[stop].lower) in names:
+    names = set(map(stem, column_words(column)))
+    while stop < len(request.words) and stem(request.words[stop].key) in names:
         stop += 1
     words = set(range(start, stop))
     negation = _mention_before(start, request.find(vocabulary.NEGATION), links)
@@ -102,14 +101,13 @@ def _number_conditions(links: RequestLinks) -> Iterator[ConditionPart]:
     """A number with no column beside it belongs to the last column: "nights over 2 and under 7"."""
     request, columns = links.request, list[RequestMention[Column]]()
     numeric = [each for each in links.columns if each.item.type in ("integer", "number")]
-    before = request.find_any(vocabulary.COMPARISONS)
-    after = request.find_any(vocabulary.COMPARISONS_AFTER)
-    for index, word in enumerate(request.words):
-        if word.number is None:
-            continue
-        unit = [each for each in numeric if each.start == index + 1]
-        stop = unit[0].stop if unit else index + 1
-        cues = [m for m in after if m.start in (index + 1, stop)]
+    before = request.find(vocabulary.COMPARISONS)
+    after = request.find(vocabulary.COMPARISONS_AFTER)
+    for number in request.numbers():
+        index = number.start
+        unit = [each for each in numeric if each.start == number.stop]
+        stop = unit[0].stop if unit else number.stop
+        cues = [m for m in after if m.start in (number.stop, stop)]
         cues = cues or [m for m in before if m.stop == index]
         if not cues:
             continue
@@ -122,8 +120,8 @@ def _number_conditions(links: RequestLinks) -> Iterator[ConditionPart]:
         ]
         columns = beside or columns
         for each in columns:
-            words = cue.words.union([index], each.words if beside else ())
-            sql = each.item.condition(cue.item, [word.number])
+            words = cue.words.union(number.words, each.words if beside else ())
+            sql = each.item.condition(cue.item, [number.item])
             yield ConditionPart(sql, words, each.item, cue.item)
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import TypeVar
 
-from inflection import singularize, underscore
+from inflection import underscore
 
 from greenbook.bots.definition.planning import vocabulary
 from greenbook.bots.definition.planning.request import (
@@ -18,6 +18,8 @@ from greenbook.bots.definition.planning.request import (
     longest,
 )
 from greenbook.core.errors import GreenbookError
+from greenbook.data.english.names import stem
+from greenbook.data.english.words import name_key
 from greenbook.metrics import CatalogTables, Column, MetricSpec
 
 _T = TypeVar("_T")
@@ -88,8 +90,8 @@ def _link_table(
 ) -> RequestLinks:
     own = tables.columns(name)
     joined = [replace(c, table=t) for t in tables.reachable(name) for c in tables.columns(t)]
-    stem = PurePosixPath(name.rpartition("#")[2]).stem
-    nouns = [stem, underscore(stem).rpartition("_")[2], *vocabulary.ROWS]
+    noun = PurePosixPath(name.rpartition("#")[2]).stem
+    nouns = [noun, underscore(noun).rpartition("_")[2], *vocabulary.ROWS]
     return RequestLinks(
         request,
         name,
@@ -129,7 +131,7 @@ def _with_values(links: RequestLinks, tables: CatalogTables) -> RequestLinks:
     request, spans = links.request, defaultdict(list)
     for start, stop in _phrase_spans(request):
         text = request.quote(start, stop).lower()
-        for form in {text, singularize(text), re.sub(r"[\s-]", "_", text)}:
+        for form in {text, stem(text), re.sub(r"[\s-]", "_", text)}:
             spans[form].append((start, stop))
     values = [
         RequestMention(
@@ -153,6 +155,7 @@ def _find_names(
     return longest(
         RequestMention(item, start, stop)
         for start, stop in _phrase_spans(request)
+        if request.words[stop - 1].key not in vocabulary.BREAKS
         for item in items.get(_name_key(request.quote(start, stop)), ())
     )
 
@@ -167,7 +170,7 @@ def _phrase_spans(request: DefinitionRequest) -> Iterator[tuple[int, int]]:
 
 def _name_key(name: str) -> str:
     """A key that is the same for UnitPrice, unit_price and "unit prices"."""
-    return singularize(re.sub(r"[\s_]|(?<=\w)-(?=\w)", "", name).casefold())
+    return stem("".join(name_key(name)))
 
 
 def _own_words(links: RequestLinks) -> set[int]:

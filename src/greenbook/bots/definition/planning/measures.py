@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from inflection import singularize
-
 from greenbook.bots.definition.planning import vocabulary
 from greenbook.bots.definition.planning.links import RequestLinks, column_words
 from greenbook.bots.definition.planning.parts import SpecPart, by_text
 from greenbook.bots.definition.planning.request import RequestMention
+from greenbook.data.english.names import stem
 from greenbook.metrics import Column, MetricSpec
 
 _ONE_AGGREGATE = re.compile(r"(SUM|COUNT)\s*\([^()]*\)", re.IGNORECASE)
@@ -94,7 +93,7 @@ def _functions(
         return (cue.item,)
     # "The number of clicks" is their sum. A column named `year` or `store` may be a label.
     follows_per = any(each.stop == mention.start for each in links.request.find(["per"]))
-    may_be_label = singularize(column.name) == column.name
+    may_be_label = stem(column.name) == column.name
     is_counted = cue or (follows_per and column.type == "integer")
     return ("SUM", "COUNT") if is_counted and may_be_label else ("SUM",)
 
@@ -102,7 +101,7 @@ def _functions(
 def _product_measures(links: RequestLinks) -> Iterator[MeasurePart]:
     """Columns are multiplied in each row. A product of two sums is never what is meant."""
     columns = [each for each in links.columns if _is_quantity(each.item) and not each.item.table]
-    for times in links.request.find(vocabulary.OPERATORS["*"]):
+    for times in links.request.find(vocabulary.TIMES):
         for left in (each for each in columns if each.stop == times.start):
             cue = _function_before(left.start, links)
             function = cue.item if cue and cue.item != "COUNT" else "SUM"
@@ -121,9 +120,9 @@ def _function_before(index: int, links: RequestLinks) -> RequestMention[str] | N
     skipped = set[int]().union(*(m.words for m in links.values), *(m.words for m in links.rows))
     joining = [m for m in request.find(vocabulary.BETWEEN_VALUES) if m.start - 1 in skipped]
     skipped = skipped.union(*(m.words for m in (*joining, *request.find(vocabulary.NEGATION))))
-    for cue in reversed(request.find_any(vocabulary.FUNCTIONS)):
+    for cue in reversed(request.find(vocabulary.FUNCTIONS)):
         between = [n for n in range(cue.stop, index) if n not in skipped]
-        if cue.stop <= index and all(request.words[n].lower in _LINKING for n in between):
+        if cue.stop <= index and all(request.words[n].key in _LINKING for n in between):
             # "The average amount per guest" is a sum over a count.
             has_per = any(per.start > index for per in request.find(["per"]))
             return (

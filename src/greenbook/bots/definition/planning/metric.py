@@ -43,7 +43,7 @@ class MetricForm:
         taken = in_conditions.union(*(each.words for each in usable.values()))
         operators = [each for each in _operators(links) if not each.words & taken]
         if len(operators) > 1:
-            raise Refusal("That has more than two terms. Define a part of it as a metric first.")
+            raise links.request.refusal("That has more than two terms. Define a part of it first.")
         self._operator = operators[0] if operators else None
         shares = [each for each in links.request.find(vocabulary.SHARE) if not each.words & taken]
         self._share = SpecPart("a share", shares[0].words) if shares and not operators else None
@@ -78,7 +78,7 @@ class MetricForm:
         return {"metric": {"name": name} | {key: value for key, value in keys.items() if value}}
 
     def _name_from_words(self) -> str:
-        said = [word.lower for word in self._links.request.words]
+        said = [word.text.lower() for word in self._links.request.words]
         if self._operator and (word := _OPERATOR_WORDS.get(said[self._operator.index])):
             said[self._operator.index] = word
         return spec_name(each for each in said if each not in ("a", "an", "the", "please"))
@@ -177,7 +177,7 @@ def _operators(links: RequestLinks) -> list[_Operator]:
     percentages = {each.start for each in request.find(vocabulary.PERCENTAGE_OF)}
     found = [
         _Operator(each.item, each.words, each.start, each.start in percentages)
-        for each in request.find_any(vocabulary.OPERATORS)
+        for each in request.find(vocabulary.OPERATORS)
     ]
     for ratio in request.find(["ratio"]):
         found += [_Operator("/", ratio.words | to.words, to.start) for to in request.find(["to"])]

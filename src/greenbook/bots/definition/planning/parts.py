@@ -7,6 +7,7 @@ from typing import Any, Literal, Protocol, TypeVar
 
 from pydantic import BaseModel, conlist
 
+from greenbook.bots.definition.planning import vocabulary
 from greenbook.bots.definition.planning.links import RequestLinks
 from greenbook.bots.definition.planning.request import Refusal
 from greenbook.text.printable import one_line
@@ -78,7 +79,7 @@ def require_known_words(links: RequestLinks, parts: Iterable[SpecPart]) -> None:
     """Refuses a request with words that no part explains. It runs before the model is asked."""
     if unused := _unused_words(links, parts):
         names = one_line(", ".join(each.name for each in links.all_columns), _NAMES_WIDTH)
-        raise Refusal(
+        raise links.request.refusal(
             f"No place was found for {unused}. Say it with the names of metrics, or the columns "
             f"and values of {links.table}: {names}."
         )
@@ -87,7 +88,7 @@ def require_known_words(links: RequestLinks, parts: Iterable[SpecPart]) -> None:
 def require_each_word_once(links: RequestLinks, chosen: Sequence[SpecPart]) -> None:
     """Refuses unless the chosen parts use each meaningful word exactly once."""
     if unused := _unused_words(links, chosen):
-        raise Refusal(f"The model's draft left out {unused}. Say it in another way.")
+        raise links.request.refusal(f"The model's draft left out {unused}. Say it in another way.")
     for index, word in enumerate(links.request.words):
         if len(users := [each.text for each in chosen if index in each.words]) > 1:
             raise Refusal(
@@ -101,12 +102,20 @@ def prompt(text: str, form: SpecForm) -> str:
     return f"Request: {text}\nOptions: {json.dumps(options, ensure_ascii=False)}"
 
 
+def _is_second_subject(index: int, links: RequestLinks) -> bool:
+    """A word for the rows may go unused, but not in "revenue, bookings" or "A rows and B rows"."""
+    request = links.request
+    breaks = [each for each in request.find(vocabulary.BREAKS) if each.stop <= index]
+    if not breaks or not breaks[-1].start:
+        return False
+    is_repeated = any(each.stop <= breaks[-1].start for each in links.rows)
+    return request.only_filler(breaks[-1].stop, index) or (is_repeated and breaks[-1].item != ",")
+
+
 def _unused_words(links: RequestLinks, parts: Iterable[SpecPart]) -> str:
     """The quoted words that are neither filler nor used by any of the parts."""
     request = links.request
-    # A word for the rows may go unused, unless it is a second subject: "revenue and bookings".
-    second = {each.stop for each in request.find(["and"])}
-    rows = [each.words for each in links.rows if each.start not in second]
+    rows = [each.words for each in links.rows if not _is_second_subject(each.start, links)]
     used = set[int]().union(*(each.words for each in parts), *rows)
     left = [n for n in range(len(request.words)) if n not in used and not request.is_filler(n)]
     starts, stops = (

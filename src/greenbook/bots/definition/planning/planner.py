@@ -73,13 +73,13 @@ async def plan(turn: BotTurn, tables: CatalogTables) -> PlannedCall:
 
 def _deletion(request: DefinitionRequest, specs: SpecCache) -> PlannedCall:
     """Plans a deletion with no model, so the words must be only a spec's name and kind."""
-    words = [word.lower for word in request.words if word.lower not in ("the", "please", ",")]
+    words = [w.text.lower() for w in request.words if w.key not in ("the", "please", ",")]
     kinds = [kind for kind in _KINDS if kind in words]
     names = [gap.join(word for word in words if word not in kinds[:1]) for gap in " _"]
     found = {s for kind in kinds[:1] or _KINDS for name in names if (s := specs.find(kind, name))}
     if not found:
         known = [each.name for each in (*specs.specs, *specs.tables.values())]
-        raise Refusal(f"No spec is named '{names[0]}'.{did_you_mean(names[1], known)}")
+        raise request.refusal(f"No spec is named '{names[0]}'.{did_you_mean(names[1], known)}")
     if len(found) > 1:
         choices = sorted(f"the {each.kind} '{each.name}'" for each in found)
         raise Refusal(f"Do you mean {' or '.join(choices)}? Ask again with its kind.")

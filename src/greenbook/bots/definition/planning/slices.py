@@ -20,7 +20,7 @@ from greenbook.bots.definition.planning.parts import (
 )
 from greenbook.bots.definition.planning.request import DefinitionRequest, Refusal, spec_name
 
-_BEFORE_LABEL = (",", ";", ":", "(", "and", *vocabulary.AFTER_LABEL)
+_BEFORE_LABEL = (":", "(", *vocabulary.BREAKS, *vocabulary.AFTER_LABEL)
 
 
 def slice_form(links: RequestLinks) -> SpecForm:
@@ -108,7 +108,7 @@ def _labels(request: DefinitionRequest) -> list[SpecPart]:
     labels = []
     for cue in request.find(vocabulary.AFTER_LABEL):
         start = cue.start
-        while start and request.words[start - 1].lower not in _BEFORE_LABEL:
+        while start and request.words[start - 1].key not in _BEFORE_LABEL:
             start -= 1
         if start < cue.start:
             labels.append(
