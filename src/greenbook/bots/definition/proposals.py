@@ -140,7 +140,9 @@ class Proposals:
         )
 
     def _record(self, changes: list[ProposedChange], missing: list[str]) -> DefinitionPayload:
-        first: dict[str, Any] = dict(changes[0]) | {"diff": "\n".join(each.diff for each in changes)}
+        first: dict[str, Any] = dict(changes[0]) | {
+            "diff": "\n".join(each.diff for each in changes)
+        }
         payload = DefinitionPayload(**first, changes=changes, not_drafted=missing)
         proposal_id = self._store.store_text(payload.model_dump_json(), _PROPOSAL)
         return payload.model_copy(update={"proposal_id": proposal_id})
