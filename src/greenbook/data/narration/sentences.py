@@ -54,10 +54,10 @@ class _Paragraph:
             return self._passing(details if request.breakdowns else totals)
         if not (totals or details):
             return f"No rows match for {spoken(self.metric)}."
-        if request.average:
-            return self._means(totals, details)
         if request.ranking and (request.ranking.over == "periods" or not request.breakdowns):
             return self._ranked(details or totals, request.ranking)
+        if request.average:
+            return self._means(totals, details)
         when = ""
         if request.period == "all_time":
             sentences = [] if request.distribution else [self._total(row) for row in totals]
@@ -82,7 +82,7 @@ class _Paragraph:
         if request.share_of:
             part = _filters(request.share_of)
             part = part.removeprefix(" for ") if part.startswith(" for ") else f"Everything{part}"
-            return f"{part} had {cell(row, 'share')} of {subject}: {cell(row)}."
+            return f"{part} had {_share(row)} of {subject}: {cell(row)}."
         subject = f"overall {subject}" if subject == spoken(self.metric) else subject
         return f"{_capital(subject)}: {self._with_change(row)}."
 
@@ -96,15 +96,13 @@ class _Paragraph:
             name = f"the running total of {name}"
         dated = [row for row in rows if row["period_start_date"] and row[column] is not None]
         if len(dated) <= 2:
-            phrases = [
-                f"{self._with_change(row, column)} {in_period(row, result)}" for row in dated
-            ]
+            phrases = [f"{self._with_change(row)} {in_period(row, result)}" for row in dated]
             return f"{_capital(name)}: {listed(phrases) or 'no value'}."
         first, last = dated[0], dated[-1]
         low, high = (pick(dated, key=lambda row: row[column]) for pick in (min, max))
         text = (
             f"{_capital(name)} went from {cell(first, column)} {in_period(first, result)} to "
-            f"{self._with_change(last, column)} {in_period(last, result)}."
+            f"{self._with_change(last)} {in_period(last, result)}."
         )
         if request.running:
             return text
@@ -127,9 +125,10 @@ class _Paragraph:
             groups = f"{cell(spread, 'group_count')} {_groups(request)}"
             return f"{_capital(self._subject(when))} across {groups}: {figures}."
         by = listed([spoken(name) for name in request.breakdowns])
-        lead = (
-            f"By {by}{when}" if self.result.totals else f"{_capital(self._subject(when))} by {by}"
-        )
+        subject = self._subject(when)
+        if request.share_of:
+            subject = f"the share of {subject}{_filters(request.share_of)}"
+        lead = f"By {by}{when}" if self.result.totals else f"{_capital(subject)} by {by}"
         return f"{lead}: {self._rows(rows)}."
 
     def _ranked(self, rows: Sequence[Row], ranking: RankingRequest, when: str = "") -> str:
@@ -144,8 +143,13 @@ class _Paragraph:
             if _is_count(subject, rows[0]["metric_format"])
             else ("highest", "lowest")
         )
+        if request.share_of:
+            subject = f"share of {subject}{_filters(request.share_of)}"
+            ends = ("highest", "lowest")
         if ranking.by != "value":
-            is_as_asked = ((rows[0].get("change") or 0) < 0) == ranking.lowest
+            is_as_asked = (
+                (rows[0].get("share_change", rows[0]["change"]) or 0) < 0
+            ) == ranking.lowest
             what = ("rise", "fall")[ranking.lowest] if is_as_asked else "change"
             subject = f"{'relative ' * (ranking.by != 'change')}{what} in {subject}"
             ends = ("largest", "largest") if is_as_asked else ("highest", "lowest")
@@ -170,7 +174,13 @@ class _Paragraph:
         if not rows:
             return f"No {_groups(request)} had {what}."
         if request.ranking or (request.breakdowns and request.period != "all_time"):
-            return f"With {what}: {self._rows(rows, periods=True)}."
+            is_one_count = (
+                request.count
+                and not request.within
+                and (request.period == "all_time" or not request.breakdowns)
+            )
+            lead = f"Of {cell(rows[0], 'group_count')} with" if is_one_count else "With"
+            return f"{lead} {what}: {self._rows(rows, periods=True)}."
         count = f"{len(rows):,} {_groups(request, len(rows))}"
         return f"{count} had {what}: {self._rows(rows, periods=True)}."
 
@@ -192,7 +202,8 @@ class _Paragraph:
 
     def _rows(self, rows: Sequence[Row], *, periods: bool = False) -> str:
         def one(row: Row) -> str:
-            share = f" ({cell(row, 'share')})" if row.get("share") is not None else ""
+            has_share = row.get("share") is not None and not self.result.facts.request.share_of
+            share = f" ({cell(row, 'share')})" if has_share else ""
             name = self._name(row, periods)
             figure = self._with_change(row)
             colon = ":" * (name[-1:] + figure[:1]).isdigit()  # "2024 120" reads as one number
@@ -214,9 +225,11 @@ class _Paragraph:
             return text
         return f"{text} (mix {cell(row, 'mix_effect')}, rate {cell(row, 'rate_effect')})"
 
-    def _with_change(self, row: Row, column: str = "metric_value") -> str:
+    def _with_change(self, row: Row) -> str:
+        if self.result.facts.request.share_of:
+            return _share(row)
         if "previous_value" not in row:
-            return cell(row, column)
+            return cell(row)
         if row.get("change") is None:
             return f"{cell(row)} (with nothing earlier to compare)"
         facts, ratio = self.result.facts, row["change_ratio"]
@@ -225,6 +238,12 @@ class _Paragraph:
         if row["change"] and facts.days and facts.earlier_days and facts.earlier_days > facts.days:
             way = f"{by} {'above' if row['change'] > 0 else 'below'} the later".lstrip()
         return f"{cell(row)} ({way} {cell(row, 'previous_value')})"
+
+
+def _share(row: Row) -> str:
+    if row.get("previous_share") is None:
+        return cell(row, "share")
+    return f"{cell(row, 'share')} (against {cell(row, 'previous_share')})"
 
 
 def _is_count(name: str, shown_as: str | None) -> bool:
