@@ -13,7 +13,8 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from greenbook import ConnectionManager, SpecCache
-from greenbook.bots.query.linking.linker import link
+from greenbook.bots.query.plain.reader import PlainQuestion
+from greenbook.bots.query.plain.vocabulary import Vocabulary
 from greenbook.data.catalog import MAX_VALUES, Catalog
 
 VALUES, ROUNDS = 100_000, 9
@@ -37,6 +38,10 @@ def seconds(work, *arguments):
     began = perf_counter()
     work(*arguments)
     return perf_counter() - began
+
+
+def link(question, catalog):
+    return PlainQuestion(question, Vocabulary(catalog)).understood
 
 
 def main():

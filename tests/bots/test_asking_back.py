@@ -14,7 +14,7 @@ def bot(query_bot):
 
 
 def test_a_number_picks_a_choice_even_in_another_process(bot, query_bot, tmp_path):
-    asked = Chat(bot, "ann", tmp_path / "app.db").send_sync("top 2 customers by country by revenue")
+    asked = Chat(bot, "ann", tmp_path / "app.db").send_sync("revenue per country")
     assert asked.status is Status.refused
     assert f"\n2. {asked.payload.choices[1]}" in asked.narrative
     picked = Chat(query_bot("mock", direct=True), "ann", tmp_path / "app.db").send_sync("2")
@@ -27,9 +27,10 @@ def test_a_number_that_is_no_choice_runs_nothing(bot):
     assert bot.chat_sync("9").status is Status.refused
 
 
-def test_two_readings_never_go_to_the_model(query_bot, provider):
-    response = query_bot(direct=True).ask_sync("revenue in 2023 and 2024")
-    assert (len(response.payload.choices), provider.requests) == (2, [])
+def test_a_follow_up_to_a_refused_question_does_not_change_an_older_one(bot):
+    assert bot.chat_sync("revenue by country").status is Status.ok
+    assert bot.chat_sync("profit by industry").status is Status.refused
+    assert bot.chat_sync("only UK").status is Status.refused
 
 
 @pytest.mark.slow
@@ -58,7 +59,7 @@ def test_a_confirmed_word_is_saved_as_an_alias_only_after_a_yes(greenbook, sales
         ("revenue in February vs March 2024", "Revenue in February 2024: $119,700.00 (0.25% below"),
         ("revenue for UK", "Revenue for UK: $"),
         ("yearly revenue", "Revenue: $239,700.00 in 2024."),
-        ("what share of revenue is SaaS", "SaaS had 80.10% of revenue"),
+        ("what share of revenue comes from SaaS", "SaaS had 80.10% of revenue"),
         ("which month had the highest revenue", "March 2024 had the highest revenue: $120,000"),
     ],
 )

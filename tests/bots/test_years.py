@@ -35,7 +35,7 @@ def bot(tmp_path, monkeypatch):
         ("salary since 2016", [60]),
         ("salary for year 2015", [10]),
         ("which year had the highest salary", [60]),
-        ("who had the highest salary in 2016", [40]),
+        ("which player had the highest salary in 2016", [40]),
         ("players with salary over $25 in 2016", [40]),
         ("salary by month in 2016", [40, 20]),
     ],

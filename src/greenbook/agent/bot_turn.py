@@ -91,14 +91,16 @@ class BotTurn:
     async def ask_model(
         self,
         prompt: str,
-        output: NativeOutput[_OutputT],
+        output: NativeOutput[_OutputT] | type[_OutputT],
         *,
         instructions: str,
+        examples: Sequence[tuple[str, str]] = (),
         settings: ModelSettings | None = None,
     ) -> _OutputT:
-        """One request for JSON, with no tools. It counts in the usage, but is not remembered.
+        """One request for JSON or `str`, with no tools. It counts in the usage, and is forgotten.
 
-        A reply that does not fit the schema raises `UnexpectedModelBehavior`.
+        `examples` are prompts with their replies, sent as earlier turns. A reply that does not fit
+        the schema raises `UnexpectedModelBehavior`.
         """
         setup = self._setup
         retry = [each for each in setup.capabilities if isinstance(each, Retry)]
@@ -109,10 +111,14 @@ class BotTurn:
             capabilities=retry,
             retries=0,
         )
+        history: list[ModelMessage] = []
+        for asked, reply in examples:
+            history += ModelRequest([UserPromptPart(asked)]), ModelResponse([TextPart(reply)])
         with capture_run_messages() as messages:
             try:
                 result = await agent.run(
                     prompt,
+                    message_history=history,
                     model_settings=merge_model_settings(
                         settings, setup.options.get("model_settings")
                     ),
@@ -120,7 +126,8 @@ class BotTurn:
                     infer_name=False,
                 )
             finally:
-                setup.record.other_usage += trace_of(messages, setup.call.started).usage
+                own = messages[len(history) :]
+                setup.record.other_usage += trace_of(own, setup.call.started).usage
         return result.output
 
     async def call_tool(self, name: str, arguments: dict[str, Any]) -> ToolReturnPart:

@@ -1,6 +1,5 @@
 """The specs, with cached facts from the data, such as each field's values."""
 
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -10,8 +9,6 @@ from time import monotonic
 
 from greenbook.core.errors import GreenbookError
 from greenbook.data.english.days import Window, resolve_days
-from greenbook.data.english.names import Names, metric_names
-from greenbook.data.english.nouns import QUANTITY, REVENUE
 from greenbook.data.values import Values
 from greenbook.metrics import (
     ConnectionManager,
@@ -50,7 +47,7 @@ class Catalog:
         self._reads: dict[tuple[str, frozenset[str]], _CachedValues] = {}
         self._dimensions: dict[tuple[str, ...], tuple[float, list[Dimension]]] = {}
         self._kinds: dict[str, MetricKind] = {}
-        self._metric_names: Names | None = None
+        self._days: dict[object, tuple[float, tuple[date, date] | None]] = {}
 
     @property
     def engine(self) -> MetricCompute:
@@ -60,40 +57,6 @@ class Catalog:
     @property
     def today(self) -> date:
         return self._today or self.specs.calendar.today()
-
-    @property
-    def metric_names(self) -> Names:
-        self._clear_if_specs_changed()
-        self._metric_names = self._metric_names or metric_names(self.specs)
-        return self._metric_names
-
-    @property
-    def main_metric(self) -> str | None:
-        """The default metric, as in "top customers": revenue, the row count, or the only one."""
-        only = next(iter(self.specs.metrics)) if len(self.specs.metrics) == 1 else None
-        return self.revenue_metric or self.row_metric or only
-
-    @property
-    def row_metric(self) -> str | None:
-        """The catalog's first metric, if that counts all the rows, as `tickets` may."""
-        first = next(iter(self.specs.metrics), None)
-        kind = self.kind(first) if first else None
-        is_count = kind and kind.is_count and not kind.has_condition
-        return first if is_count and not re.search(r"row_count$|_rows$", first or "") else None
-
-    @property
-    def leading_metrics(self) -> list[str]:
-        """All the metrics' names, with those that people ask about most at the front."""
-        metrics = sorted(self.specs.metrics, key=lambda name: name.startswith(("avg_", "row_")))
-        return list(dict.fromkeys(filter(None, [self.main_metric, *metrics])))
-
-    @property
-    def revenue_metric(self) -> str | None:
-        return self._additive_metric_called(REVENUE)
-
-    @property
-    def quantity_metric(self) -> str | None:
-        return self._additive_metric_called(QUANTITY)
 
     def kind(self, metric: str) -> MetricKind:
         self._clear_if_specs_changed()
@@ -169,20 +132,23 @@ class Catalog:
             return known
         return self.values([field], metric, MAX_VALUES, began, large_since=began).get(field)
 
+    def days_covered(self, metric: str) -> tuple[date, date] | None:
+        """The first and last day with a row."""
+        self._clear_if_specs_changed()
+        spec = self.specs.get_metric(metric)
+        key = self.kind(metric).tables, spec.timestamp_col or spec.name
+        read = self._days.get(key)
+        if not read or read[0] < monotonic() - _CACHE_SECONDS:
+            read = self._days[key] = monotonic(), self.engine.days_covered(metric)
+        return read[1]
+
     def days(self, text: str, metrics: Sequence[str], *, strict: bool = False) -> Window:
         """The window, end excluded, that words such as "last month" mean."""
         last_day = cache(lambda: self.engine.last_day(metrics))
         return resolve_days(text, self.specs.calendar, self.today, last_day, strict=strict)
 
-    def _additive_metric_called(self, synonyms: Sequence[str]) -> str | None:
-        """The additive metric whose name is closest to one of the synonyms."""
-        found = [each for word in synonyms for each in self.metric_names.called((*word.split(),))]
-        sums = [e for e in found if not e.is_doubtful and self.kind(e.name).is_additive]
-        return min(sums, key=lambda each: each.cost).name if sums else None
-
     def _clear_if_specs_changed(self) -> None:
         """Clears the caches if the specs have changed."""
         if self._version != self.specs.version:
             self._version = self.specs.version
-            self._reads, self._dimensions, self._kinds = {}, {}, {}
-            self._metric_names = None
+            self._reads, self._dimensions, self._kinds, self._days = {}, {}, {}, {}

@@ -29,12 +29,22 @@ def search(specs: SpecCache, text: str, most: int | None = _MAX_FOUND) -> list[S
 def describe(spec: Spec) -> str:
     about = [_some("also called", spec.aliases)]
     if isinstance(spec, MetricSpec):
-        about.append(_some("entities", spec.entities))
+        about.append(one_line(definition(spec), 160))
+        about.append(f"in {spec.format}" if spec.format else "")
+        about.append(f"dated by {spec.timestamp_col}" if spec.timestamp_col else "")
     else:
         about.append(_some("values", [value.name for value in spec.values]))
     if isinstance(spec, SegmentSpec):
         about.append(_some("keys", spec.join_keys))
-    return f"- {spec.name}: " + "; ".join(_present([one_line(spec.description, 160), *about]))
+    about = _present([one_line(spec.description, 160).rstrip("."), *about])
+    return f"- {spec.name}: {'; '.join(about)}".rstrip(": ")
+
+
+def definition(spec: MetricSpec) -> str:
+    """Such as "SUM(amount) of orders where status = 'paid'"."""
+    formula = spec.expression or " / ".join(filter(None, [spec.numerator, spec.denominator]))
+    of = f" of {spec.table}" if spec.table else ""
+    return formula + of + (f" where {spec.where}" if spec.where else "")
 
 
 def _some(what: str, names: Sequence[str]) -> str:

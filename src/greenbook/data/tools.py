@@ -9,13 +9,13 @@ from pydantic import BaseModel, ConfigDict, Field
 from greenbook.agent import ResultStore
 from greenbook.core.errors import InputError
 from greenbook.data.catalog import MAX_VALUES, Catalog
+from greenbook.data.english.words import value_key
 from greenbook.data.execute import execute, prepare
 from greenbook.data.narration.cells import cell, period_of
 from greenbook.data.narration.scope import scope
 from greenbook.data.request import QueryRequest
 from greenbook.data.result import QueryResult, Row
 from greenbook.data.search import search
-from greenbook.data.values import value_key
 from greenbook.metrics import MetricSpec, QueryError, option_columns
 from greenbook.text.printable import one_line
 

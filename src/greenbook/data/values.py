@@ -7,16 +7,11 @@ from functools import cached_property
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from greenbook.data.english.words import folded
+from greenbook.data.english import places
+from greenbook.data.english.words import folded, value_key
 
 _NEAREST = 5
 _SEPARATOR = "\0"
-_IGNORED = re.compile(r"[^\w\0]+|_")
-
-
-def value_key(text: str) -> str:
-    """Only the letters and digits, so that "ac dc" finds AC/DC."""
-    return _IGNORED.sub("", folded(text).replace("&", "and"))
 
 
 class Values:
@@ -35,8 +30,16 @@ class Values:
         exact = [label for label in found if label == text]
         return exact or [label for label in found if folded(label) == folded(text)] or found
 
-    def has_key(self, key: str) -> bool:
-        return key in self._known
+    def as_place(self, text: str) -> list[str]:
+        """The labels that are other names of this country or US state. There may be several."""
+        if not places.is_place(text) or self._place_kind is None:
+            return []
+        names = places.other_names(text)[self._place_kind]
+        return list(dict.fromkeys(label for name in names for label in self.named(name)))
+
+    @property
+    def are_places(self) -> bool:
+        return self._place_kind is not None
 
     def misspelt_as(self, text: str, edits: int) -> list[str]:
         """The labels nearest to the text, if they are within `edits` edits of it."""
@@ -58,11 +61,12 @@ class Values:
 
     def nearest(self, text: str) -> list[str]:
         edits = len(value_key(text)) // 3
-        return list(dict.fromkeys([*self.containing(text), *self.misspelt_as(text, edits)]))
+        found = [*self.as_place(text), *self.containing(text), *self.misspelt_as(text, edits)]
+        return list(dict.fromkeys(found))
 
     @cached_property
-    def are_numbers(self) -> bool:
-        return all(re.fullmatch(r"-?\d+(?:\.\d+)?", label) for label in self.all)
+    def _place_kind(self) -> int | None:
+        return places.kind_of(self.all[:: len(self.all) // 200 + 1])
 
     @cached_property
     def _keys(self) -> list[str]:

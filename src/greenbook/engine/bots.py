@@ -18,7 +18,9 @@ from greenbook.tools.importing import describe_error, load_object
 if TYPE_CHECKING:
     from greenbook.metrics import ConnectionManager, SpecCache
 
-_QUERY_BOTS_TOOLS = frozenset({"query_metrics", "search_catalog", "refuse"})
+_QUERY_BOTS_TOOLS = frozenset(
+    {"query_metrics", "find_values", "search_catalog", "ask_back", "decline"}
+)
 
 
 def hidden_tools(setup: Setup) -> frozenset[str]:

@@ -1,7 +1,6 @@
 """Imports and first-use work that an engine does before a question about data arrives."""
 
 import os
-import pkgutil
 import tempfile
 import threading
 from contextlib import suppress
@@ -34,9 +33,7 @@ def import_modules() -> None:
     """This opens no database."""
     os.environ.update(_WITHOUT_THREADS)
     import_module("greenbook.metrics")
-    query_bot = import_module("greenbook.bots.query")
-    parts = pkgutil.walk_packages(query_bot.__path__, f"{query_bot.__name__}.")
-    for name in (*_LOADED_ON_FIRST_USE, *(part.name for part in parts)):
+    for name in ("greenbook.bots.query.bot", *_LOADED_ON_FIRST_USE):
         import_module(name)
     if find_spec("metricflow"):
         for name in _FOR_DBT:

@@ -7,8 +7,11 @@ from pydantic import BaseModel, ConfigDict
 from pydantic_ai.messages import ModelResponse
 
 from greenbook.agent import Status
-from greenbook.bots.query.planners.plan import Alias, Choice
+from greenbook.bots.query.plain.mentions import Alias
+from greenbook.bots.query.plain.reader import Choice
+from greenbook.data.result import QueryResult
 from greenbook.text.markdown import markdown_text
+from greenbook.text.printable import one_line
 
 
 class QueryAnswer(BaseModel):
@@ -27,13 +30,25 @@ class QueryAnswer(BaseModel):
         return cls.model_validate({**(reply.metadata or {}), "narrative": reply.text or ""})
 
     @classmethod
+    def about(cls, results: Sequence[QueryResult], narrative: str) -> "QueryAnswer":
+        if results and not any(each.rows for each in results):
+            return cls(status=Status.empty, narrative=narrative, reason="No rows match.")
+        return cls(narrative=narrative)
+
+    @classmethod
     def refusal(
-        cls, reason: str, choices: Sequence[Choice] = (), advice: str = ""
+        cls,
+        reason: str,
+        choices: Sequence[Choice] = (),
+        advice: str = "",
+        *,
+        is_markdown: bool = False,
     ) -> "QueryAnswer":
         """`reason` repeats the choices, for callers that do not show the narrative."""
         lines = [f"{n}. {markdown_text(each.question)}" for n, each in enumerate(choices, 1)]
         asking = " Did you mean one of these? Give its number, or ask again." * bool(choices)
-        parts = [markdown_text(reason) + asking, "\n".join(lines), markdown_text(advice)]
+        lead = reason if is_markdown else markdown_text(one_line(reason, 600)) + asking
+        parts = [lead, "\n".join(lines), markdown_text(advice)]
         offer = "; ".join(f'"{each.question}"' for each in choices)
         return cls(
             status=Status.refused,
@@ -41,6 +56,10 @@ class QueryAnswer(BaseModel):
             reason=" ".join(filter(None, [reason, offer and f"You could ask: {offer}.", advice])),
             choices=tuple(choices),
         )
+
+    @property
+    def is_answer(self) -> bool:
+        return self.status in (Status.ok, Status.empty)
 
     @property
     def metadata(self) -> dict[str, Any]:

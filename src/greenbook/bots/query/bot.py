@@ -9,15 +9,15 @@ from pydantic_ai import Agent, AgentRunResult, FunctionToolset
 from pydantic_ai.models import Model
 
 from greenbook.agent import Bot, BotResponse, BotTurn, RunTrace, Status, Tools, register_tool
+from greenbook.bots.query import prompt
 from greenbook.bots.query.answer import QueryAnswer
 from greenbook.bots.query.pipeline import Pipeline
-from greenbook.bots.query.planners import prompt
-from greenbook.bots.query.planners.plan import Alias
+from greenbook.bots.query.plain.mentions import Alias
+from greenbook.bots.query.plain.vocabulary import Vocabulary
 from greenbook.bots.query.tools import QueryTools
 from greenbook.bots.query.turn import QueryTurn, current_turn
 from greenbook.core.host import current_host
 from greenbook.data.catalog import Catalog
-from greenbook.data.english.words import name_key
 from greenbook.data.result import QueryResult, released_columns, results_in
 from greenbook.metrics import ConnectionManager, PeriodType, SpecCache
 from greenbook.text.printable import printable
@@ -71,6 +71,7 @@ class QueryBot(Bot[QueryPayload]):
         `ibis=False` stores no Ibis views, and so saves the second that Ibis takes to import.
         """
         self._catalog = Catalog(spec_cache, connection_manager or ConnectionManager(), today)
+        self._vocabulary = Vocabulary(self._catalog)
         self._pipeline, self._ibis = Pipeline(direct), ibis and find_spec("ibis") is not None
         super().__init__(model, tools, context_window=context_window)
 
@@ -91,19 +92,20 @@ class QueryBot(Bot[QueryPayload]):
             host.notice(printable(f"Saved in {path}." if path else "Kept for this chat."))
 
     def _build_agent(self) -> Agent[Any, Any]:
-        self._toolset = FunctionToolset(max_retries=self.request_limit)  # the planner ends a loop
+        self._toolset = FunctionToolset(max_retries=self.request_limit)  # ModelRun ends a loop
         for tool in (*QueryTools(self._catalog, self._store, self._ibis).all(), *self._tools):
             register_tool(self._toolset, tool)
         return Agent(
             self._model,
-            instructions=lambda: prompt.instructions(self._catalog.specs),
+            instructions=lambda: prompt.instructions(self._catalog),
             toolsets=[self._toolset],
             retries=self.request_limit,
         )
 
     async def _take_turn(self, turn: BotTurn) -> AgentRunResult[Any]:
-        tool_words = {word for name in self._toolset.tools for word in name_key(name)}
-        own = QueryTurn(turn, self._catalog, self._store, tool_words)
+        if self._vocabulary.version != self.spec_cache.version:
+            self._vocabulary = Vocabulary(self._catalog)
+        own = QueryTurn(turn, self._vocabulary, self._store)
         token = current_turn.set(own)
         try:
             answer = await self._pipeline.answer(own, self.model)
@@ -115,8 +117,7 @@ class QueryBot(Bot[QueryPayload]):
 
     def _respond(self, result: AgentRunResult[Any], trace: RunTrace) -> BotResponse[QueryPayload]:
         answer = QueryAnswer.of(result.response)
-        is_answered = answer.status in (Status.ok, Status.empty)
-        results = list(results_in(result.new_messages(), self._store)) if is_answered else []
+        results = list(results_in(result.new_messages(), self._store)) if answer.is_answer else []
         asked_back = {"choices": [each.question for each in answer.choices], "alias": answer.alias}
         return BotResponse[QueryPayload](
             status=answer.status,

@@ -1,37 +1,26 @@
 """QueryBot's own tools. Code and models call the same ones."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
-from pydantic import Field
-from pydantic_ai import Tool
+from pydantic_ai import RunContext, Tool, ToolDefinition
 from pydantic_ai.exceptions import ToolFailed
 
 from greenbook.agent import ResultStore
-from greenbook.bots.query.planners import prompt
-from greenbook.bots.query.planners.evidence import QuestionQuote
-from greenbook.bots.query.turn import REFUSE_TOOL, SEARCH_TOOL, current_turn
-from greenbook.core.errors import GreenbookError
+from greenbook.bots.query import prompt
+from greenbook.bots.query.turn import current_turn
+from greenbook.core.errors import GreenbookError, InputError
 from greenbook.data.catalog import Catalog
 from greenbook.data.execute import execute, prepare
 from greenbook.data.narration.summary import summary
 from greenbook.data.request import QueryRequest
 from greenbook.data.result import QUERY_TOOL
+from greenbook.data.search import describe, search
+from greenbook.data.tools import CatalogTools, FindValues
 from greenbook.metrics import QueryError, run_cancellable
 
-
-class QueryCall(QueryRequest):
-    """Compute metrics from the catalog."""
-
-    quotes: list[QuestionQuote] = Field(
-        default=[],
-        description="The words that each part rests on, where the question does not use the "
-        "catalog's own, as in another language.",
-    )
-
-    @property
-    def request(self) -> QueryRequest:
-        return QueryRequest.model_validate(self.model_dump(exclude={"quotes"}))
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -42,45 +31,71 @@ class QueryTools:
 
     def all(self) -> list[Tool[Any]]:
         return [
-            Tool(self.query, name=QUERY_TOOL, strict=False),
-            Tool(self.search, name=SEARCH_TOOL),
-            Tool(self.refuse, name=REFUSE_TOOL),
+            Tool(self.query_metrics, name=QUERY_TOOL, strict=False),
+            Tool(self.find_values, strict=False),
+            Tool(self.search_catalog, prepare=self._if_catalog_is_cut),
+            Tool(self.ask_back, strict=False),
+            Tool(self.decline),
         ]
 
-    async def query(self, call: QueryCall) -> dict[str, Any]:
+    async def query_metrics(self, request: QueryRequest) -> dict[str, Any]:
         """Compute metrics from the catalog."""
         turn = current_turn.get()
 
-        def checked_and_run() -> dict[str, Any]:
-            assumed = turn.check(call) if turn else ()
-            return summary(
-                execute(
-                    prepare(call.request, self.catalog),
-                    self.store,
-                    assumptions=assumed,
-                    ibis=self.ibis,
-                )
-            )
+        def run() -> dict[str, Any]:
+            meant = turn.understood if turn else None
+            is_compiled = meant and meant.query.request == request  # a hook may have changed it
+            query = meant.query if meant and is_compiled else prepare(request, self.catalog)
+            assumed = meant.reading.assumptions if meant else ()
+            return summary(execute(query, self.store, assumptions=assumed, ibis=self.ibis))
 
-        try:
-            return await run_cancellable(checked_and_run)
-        except QueryError as mistake:
-            if turn:
-                turn.mistakes.append(str(mistake))
-            raise ToolFailed(str(mistake)) from mistake
-        except GreenbookError as error:
-            failure = f"The database failed: {error}"
-            if turn:
-                turn.failure = failure
-            raise ToolFailed(failure) from error
+        return await _reported(run, QueryError)
 
-    def search(self, words: str) -> str:
+    async def find_values(self, asked: FindValues) -> dict[str, Any]:
+        """Find a dimension's values, spelt as a filter needs them."""
+        found = await _reported(lambda: CatalogTools(self.catalog).find_values(asked), InputError)
+        return found.model_dump(exclude_none=True)
+
+    def search_catalog(self, words: str) -> str:
         """Find metrics, slices and segments by name or meaning."""
-        found = prompt.search(self.catalog.specs, words)
-        return "\n".join(f"{prompt.describe(spec)} ({spec.kind})" for spec in found) or "None."
+        found = search(self.catalog.specs, words)
+        return "\n".join(f"{describe(spec)} ({spec.kind})" for spec in found) or "None."
 
-    def refuse(self, measure: str) -> str:
-        """End the turn: the catalog has no metric for this measure (in the user's words)."""
+    def ask_back(self, question: str, choices: list[str] | None = None) -> str:
+        """End the turn with a question, where only the user can say what was meant.
+
+        Args:
+            question: Shown to the user as it is.
+            choices: Up to four whole questions that the user may pick from.
+        """
         if turn := current_turn.get():
-            turn.refused = measure
-        return "Refused."
+            turn.refusal = question, choices or []
+        return "The user was asked."
+
+    def decline(self, reason: str) -> str:
+        """End the turn, because the catalog cannot answer.
+
+        Args:
+            reason: Shown to the user as it is. Say what is missing, and what could be asked.
+        """
+        if turn := current_turn.get():
+            turn.refusal = reason, []
+        return "The user was told."
+
+    async def _if_catalog_is_cut(
+        self, ctx: RunContext[Any], tool: ToolDefinition
+    ) -> ToolDefinition | None:
+        return tool if prompt.is_cut(self.catalog.specs) else None
+
+
+async def _reported(work: Callable[[], _T], mistake: type[Exception]) -> _T:
+    """A mistake goes back to the model. A failure of the database ends the turn."""
+    try:
+        return await run_cancellable(work)
+    except GreenbookError as error:
+        if isinstance(error, mistake):
+            raise ToolFailed(str(error)) from error
+        failure = f"The database failed: {error}"
+        if turn := current_turn.get():
+            turn.failure = failure
+        raise ToolFailed(failure) from error

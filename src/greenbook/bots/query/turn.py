@@ -1,41 +1,33 @@
 """The state of one QueryBot turn. Each turn has its own, so that turns can run concurrently."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from pydantic_ai.messages import ModelMessage, ModelResponse, ToolReturnPart, UserPromptPart
 
 from greenbook.agent import BotTurn, ResultStore
 from greenbook.bots.query.answer import QueryAnswer
-from greenbook.data.catalog import Catalog
+from greenbook.bots.query.plain.reader import Understood
+from greenbook.bots.query.plain.vocabulary import Vocabulary
 from greenbook.data.request import QueryRequest
-from greenbook.data.result import QUERY_TOOL, QueryResult, results_in
+from greenbook.data.result import QueryResult, results_in
 
-if TYPE_CHECKING:
-    from greenbook.bots.query.tools import QueryCall
-
-SEARCH_TOOL, REFUSE_TOOL = "search_catalog", "refuse"
 _MAX_EARLIER = 10  # how many earlier questions, and earlier results, a turn looks at
 
 
 @dataclass
 class QueryTurn:
     steps: BotTurn
-    catalog: Catalog
+    vocabulary: Vocabulary
     store: ResultStore
-    tool_words: Collection[str] = ()
-    """The words in the names of the user's own tools."""
-
-    check: Callable[["QueryCall"], Sequence[str]] = lambda call: ()
-    """Runs before each query. It returns what was assumed, or raises `QueryError`."""
+    understood: Understood | None = None
+    """The query that code has read and compiled, for the tool to run."""
 
     # The tools report here.
-    mistakes: list[str] = field(default_factory=list)
     failure: str | None = None
-    refused: str | None = None
+    refusal: tuple[str, list[str]] | None = None  # the model's words, and its choices
 
     _read: dict[str, QueryResult] = field(default_factory=dict)
 
@@ -47,14 +39,21 @@ class QueryTurn:
     @cached_property
     def earlier_results(self) -> list[QueryResult]:
         recent = self.steps.history[-8 * _MAX_EARLIER :]
-        return list(results_in(recent, self.store))[-_MAX_EARLIER:]
+        return list(results_in(recent, self.store, self._read))[-_MAX_EARLIER:]
 
-    @property
+    @cached_property
     def last_request(self) -> QueryRequest | None:
-        """The last result's request, or None if one of its metrics has since left the catalog."""
-        last = self.earlier_results[-1].facts.request if self.earlier_results else None
-        is_known = last and all(self.catalog.specs.find("metric", name) for name in last.metrics)
-        return last if is_known else None
+        """What a follow-up changes: the query of the last turn, if that was answered by just one.
+
+        After a refusal, "and in 2023?" is about the refused question and not about an older one.
+        """
+        history, specs = self.steps.history, self.vocabulary.catalog.specs
+        start = next((n for n in reversed(range(len(history))) if _questions([history[n]])), 0)
+        results = list(results_in(history[start:], self.store, self._read))
+        if len(results) != 1 or not (self.last_answer and self.last_answer.is_answer):
+            return None
+        last = results[0].facts.request
+        return last if all(specs.find("metric", name) for name in last.metrics) else None
 
     @cached_property
     def last_answer(self) -> QueryAnswer | None:
@@ -65,20 +64,16 @@ class QueryTurn:
     def questions(self) -> list[str]:
         return [*_questions(self.steps.history)[-_MAX_EARLIER:], self.steps.text]
 
-    @property
-    def returns_of_user_tools(self) -> list[object]:
-        return [
-            {part.tool_name: part.content}
-            for message in (*self.steps.history, *self.steps.messages)
-            for part in message.parts
-            if isinstance(part, ToolReturnPart)
-            and part.outcome == "success"
-            and part.tool_name not in (QUERY_TOOL, REFUSE_TOOL, SEARCH_TOOL)
-        ]
-
 
 current_turn: ContextVar[QueryTurn | None] = ContextVar("current_query_turn", default=None)
 """It is None during an agent run that a subclass starts by itself."""
+
+
+def tool_returns(messages: Sequence[ModelMessage]) -> list[ToolReturnPart]:
+    parts = (part for message in messages for part in message.parts)
+    return [
+        each for each in parts if isinstance(each, ToolReturnPart) and each.outcome == "success"
+    ]
 
 
 def _questions(messages: Sequence[ModelMessage]) -> list[str]:

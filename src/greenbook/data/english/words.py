@@ -5,6 +5,8 @@ import unicodedata
 from dataclasses import dataclass
 from functools import lru_cache
 
+from inflection import singularize
+
 Key = tuple[str, ...]
 
 _AMOUNT = r"(?<![\w.])[$€£]?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?:%|[kKmMbB])?(?![^\W_])"
@@ -14,7 +16,10 @@ _WORD = re.compile(
 )
 _SINGLY_QUOTED = re.compile(r"(?<!\S)'(\w[^']*)'(?!\w)")
 _QUOTES = str.maketrans("‘’“”", "''\"\"")
+_IGNORED = re.compile(r"[^\w\0]+|_")
 _ACCENTS = re.compile("[\u0300-\u036f]")
+_SAME_WORD = {"avg": "average", "mean": "average", "pct": "percent", "percentage": "percent"}
+_SAME_WORD |= {"%": "percent", "canceled": "cancelled", "salespeople": "salesperson"}
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,11 @@ def folded(text: str) -> str:
     return _ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold()))
 
 
+def value_key(text: str) -> str:
+    """Only the letters and digits, so that "ac dc" finds AC/DC."""
+    return _IGNORED.sub("", folded(text).replace("&", "and"))
+
+
 def words_in(text: str) -> list[Word]:
     quotes = [found.span() for found in re.finditer(r'"[^"]+"', text)]
     return [
@@ -59,3 +69,10 @@ def key_of(text: str) -> Key:
 def name_key(name: str) -> Key:
     """`ShipMode`, `ship_mode` and `ship mode` have one key."""
     return key_of(re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", name))
+
+
+@lru_cache(50_000)
+def stem(word: str) -> str:
+    """The form in which two spellings of a word agree: "avg" and "averages" are "average"."""
+    word = _SAME_WORD.get(word, word)
+    return singularize(word) if len(word) > 3 else word

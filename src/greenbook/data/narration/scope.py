@@ -1,9 +1,13 @@
 """The line under each answer, which says exactly what was computed."""
 
+from collections.abc import Iterable
+
 from greenbook.data.request import Condition
 from greenbook.data.result import QueryResult
-from greenbook.metrics import Filter
+from greenbook.data.search import definition
+from greenbook.metrics import Filter, MetricSpec, SpecCache
 from greenbook.text.markdown import markdown_text
+from greenbook.text.printable import one_line
 
 _RANKED_BY = {"value": "", "change": " by change", "change_ratio": " by relative change"}
 
@@ -17,7 +21,8 @@ def scope(result: QueryResult) -> str:
     if ranking := request.ranking:
         within = f" in each {request.within}" if request.within else ""
         end = "lowest" if ranking.lowest else "top"
-        parts.append(f"{end} {ranking.count}{_RANKED_BY[ranking.by]}{within}")
+        of = " by share" if request.share_of else " by mean" if request.average else ""
+        parts.append(f"{end} {ranking.count}{_RANKED_BY[ranking.by] or of}{within}")
     elif result.group_count and not request.drivers:
         parts[0] += f" ({result.group_count:,} group{'s' * (result.group_count > 1)})"
     parts += [f"{each.metric} {each.operator} {each.value:,.12g}" for each in request.having]
@@ -33,6 +38,15 @@ def scope(result: QueryResult) -> str:
         parts.append(f"against {_days(facts.earlier_days)}")
     assumed = [f"Assumed: {'; '.join(facts.assumptions)}."] if facts.assumptions else []
     return markdown_text(" ".join([f"Used: {'; '.join(parts)}.", *assumed, *facts.notes]))
+
+
+def meanings(metrics: Iterable[str], specs: SpecCache) -> str:
+    """What each metric means, to follow the line of an answer whose metrics a model chose."""
+    known = [spec for name in metrics if isinstance(spec := specs.find("metric", name), MetricSpec)]
+    said = (one_line(each.description or definition(each), 200).rstrip(".") for each in known)
+    return markdown_text(
+        " ".join(f"{e.name}: {text}." for e, text in zip(known, said, strict=True))
+    )
 
 
 def _conditions(conditions: list[Condition]) -> str:

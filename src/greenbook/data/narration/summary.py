@@ -1,5 +1,6 @@
 """What a model sees of a result."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,29 +14,43 @@ ROWS_FOR_THE_MODEL = 40
 
 
 def summary(result: QueryResult) -> dict[str, Any]:
-    details, totals = result.details, result.totals
-    shown = {
-        "totals": [_described(row, result) for row in _first_and_last(totals)],
-        "rows": [_described(row, result) for row in _first_and_last(details)],
-    }
-    header = {"result_id": result.id, "scope": scope(result), "row_count": len(details or totals)}
-    if max(len(details), len(totals)) > ROWS_FOR_THE_MODEL:
+    """It has one row for each group and period, with a column for each metric."""
+    shown = {"totals": _wide(result.totals, result), "rows": _wide(result.details, result)}
+    count = len(shown["rows"] or shown["totals"])
+    header = {"result_id": result.id, "scope": scope(result), "row_count": count}
+    if max(map(len, shown.values())) > ROWS_FOR_THE_MODEL:
         header["note"] = (
-            f"You see only the first and last of {len(details or totals):,} rows. Say so, give the "
-            "true count, and do not add rows up. The user sees the table."
+            f"You see only the first and last of {count:,} rows. Say so, give the true count, and "
+            "do not add rows up. The user sees the table."
         )
-    return header | {name: rows for name, rows in shown.items() if rows}
+    return header | {
+        name: [_described(each, result) for each in _first_and_last(rows)]
+        for name, rows in shown.items()
+        if rows
+    }
 
 
-def _first_and_last(rows: Sequence[Row]) -> list[Row]:
-    if len(rows) <= ROWS_FOR_THE_MODEL:
-        return list(rows)
-    return [*rows[: ROWS_FOR_THE_MODEL * 3 // 4], *rows[-ROWS_FOR_THE_MODEL // 4 :]]
+def _wide(rows: Sequence[Row], result: QueryResult) -> list[list[Row]]:
+    lines: dict[object, list[Row]] = defaultdict(list)
+    for row in rows:
+        lines[row["period_start_date"], *result.labels_of(row).items()].append(row)
+    return list(lines.values())
 
 
-def _described(row: Row, result: QueryResult) -> dict[str, str]:
-    about = {"period": period} if (period := period_of(row, result)) else {}
-    for name, label in result.labels_of(row).items():
-        about["entity" if name == result.facts.entity else name] = one_line(label, 80)
-    more = {name: cell(row, name) for name in option_columns(result.table) if row[name] is not None}
-    return about | {"metric": row["metric_name"], "value": cell(row)} | more
+def _first_and_last(lines: Sequence[list[Row]]) -> list[list[Row]]:
+    if len(lines) <= ROWS_FOR_THE_MODEL:
+        return list(lines)
+    return [*lines[: ROWS_FOR_THE_MODEL * 3 // 4], *lines[-ROWS_FOR_THE_MODEL // 4 :]]
+
+
+def _described(line: Sequence[Row], result: QueryResult) -> dict[str, str]:
+    about = {"period": period} if (period := period_of(line[0], result)) else {}
+    about |= {name: one_line(label, 80) for name, label in result.labels_of(line[0]).items()}
+    for row in line:
+        metric = row["metric_name"] + " (metric)" * (row["metric_name"] in about)
+        about[metric] = cell(row)
+        for name in (name for name in option_columns(result.table) if row[name] is not None):
+            about[name if len(line) == 1 or name == "rank" else f"{metric} {name}"] = cell(
+                row, name
+            )
+    return about

@@ -9,7 +9,7 @@ from greenbook.bots.definition.planning import vocabulary
 from greenbook.bots.definition.planning.links import RequestLinks, column_words
 from greenbook.bots.definition.planning.parts import SpecPart, by_text
 from greenbook.bots.definition.planning.request import DefinitionRequest, Refusal, RequestMention
-from greenbook.data.english.names import stem
+from greenbook.data.english.words import stem
 from greenbook.metrics import Column
 
 _T = TypeVar("_T")

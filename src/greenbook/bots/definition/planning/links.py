@@ -18,8 +18,7 @@ from greenbook.bots.definition.planning.request import (
     longest,
 )
 from greenbook.core.errors import GreenbookError
-from greenbook.data.english.names import stem
-from greenbook.data.english.words import name_key
+from greenbook.data.english.words import name_key, stem
 from greenbook.metrics import CatalogTables, Column, MetricSpec
 
 _T = TypeVar("_T")

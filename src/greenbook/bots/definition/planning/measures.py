@@ -8,7 +8,7 @@ from greenbook.bots.definition.planning import vocabulary
 from greenbook.bots.definition.planning.links import RequestLinks, column_words
 from greenbook.bots.definition.planning.parts import SpecPart, by_text
 from greenbook.bots.definition.planning.request import RequestMention
-from greenbook.data.english.names import stem
+from greenbook.data.english.words import stem
 from greenbook.metrics import Column, MetricSpec
 
 _ONE_AGGREGATE = re.compile(r"(SUM|COUNT)\s*\([^()]*\)", re.IGNORECASE)

@@ -1,10 +1,11 @@
 """Other names for countries and US states: "the US" for USA, "German" for DE."""
 
+from collections.abc import Sequence
 from functools import cache
 
 import pytz
 
-from greenbook.data.values import value_key
+from greenbook.data.english.words import value_key
 
 # Added to the names and two-letter codes of the time zone database.
 _COUNTRIES = {
@@ -53,16 +54,19 @@ _STATES = (
 )
 
 
-def other_country_names(text: str) -> list[str]:
-    return _lookup(_countries(), text)
-
-
-def other_state_names(text: str) -> list[str]:
-    return _lookup(_states(), text)
-
-
 def is_place(text: str) -> bool:
-    return bool(other_country_names(text) or other_state_names(text))
+    return any(other_names(text))
+
+
+def other_names(text: str) -> tuple[list[str], list[str]]:
+    """The names of the country, and those of the state, that the text may be."""
+    return _lookup(_countries(), text), _lookup(_states(), text)
+
+
+def kind_of(labels: Sequence[str]) -> int | None:
+    """Which of `other_names` most of the labels have, since CA is Canada or California."""
+    counts = [sum(map(bool, each)) for each in zip(*map(other_names, labels), strict=True)]
+    return counts.index(max(counts)) if counts and max(counts) * 2 >= len(labels) else None
 
 
 def _lookup(places: dict[str, list[str]], text: str) -> list[str]:

@@ -12,21 +12,27 @@ _RANKED_BY = {"value": "", "change": "growth in ", "change_ratio": "percent grow
 
 
 def as_question(request: QueryRequest, *, is_explicit: bool = False) -> str:
-    """`is_explicit` names each filter's field, and quotes names that could be read otherwise."""
+    """`is_explicit` names each filter's field, and quotes names that could be read otherwise.
+
+    The language cannot say every query, so read the question again before relying on it.
+    """
     parts = [_head(request, is_explicit)]
     parts += [_condition(each, is_explicit) for each in request.filters]
-    if days := request.days:
-        is_bare = days.split()[0].casefold() in (*_OPEN_ENDED, *_RELATIVE)
-        parts.append(days if is_bare else f"in {days}")
+    if request.days:
+        parts.append(in_days(request.days))
     if request.comparison and not (request.drivers and request.comparison == "previous"):
         words = {"previous": "vs the previous period", "year": "vs a year earlier"}
         parts.append(words.get(request.comparison, f"vs {request.comparison}"))
     if request.share_of:
-        parts += [f"that is {_condition(each, is_explicit)}" for each in request.share_of]
+        part = _condition(request.share_of[0], is_explicit).removeprefix("for ")
+        parts.append(f"that comes from {part}")
     if request.order:
-        words = {"name": "sorted by name", "name descending": "Z to A"}
-        parts[-1] += f", {words.get(request.order, f'{request.order} first')}"
+        parts[-1] += ", sorted by name" if request.order == "name" else f", {request.order} first"
     return " ".join(parts)
+
+
+def in_days(days: str) -> str:
+    return days if days.split()[0].casefold() in (*_OPEN_ENDED, *_RELATIVE) else f"in {days}"
 
 
 def _head(request: QueryRequest, is_explicit: bool) -> str:
@@ -64,11 +70,12 @@ def _head(request: QueryRequest, is_explicit: bool) -> str:
         ]
     )
     each = "".join(f" in each {name}" for name in rest) + within
+    tests = f" with {tests}" * bool(tests)
     if not ranking:
-        return f"{'how many ' * request.count}{many}{each}{f' with {tests}' * bool(tests)}"
+        return f"{'how many ' * request.count}{many}{tests}{each}"
     end = "bottom" if ranking.lowest else "top"
     ranked = f"{end} {subject}" if ranking.count == 1 else f"{end} {ranking.count} {many}"
-    return f"{ranked}{each} by {_RANKED_BY[ranking.by]}{metrics}{f' with {tests}' * bool(tests)}"
+    return f"{ranked} by {_RANKED_BY[ranking.by]}{metrics}{tests}{each}"
 
 
 def _by(groups: list[str]) -> str:
@@ -77,8 +84,6 @@ def _by(groups: list[str]) -> str:
 
 def _condition(condition: Condition, is_explicit: bool) -> str:
     field = spoken(condition.field)
-    if condition.operator not in ("in", "not in"):
-        return f"for {field} {THRESHOLD_WORDS[condition.operator]} {condition.values[0]}"
     values = listed([f'"{each}"' if is_explicit else each for each in condition.values])
     lead = "for" if condition.operator == "in" else "excluding"
     return f"{lead} {field} {values}" if is_explicit else f"{lead} {values}"

@@ -1,0 +1,86 @@
+"""Compares a model's answer with the question: what stands behind it, and what went unused."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import timedelta
+
+from greenbook.bots.query.plain.mentions import Mention, Sentence, covered, longest, names_in
+from greenbook.bots.query.plain.names import field_names
+from greenbook.bots.query.plain.vocabulary import Vocabulary
+from greenbook.data.catalog import Catalog
+from greenbook.data.result import QueryResult
+from greenbook.metrics import QueryError
+
+_OF_THE_DATA = ("end", "merit", "way", "test", "days", "value")
+_OF_THE_CATALOG = re.compile(
+    r"\b(means?|meaning|defin|calculat|comput|measur|formula|differ|includ|count(s|ed)\b|metric"
+    r"|slice|dimension|catalog|explain|describe|stands? for|can (i|we|you)|is an? )",
+    re.IGNORECASE,
+)
+
+
+def asks_about_data(question: str, mentions: Sequence[Mention]) -> bool:
+    """Whether it has a rank, a change, days or a value, or names a spec but not its definition."""
+    if any(each.kind in _OF_THE_DATA and not each.is_doubtful for each in mentions):
+        return True
+    names_a_spec = any(each.kind in ("metric", "field") for each in mentions)
+    return names_a_spec and not _OF_THE_CATALOG.search(question)
+
+
+def is_small_talk(question: str, mentions: Sequence[Mention]) -> bool:
+    skipped = covered(each for each in mentions if each.kind == "skip")
+    return len(skipped) == len(Sentence(question).words)
+
+
+def is_about_the_catalog(reply: str, vocabulary: Vocabulary, known: str) -> bool:
+    """Whether it names one of the specs, and quotes no name that is not in the `known` text."""
+    quoted = re.findall(r"""["“«„]([A-Z][^"”»“\s]*(?: [^"”»“\s]+){0,2})(?<!\?)["”»“]""", reply)
+    if any(each.rstrip(".,").casefold() not in known.casefold() for each in quoted):
+        return False
+    sentence, fields = Sentence(reply[:2000]), field_names(vocabulary.catalog.specs, [])
+    return any(any(names_in(sentence, "name", each)) for each in (vocabulary.metrics, fields))
+
+
+def unused(
+    mentions: Sequence[Mention], results: Sequence[QueryResult], catalog: Catalog
+) -> list[str]:
+    """The values and days of the question that are in no query, as the user wrote them."""
+    sure = longest([each for each in mentions if not each.is_doubtful])
+    own = [each for each in sure if each.kind not in ("value", "skip", "amount", "count")]
+    labels = {label for result in results for label in _labels(result)}
+    values = [e for e in sure if e.kind == "value" and not e.indexes <= covered(own)]
+    used = [each for each in values if labels.intersection(each.values)]
+    days = [each for each in sure if each.kind == "days"]
+    used += [each for each in days if _are_used(each, results, catalog)]
+    # "From 2023 to 2024" is used if its two ends are, as in a comparison.
+    used += [each for each in days if sum(map(each.covers, used)) > 1]
+    left = [e for e in (*values, *days) if not any(u.covers(e) or u.text == e.text for u in used)]
+    return list(dict.fromkeys(e.text for e in left if not any(other.covers(e) for other in left)))
+
+
+def _labels(result: QueryResult) -> Iterator[str]:
+    request = result.facts.request
+    yield from (value for each in (*request.filters, *request.share_of) for value in each.values)
+    yield from (label for row in result.details for label in result.labels_of(row).values())
+
+
+def _are_used(days: Mention, results: Sequence[QueryResult], catalog: Catalog) -> bool:
+    """Whether a query has just these days, or has periods and covers them."""
+    for facts in (each.facts for each in results):
+        with suppress(QueryError):
+            start, end = catalog.days(days.meaning, facts.request.metrics)
+            first = str(start.date()) if start else None
+            last = str((end - timedelta(1)).date()) if end else None
+            if facts.time_window == (first, end and str(end.date())) or not (start or end):
+                return True
+            if facts.earlier_days and facts.earlier_days[0] == first:
+                return True
+            is_within = (
+                facts.days and (first or "") <= facts.days[1] and facts.days[0] <= (last or "~")
+            )
+            if is_within and facts.request.period != "all_time":
+                return True
+            if any(days.text in each.values for each in facts.request.filters):
+                return True  # a slice of years
+    return False
