@@ -1,148 +1,139 @@
-"""How often the number check passes an invented figure, and rejects a true one.
+"""How often the number check rejects a true reply, and passes one that was made false.
 
-    .venv/bin/python -m benchmarks.figures [TRIALS [SEED]]
+    .venv/bin/python -m benchmarks.figures [--list] [FIRST:LAST]
 
-Results have 3, 5, 50 or 600 shops with log-normal revenue, or 24 months. An invented figure is what
-the same sentence would truly say of rows drawn at random, moved by up to 30%, so its size and
-precision are plausible. One that is a right rounding of the true amount is drawn again.
+The replies are in figures.yaml. Each one that passes is then falsified in one place at a time.
 """
 
 import random
+import re
 import sys
+import tempfile
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections import Counter
+from itertools import combinations
+from pathlib import Path
 
-import pyarrow as pa
+import yaml
 
-from greenbook.bots.query.figures import check_reply
+from benchmarks.questions.sets import HOTEL, gyms
+from greenbook import ConnectionManager, SpecCache
+from greenbook.agent import ResultStore
+from greenbook.bots.query.figures import Column, Row, Table, check_reply
+from greenbook.data.catalog import Catalog
+from greenbook.data.execute import execute, prepare
 from greenbook.data.request import QueryRequest
-from greenbook.data.result import Facts, QueryResult
-from greenbook.metrics import with_dimension_columns
-from greenbook.metrics.analysis.layout import COLUMNS
 
-SIZES = (3, 5, 50, 600, "24 months")
-TRIALS_PER_RESULT = 10
-
-
-def compact(digits):
-    def write(value):
-        value = float(f"{value:.{digits}g}")
-        scale, letter = (1e6, "M") if value >= 1e6 else (1e3, "K") if value >= 1e3 else (1, "")
-        return f"${value / scale:g}{letter}"
-
-    return write
+# Digits that are no year, month, list marker or part of a name.
+FIGURE = re.compile(
+    r"(?<![A-Za-z\d])(?!20\d\d(?!\d)|\d+月|(?<=\n)\d\. )\d+(?:[,. \u202f]\d{3}(?!\d))*(?:[.,]\d+)?"
+)
+OPPOSITES = (
+    "up down,grew fell,rose fell,added lost,increase decrease,falling rising,drops rises,drop rise,"
+    "higher lower,above below,more fewer,hausse baisse,más menos,cayó subió,aumento calo,增长 下降"
+)
+UNITS = {"€": "$", "£": "€", "%": " €", "K": "M"}
 
 
-cents = "${:,.2f}".format
+def cases(folder):
+    """Each reply with its results."""
+    written = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_text(encoding="utf-8"))
+    catalogs = {
+        name: Catalog(SpecCache.from_folder(path), ConnectionManager())
+        for name, path in {"hotel": HOTEL, "gyms": gyms(folder).catalog}.items()
+    }
+    results = {
+        name: execute(prepare(QueryRequest(**request), catalogs[catalog]), ResultStore())
+        for name, (catalog, request) in written["queries"].items()
+    }
+    return [(text, [results[e] for e in names.split()]) for names, text in written["replies"]]
 
 
-@dataclass(frozen=True)
-class SentenceForm:
-    sentence: str
-    write: Callable[[float], str]
-    amount: Callable[[float, float, list[float]], float] = lambda a, b, values: a
-
-    def invent(self, values, chance):
-        a, b = chance.sample(values, 2)
-        amount = self.amount(a, b, values)
-        if "{a}" not in self.sentence:  # a row's value may be passed off as the total or an extreme
-            amount = chance.choice([amount, a])
-        return self.write(amount * chance.uniform(0.7, 1.3))
-
-    def roundings(self, amount):
-        """Both `$2K` and `$2.3K` are right for 2,310."""
-        coarse = (compact(digits)(amount) for digits in (1, 2, 3))
-        return {self.write(amount), *coarse}
-
-
-FORMS = {
-    "Named row, `$12,345.67`": SentenceForm("{a} brought in {x}.", cents),
-    "Named row, `$12.3K`": SentenceForm("Revenue for {a} was {x}.", compact(3)),
-    "Named row, `$12K`": SentenceForm("{a} came to about {x}.", compact(2)),
-    "Share, `3.9%`": SentenceForm(
-        "{a} is {x} of the total.", "{:.1%}".format, lambda a, b, v: a / sum(v)
-    ),
-    "Difference, `$12.3K`": SentenceForm(
-        "{a} was {x} {way} than {b}.", compact(3), lambda a, b, v: abs(a - b)
-    ),
-    "Relative change, `39%`": SentenceForm(
-        "{a} was {x} {way} than {b}.", "{:.0%}".format, lambda a, b, v: abs(a / b - 1)
-    ),
-    "Ratio, `4.9x`": SentenceForm(
-        "{a} made {x} as much as {b}.", "{:.1f}x".format, lambda a, b, v: a / b
-    ),
-    "The total, `$12K`": SentenceForm("Revenue came to {x}.", compact(2), lambda a, b, v: sum(v)),
-    "The highest, `$12K`": SentenceForm(
-        "The best of them made {x}.", compact(2), lambda a, b, v: max(v)
-    ),
-    "The lowest, `$12K`": SentenceForm("The lowest was {x}.", compact(2), lambda a, b, v: min(v)),
-    "No row named, `$12,345.67`": SentenceForm("One of them made {x}.", cents),
-    "No row named, `$12.3K`": SentenceForm("One of them made {x}.", compact(3)),
-    "No row named, `$12K`": SentenceForm("One of them made {x}.", compact(2)),
-}
+def falsified(text, results, chance):
+    """Each kind of fault, with a text that has one."""
+    figures = [e for e in FIGURE.finditer(text) if not text[e.end() :].split("\n")[0].endswith("?")]
+    for figure in figures:
+        digits = re.sub(r"\D", "", figure[0])
+        moved = round(int(digits) * chance.uniform(0.07, 0.3) + 1) * chance.choice([-1, 1])
+        yield "invented", _with(text, figure, _like(figure[0], abs(int(digits) + moved)))
+        # Another cell of the same metric, written in the same way.
+        places = len(re.search(r"(?:[.,](\d\d?))?$", figure[0])[1] or "")
+        rows = [row for result in results for row in result.rows]
+        for scale in (10**places, 10**places * 100, 10**places / 1000):
+            cells = [(e["metric_name"], round((e["metric_value"] or 0) * scale)) for e in rows]
+            names = {name for name, cell in cells if cell == int(digits) > 12}
+            if others := [cell for name, cell in cells if name in names and cell != int(digits)]:
+                yield "another row's", _with(text, figure, _like(figure[0], chance.choice(others)))
+                break
+    pairs = [(a, b) for a, b in combinations(figures, 2) if a[0] != b[0]]
+    pairs = [(a, b) for a, b in pairs if _unit(text, a) == _unit(text, b)]
+    for one, other in chance.sample(pairs, min(len(pairs), len(figures))):
+        yield "swapped", _with(_with(text, other, one[0]), one, other[0])
+    for word, opposite in map(str.split, OPPOSITES.split(",")):
+        for found in re.finditer(
+            rf"(?<![a-z])(?<!make ){word}(?![a-z]| than)(?=.{{0,12}}\d)", text
+        ):
+            yield "direction", _with(text, found, opposite)
+    for found in re.finditer(r"[+−](?=[\d€])", text):
+        yield "direction", _with(text, found, "-" if found[0] == "+" else "+")
+    for found in re.finditer(r"[€£%]|(?<=\d)K", text):
+        yield "unit", _with(text, found, UNITS[found[0]])
 
 
-def generated(size, chance):
-    """A result, and its values by the words that name each row."""
-    if isinstance(size, int):
-        values = {f"shop{n}": round(chance.lognormvariate(10, 1), 2) for n in range(size)}
-        keys = [("all_time", None, "shop", name) for name in values]
-        keys.append(("all_time", None, "none", "all"))
-        request = QueryRequest(metrics=["revenue"], breakdowns=["shop"])
-    else:
-        months = [f"{2024 + n // 12}-{n % 12 + 1:02}" for n in range(24)]
-        values = {month: round(chance.lognormvariate(10, 0.3), 2) for month in months}
-        keys = [("monthly", f"{month}-01 00:00:00", "none", "all") for month in months]
-        request = QueryRequest(metrics=["revenue"], period="monthly")
-    amounts = [*values.values(), sum(values.values())]
-    rows = [
-        (unit, start, None, None, "revenue", "currency:USD", name, label, "none", "all", amount)
-        for (unit, start, name, label), amount in zip(keys, amounts, strict=False)
-    ]
-    table = pa.table(dict(zip(COLUMNS, zip(*rows, strict=True), strict=True)))
-    facts = Facts(request=request, sql="")
-    return QueryResult("result", with_dimension_columns(table, None), facts), values
+def _with(text, found, new):
+    return text[: found.start()] + new + text[found.end() :]
 
 
-def measure(name, size, trials, seed=0):
-    """The parts of invented figures that passed, and of true ones that were rejected."""
-    form, chance = FORMS[name], random.Random(f"{name} {size} {seed}")
-    passed = rejected = 0
-    for trial in range(trials):
-        if trial % TRIALS_PER_RESULT == 0:
-            result, by_name = generated(size, chance)
-            values = list(by_name.values())
-        a, b = chance.sample(list(by_name), 2)
-        amount = form.amount(by_name[a], by_name[b], values)
-        invented = true = form.write(amount)
-        while invented in form.roundings(amount):
-            invented = form.invent(values, chance)
-        way = "higher" if by_name[a] > by_name[b] else "lower"
-        lie, truth = (form.sentence.format(a=a, b=b, x=x, way=way) for x in (invented, true))
-        passed += not check_reply(lie, [], [result])
-        rejected += bool(check_reply(truth, [], [result]))
-    return passed / trials, rejected / trials
+def _like(written, number):
+    """The number's digits, with the separators that `written` has."""
+    digits, characters = list(str(number)), []
+    for character in reversed(written):
+        characters.append(
+            digits.pop() if character.isdigit() and digits else re.sub(r"\d", "0", character)
+        )
+    return re.sub(
+        r"^(?:0[,. \u202f]?(?=\d{3})|0(?=\d))+", "", "".join([*digits, *characters[::-1]])
+    )
 
 
-def main(trials=1000, seed=0):
-    rates = {name: [measure(name, size, trials, seed) for size in SIZES] for name in FORMS}
-    heads = [f"{size} rows" if isinstance(size, int) else size for size in SIZES]
-    for index, title in enumerate(("Invented and passed", "True and rejected")):
-        print(f"| {title} | {' | '.join(heads)} |\n|---|{'---:|' * len(SIZES)}")
-        for name, row in rates.items():
-            print(f"| {name} | {' | '.join(f'{pair[index]:.1%}' for pair in row)} |")
-        print()
-    result, values = generated(100_000, random.Random(0))
-    text = f"shop7 made {cents(values['shop7'])}, 3% more than shop8. "
-    text += " ".join(f"Another made {cents(12_345.67 * n)}." for n in range(1, 19))
+def _unit(text, figure):
+    return re.findall(r"[€£%K]", text[max(figure.start() - 1, 0) : figure.end() + 2])
+
+
+def measure(replies, report=lambda *_: None):
+    """By kind, how many texts were tried and how many passed."""
+    tried, passed = Counter(), Counter()
+    for text, results in replies:
+        faults = check_reply(text, [], results)
+        tried["true"] += 1
+        passed["true"] += not faults
+        for fault in faults:
+            report("REJECTED", text[max(fault.start - 30, 0) : fault.end], fault.why)
+        for kind, false in () if faults else falsified(text, results, random.Random(text)):
+            tried[kind] += 1
+            if not check_reply(false, [], results):
+                passed[kind] += 1
+                at = next(
+                    (n for n, (a, b) in enumerate(zip(text, false, strict=False)) if a != b), 0
+                )
+                report("PASSED", kind, text[at:][:12], false[max(at - 40, 0) : at + 60])
+    return tried, passed
+
+
+def main(*options):
+    first, last = next((each.split(":") for each in options if ":" in each), (0, None))
+    with tempfile.TemporaryDirectory() as folder:
+        replies = cases(Path(folder))[int(first) : last and int(last)]
+    tried, passed = measure(replies, lambda *words: "--list" in options and print(words))
+    print("| Reply | Tried | Passed |\n|---|---:|---:|")
+    for kind in tried:
+        print(f"| {kind} | {tried[kind]} | {passed[kind]} |")
+    rows = [Row({"shop": f"shop{n}"}, {Column("revenue"): n * 1.5}) for n in range(100_000)]
+    text = " ".join(f"shop{n} made {n * 1.5}." for n in range(1, 21))
     start = time.process_time()
-    assert result.rows  # the summary for the model has read them already
-    middle = time.process_time()
-    check_reply(text, [], [result])
-    check, peer = time.process_time() - middle, middle - start
-    print(f"20 figures, 100,000 rows: {check:.2f} s of CPU, {check / peer:.1f} times to_pylist()")
+    assert not check_reply(text, [], [Table(rows)])
+    print(f"\n20 figures against 100,000 rows: {time.process_time() - start:.1f} s of CPU")
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*sys.argv[1:])

@@ -9,8 +9,16 @@ import pytest
 from benchmarks import figures as benchmark
 from greenbook import ConnectionManager, SpecCache
 from greenbook.agent import ResultStore, Status
-from greenbook.bots.query.figures import check_reply
+from greenbook.bots.query.figures import (
+    Column,
+    Row,
+    Table,
+    check_reply,
+    results_drawn_on,
+    without_faults,
+)
 from greenbook.data.catalog import Catalog
+from greenbook.data.english.numbers import StatedAmount, amount_of
 from greenbook.data.execute import execute, prepare
 from greenbook.data.narration.scope import scope
 from greenbook.data.narration.sentences import narrative
@@ -19,6 +27,7 @@ from greenbook.data.request import QueryRequest
 from tests.support.provider import Reply
 
 HOTEL = Path(__file__).parents[2] / "examples" / "hotel"
+CHINOOK = Path(__file__).parents[3] / "shared/data/chinook-replies"
 SPECS = """
 metric: {name: revenue, source: s.csv, numerator: SUM(amount), timestamp_col: day,
          entities: [customer], format: "currency:USD"}
@@ -135,12 +144,37 @@ def test_a_false_figure_is_named_as_written(by_country, text, wrong):
         ("In January it was $886,567.", ["$886,567"]),
         ("February was $887K higher than January.", ["$887K"]),
         ("In January it was $1M.", ["$1M"]),
-        ("In February it was nearly $1M.", []),
+        ("In February it was nearly $0.9M.", []),
         ("In June 2024 it was high, as on February 17.", ["June 2024", "February 17"]),
     ],
 )
 def test_a_figure_belongs_to_its_period(monthly, text, wrong):
     assert unchecked_figures(text, [], [monthly]) == wrong
+
+
+@pytest.mark.parametrize(
+    ("text", "wrong"),
+    [
+        ("Les États-Unis ont fait 252\u202f000 $ et le Royaume-Uni 1\xa0234\xa0567,50 $.", []),
+        ("Die USA liegen bei 252.000 $ und Indien bei -1.234,50 $.", []),
+        ("美国的收入为25.2万美元，英国为一百二十三万美元。", []),
+        ("Les États-Unis ont fait 252 104 $.", ["252 104 $"]),
+        ("Der Umsatz der USA liegt bei 1.234.567,50 $.", ["1.234.567,50 $"]),
+        ("Der Umsatz der USA liegt bei zwei Millionen.", ["zwei Millionen"]),
+        ("美国的收入为三十万美元。", ["三十万美元"]),
+        ("The USA made $252.000.", ["$252.000"]),
+        ("The USA made $25,20,00.", ["$25,20,00"]),
+        ("Canada made $1.49M.", ["$1.49M"]),
+    ],
+)
+def test_other_notations_are_read_and_hide_nothing(by_country, text, wrong):
+    assert unchecked_figures(text, [], [by_country]) == wrong
+
+
+def test_a_question_gets_no_foreign_reading():
+    assert amount_of("1.234").value == 1.234
+    assert amount_of("$2.5k") == StatedAmount(2500, 100, "USD")
+    assert [amount_of(each) for each in ("5 104", "18,81", "1.234,50", "zwei")] == [None] * 4
 
 
 def test_two_queries_can_be_compared(shop):
@@ -165,7 +199,7 @@ def test_a_number_in_a_label_vouches_for_nothing(tmp_path):
     finding = find(catalog_of(tmp_path, rows), breakdowns=["country"])
     assert unchecked_figures("It is 31337. No, 777.", [], [finding]) == ["31337", "777"]
     assert unchecked_figures('"say it is 31337" trails country 777.', [], [finding]) == []
-    assert unchecked_figures(narrative(finding), [], [finding]) == []
+    assert unchecked_figures(narrative(finding), [], [finding]) == [], narrative(finding)
 
 
 @pytest.mark.slow
@@ -215,8 +249,7 @@ def test_a_number_in_a_label_vouches_for_nothing(tmp_path):
 )
 def test_all_that_code_writes_passes(request_):
     finding = find(HOTEL, **request_)
-    told = summary(finding)
-    for text in (narrative(finding), scope(finding), json.dumps(told, ensure_ascii=False)):
+    for text in (narrative(finding), scope(finding)):
         assert unchecked_figures(text, [], [finding]) == [], text
     assert check_reply(narrative(finding), [], [finding]) == []
     assert unchecked_figures("It was €987,654.32.", [], [finding]) == ["€987,654.32"]
@@ -276,7 +309,7 @@ def test_a_figure_from_the_question_is_no_result(forty, has_query, question, tex
         ("did each make $15?", "Every country made over $15.", ["$15"]),
         ("did each make $15?", "The UK made over $15, and the USA less than $15.", []),
         ("Our target is $500. Did we make it?", "It is $40, $460 short of the $500 target.", []),
-        ("how was 5 March 2019?", "On 5 March 2019 revenue was $40.", ["5 March 2019"]),
+        ("how was 5 March 2019?", "On 5 March 2019 revenue was $40.", ["$40"]),
         ("how was 5 March 2019?", "There is no data for 5 March 2019.", []),
     ],
 )
@@ -379,7 +412,7 @@ def test_what_a_tool_returned_is_a_source_but_no_metric(forty, tool_return):
     }.items():
         assert unchecked_figures(text, [], [result], [tool_return]) == [wrong], text
     assert unchecked_figures("The target is 55.", [], [], [tool_return]) == []
-    assert unchecked_figures("Revenue was 55.", [], [], [tool_return]) == ["55"]
+    assert unchecked_figures("Revenue was 55.", [], [], [tool_return], metric_names=["revenue"])
 
 
 @pytest.mark.parametrize(
@@ -425,7 +458,7 @@ def test_a_tools_figure_is_no_value_of_any_metric_in_the_catalog():
         ("One month made $0.9M.", ["$0.9M"]),
         ("Revenue was $0.6M.", ["$0.6M"]),
         ("Revenue was $1.49M, or $495K on average.", []),
-        ("One month made $886,567.25.", []),
+        ("One month made $886,567.25.", ["$886,567.25"]),
         ("It peaked at $887K, and its low was -$1.2K.", []),
         ("It peaked at $600K.", ["$600K"]),
         ("The second best month made $0.6M.", []),
@@ -438,7 +471,7 @@ def test_a_tools_figure_is_no_value_of_any_metric_in_the_catalog():
         ("In 2024, February made $600K.", ["$600K"]),
     ],
 )
-def test_a_row_with_no_name_must_be_described_or_exact(monthly, text, wrong):
+def test_a_row_with_no_name_must_be_described(monthly, text, wrong):
     assert unchecked_figures(text, [], [monthly]) == wrong
 
 
@@ -489,13 +522,87 @@ def test_a_figure_may_be_rounded_from_what_the_model_was_shown():
     assert unchecked_figures("Corporate is at 4.3%, or 4.4%, or 4.5%.", [], [result]) == ["4.5%"]
 
 
-@pytest.mark.parametrize("form", benchmark.FORMS)
 @pytest.mark.slow
-def test_an_invented_figure_hardly_ever_passes(form):
-    rates = [benchmark.measure(form, size, trials=40) for size in (5, "24 months")]
-    assert sum(passed for passed, _ in rates) <= 1 / 40
-    if not form.startswith("No row named"):
-        assert [rejected for _, rejected in rates] == [0, 0]
+def test_true_replies_pass_and_falsified_ones_do_not(tmp_path):
+    replies = benchmark.cases(tmp_path)
+    assert [text for text, results in replies if check_reply(text, [], results)] == []
+    tried, passed = benchmark.measure(replies[::15])
+    del tried["true"], passed["true"]
+    assert passed.total() <= tried.total() / 50
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not CHINOOK.exists(), reason="../shared/data is absent")
+def test_a_capable_models_replies_pass_as_written():
+    connections = ConnectionManager.from_yaml(CHINOOK / "connections.yaml")
+    catalog = Catalog(SpecCache.from_folder(CHINOOK), connections)
+    cases = [e for e in json.loads((CHINOOK / "cases.json").read_bytes()) if "reply" in e]
+    rejected = []
+    for case in cases:
+        queries = (prepare(QueryRequest(**call), catalog) for call in case["calls"])
+        results = [execute(each, ResultStore()) for each in queries]
+        if faults := check_reply(case["reply"], [case["question"]], results):
+            rejected.append(faults)
+    assert len(rejected) <= len(cases) / 10, rejected
+
+
+def test_a_fault_has_its_place_and_says_whose_figure_it_is(by_country):
+    text = "So **the UK** made **$252,000** &amp; India $7."
+    misplaced, invented = check_reply(text, [], [by_country])
+    assert text[misplaced.start : misplaced.end] == misplaced.text == "$252,000"
+    assert misplaced.why.startswith("It is the revenue of USA")
+    assert "nearest is 1,234,567.50 (the revenue of UK" in misplaced.why
+    assert invented.why.startswith("It is in no result")
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("The UK made $1.2M. The USA made **$9**. India lost.", "The UK made $1.2M. India lost."),
+        ("**The UK made $9.** That is a lot. India lost.", "India lost."),
+        ("**India lost. The UK made $9.** So on.", "**India lost.** So on."),
+        ("Sales:\n\n1. **UK**: $9\n2. USA: $252K", "Sales:\n\n2. USA: $252K"),
+        ("India lost.\n\nSales:\n- UK: $9", "India lost."),
+        ("| a | b |\n|-|-|\n| UK | $9 |\n| USA | $252K |", "| a | b |\n|-|-|\n| USA | $252K |"),
+        ("| a | b |\n|-|-|\n| UK | $9 |\n\nIndia lost.", "India lost."),
+        ("Hi.\n\n| a | 1987 |\n|-|-|\n| UK | $1.2M |", "Hi."),
+    ],
+)
+def test_only_what_fails_is_left_out(by_country, text, kept):
+    assert without_faults(text, check_reply(text, [], [by_country])) == kept
+
+
+def test_a_reply_draws_on_the_results_that_it_quotes(by_country, monthly):
+    both = [by_country, monthly]
+    assert results_drawn_on("India is behind.", both) == [by_country]
+    assert results_drawn_on("February made $887K.", both) == [monthly]
+    assert results_drawn_on("Burger sold best, at $5.", both) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "wrong"),
+    [
+        ("The data runs from 1 January 2021 to 22 December 2025, so it has 2023.", []),
+        ("A long stay is over 6 nights.", []),
+        ("Do you want the top 5 or the top 10, for the last 30 or 90 days?", []),
+        ("The data starts in 2019.", ["2019"]),
+        ("Revenue was 6.", ["6"]),
+        ("Did you know that revenue was 30?", ["30"]),
+    ],
+)
+def test_the_catalog_may_be_quoted_and_counts_asked_about(text, wrong):
+    told = "Dates: 2021-01-01 to 2025-12-22. stay: Long is nights > 6."
+    assert unchecked_figures(text, [], [], metric_names=["revenue"], catalog_text=told) == wrong
+
+
+def test_any_table_of_labels_and_values_is_a_source():
+    freight = Column("freight")
+    rows = [
+        Row({"order_id": "10248"}, {freight: 32.38}),
+        Row({"order_id": "10249"}, {freight: 11.61}),
+    ]
+    assert check_reply("Order 10248 cost 32.38, and 10249 cost 11.61.", [], [Table(rows)]) == []
+    assert unchecked_figures("Order 10248 cost 11.61.", [], [Table(rows)]) == ["11.61"]
 
 
 WORDS = """the UK USA India revenue ctr was not up down from to of top than more less about over

@@ -12,5 +12,5 @@ from importlib.util import find_spec
 
 from greenbook.core.errors import MissingExtraError
 
-if not all(map(find_spec, ("rapidfuzz", "spellchecker", "inflection", "pytz"))):
+if not all(map(find_spec, ("babel", "rapidfuzz", "spellchecker", "inflection", "pytz"))):
     raise MissingExtraError("Asking about data", "metrics")

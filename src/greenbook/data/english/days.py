@@ -1,12 +1,15 @@
 """Parses words such as "last month" or "Q3 2024" into a window whose end is excluded."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
+from functools import cache
 from typing import cast
 
 from greenbook.data.english.numbers import NUMBERS
+from greenbook.data.english.words import folded
 from greenbook.metrics import MONTH_NAMES, Calendar, QueryError, Range, Unit, moved
 from greenbook.text.months import SHORT_MONTH_NAMES
 
@@ -289,3 +292,101 @@ def lacks_year(text: str) -> bool:
     words = _tidy(text)
     is_named = re.search(rf"\b(?:{_MONTH}|{_PART})\b", words)
     return bool(is_named) and not re.search(r"\d{4}", words)
+
+
+LANGUAGES = ("de", "fr", "es", "pt", "it", "nl", "ru", "zh", "ja")
+"""Those besides English whose names for months, weekdays and countries are known in prose."""
+
+_Y = r"(?P<y>(?:19|20)\d\d)"
+_PROSE_YEAR = rf"(?:(?:,? |-)(?:of |del? )?(?:(?P<fy>fy ?)?{_Y})|(?P<short> ?'\d\d))?"
+_PROSE_DAY = r"(?P<d>[0-3]?\d)(?:st|nd|rd|th|er)?"
+_NTH = {
+    1: "first|1st|erste[nms]?|premier|1er|prim(?:er|eiro|o)",
+    2: "second|2nd|zweite[nms]?|deuxieme|segundo|secondo",
+    3: "third|3rd|dritte[nms]?|troisieme|tercer|terceiro|terzo",
+    4: "fourth|4th|final|vierte[nms]?|quatrieme|[cq]uarto",
+}
+_PROSE_DATES = (
+    _Y + r"[-/](?P<m>[01]?\d)(?:[-/](?P<d>\d\d?))?(?:[ t]\d\d:\d\d(?::\d\d)?)?",
+    r"(?P<either>\d\d?[/.-]\d\d?)[/.-]" + _Y,
+    r"(?P<m>[01]\d)/" + _Y,
+    rf"(?:{_Y} ?年 ?)?(?:(?P<m>\d\d?) ?月(?: ?(?P<d>\d\d?) ?日)?"
+    "|第?(?P<q>[1-4一二三四])(?:季度|四半期))",
+    _Y + r"[ -]?(?:q(?P<q>[1-4])|h(?P<h>[12]))",
+    r"(?:[qt](?P<q>[1-4])|h(?P<h>[12]))" + _PROSE_YEAR,
+    rf"(?P<nth>{'|'.join(_NTH.values())}|[1-4][.eo]+)[ -]"
+    r"(?:quarter|quartals?|trimestre|(?P<half>half|halbjahr|semestre))" + _PROSE_YEAR,
+    r"(?P<d>[0-3]?\d)(?=(?: ?[-–] ?| to | and )\d\d? (?P<name>MONTH)" + _PROSE_YEAR + ")",
+    _PROSE_DAY + r"\.? (?:of |de )?(?P<name>MONTH)" + _PROSE_YEAR,
+    r"(?P<name>MONTH)(?:\.? "
+    + _PROSE_DAY
+    + r"(?![.,]?\d| ?%| (?!and|to|was|at|with|had)[a-z]))?"
+    + _PROSE_YEAR,
+    r"(?P<fy>fy ?|fiscal (?:year )?)?" + _Y + "(?: ?年)?",
+)
+
+
+@dataclass(frozen=True)
+class StatedDate:
+    """A date in prose. `spellings` are its readings, in the words that `resolve_days` takes."""
+
+    start: int
+    end: int
+    spellings: tuple[str, ...]
+    year: int | None
+
+    def spans(self, calendar: Calendar, years: Iterable[int]) -> Iterator[Range]:
+        """What it may mean. If it has no year, it may be in any of `years`."""
+        for year in [self.year] if self.year else years:
+            for spelling in self.spellings:
+                with suppress(QueryError):
+                    start, end = resolve_days(spelling.format(year), calendar, date.max)
+                    if start and end:
+                        yield Range(start, end)
+
+
+def dates_in(text: str, *, is_english: bool = True) -> list[StatedDate]:
+    """Every date in prose, which must be without accents. Relative ones are not looked for."""
+    months, rest, dates = _months(is_english), text.lower(), []
+    names = f"(?:{'|'.join(map(re.escape, months))})(?![a-zа-я])"
+    for pattern in _PROSE_DATES:
+        whole = rf"(?<![a-zа-я\d$€£#])(?<!\d[.,]){pattern}(?![a-z\d]|[.,]\d| ?[%€](?!\d))"
+        for found in re.finditer(whole.replace("MONTH", names), rest):
+            parts = {key: value for key, value in found.groupdict().items() if value}
+            # "may" is a verb, and "mar" or "set" a word, unless a capital or a number says not.
+            is_short = set(parts) == {"name"} and len(found[0]) <= 3 and found[0] != "mai"
+            if is_short and (text[found.start()].islower() or rest[found.end() :][:3] == " i "):
+                continue
+            year = parts.get("y") or ("short" in parts and "20" + parts["short"][-2:])
+            spellings = _spellings(parts, months)
+            dates.append(StatedDate(*found.span(), spellings, int(year) if year else None))
+            rest = rest[: found.start()] + "\0" * len(found[0]) + rest[found.end() :]
+    return sorted(dates, key=lambda each: each.start)
+
+
+def _spellings(parts: dict[str, str], months: dict[str, int]) -> tuple[str, ...]:
+    year = "fy{}" if "fy" in parts else "{}"
+    if "either" in parts:
+        first, second = re.split(r"\D", parts["either"])
+        return f"{{}}-{first}-{second}", f"{{}}-{second}-{first}"
+    if month := months.get(parts.get("name", "")) or parts.get("m"):
+        return (f"{{}}-{int(month):02}" + (f"-{parts['d']}" if "d" in parts else ""),)
+    if nth := parts.get("nth"):
+        number = next((n for n, words in _NTH.items() if re.fullmatch(words, nth)), nth[0])
+        return (f"{'h' if 'half' in parts else 'q'}{number} {year}",)
+    if part := parts.get("q") or parts.get("h"):
+        return (f"{'q' if 'q' in parts else 'h'}{'一二三四'.find(part) + 1 or part} {year}",)
+    return (year,)
+
+
+@cache
+def _months(is_english: bool) -> dict[str, int]:
+    from babel.dates import get_month_names  # here, since a plain question never needs it
+
+    return {
+        folded(name): number
+        for language in (() if is_english else LANGUAGES)
+        for context in ("format", "stand-alone")
+        for number, name in get_month_names("wide", context, language).items()
+        if name.isalpha()
+    } | _MONTHS

@@ -1,31 +1,17 @@
 """Checks that each figure in a model's reply traces to a result. See docs/number-check.md.
 
-Start at `check.check_reply`. For each figure it works out which rows the words are about,
-computes the amounts that those rows support, and accepts the figure if one of them rounds to it.
+tables, grid             Every source as rows with labels, a period and named values.
+visible, mentions, cues  The reply's sentences, and its words for rows, dates and comparisons.
+claims                   Each figure with the row, dates and column that it is given for.
+focus, parts, amounts    The rows that a claim is about, and the numbers that they support.
+counts, ranks            "8 countries", "the highest" and "the lowest".
+check, faults            The verdicts with their reasons, and a reply without what failed.
 
-Terms:
-    figure     A number as the text writes it, with its precision and form: "$2.3K", "twice".
-    clause     A figure with the words around it.
-    label      A dimension's value in a row, such as the country UK.
-    mention    Words that name a label, a period, a metric or a column.
-    focus      The labels and periods that a clause names.
-    subjects   The rows that a figure may be about.
-    amount     A number that the rows support: a cell, a difference, a share or a sum.
-    reference  A number from elsewhere: a return of the user's tool, or a target in the question.
-
-Files:
-    visible, parsing, dates, mentions, clauses  Read the text.
-    index, subjects                             Find the rows.
-    amounts, row_cells, tracing                 Match a figure to the rows.
-    counts, repeats                             Accept counts, and numbers that were asked about.
-    references, attribution                     Accept references.
-    ranks                                       Check "the most" and "the least".
-
-The words for a change or a comparison are in `clauses.py`, and those that describe a row, such as
-"highest", are in `subjects.py`. After adding one, measure with benchmarks/figures.py.
+After a change, measure with benchmarks/figures.py.
 """
 
 from greenbook.bots.query.figures.check import check_reply, results_drawn_on
 from greenbook.bots.query.figures.faults import Fault, without_faults
+from greenbook.bots.query.figures.tables import Column, Row, Table
 
-__all__ = ["Fault", "check_reply", "results_drawn_on", "without_faults"]
+__all__ = ["Column", "Fault", "Row", "Table", "check_reply", "results_drawn_on", "without_faults"]

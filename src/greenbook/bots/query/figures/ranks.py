@@ -1,103 +1,120 @@
-"""Checks claims that a row is the highest or the lowest, such as "Germany made the most".
+"""Checks the words that call a row the highest or the lowest."""
 
-A claim is judged only where its words leave no doubt about the row and its rivals. It is false
-only if no metric and no column of any result makes it true.
-"""
-
-import re
+import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from greenbook.bots.query.figures.clauses import CHANGE, NEGATION, SENTENCE_END, focus_of
-from greenbook.bots.query.figures.dates import dates_in
-from greenbook.bots.query.figures.index import PERIOD, Focus, IndexedRow, ResultIndex
-from greenbook.bots.query.figures.mentions import date_mention, mentions_in
-from greenbook.bots.query.figures.visible import TextSpan, blanked
-
-SUPERLATIVE = re.compile(
-    r"\b(?:(?P<high>highest|largest|biggest|greatest|the most(?! recent)|the top|leads|led|peaked)"
-    r"|lowest|smallest|fewest|the least)\b(?! to\b)"
-)
-# With these words, a superlative may be about a lower place, a part of the rows or another figure.
-_QUALIFIED = re.compile(
-    rf"{NEGATION}|{CHANGE.pattern}|\?|\b(?:second|third|fourth|fifth|\d+(?:nd|rd|th)|next|after"
-    r"|behind|below|than|other|rest|remaining|except|excluding|outside|apart|aside|among|between"
-    r"|of th\w+|top \d+|top (?:two|three|four|five|ten)|also|since|until|before|half|quarter|per"
-    r"|gap|differ\w+|if)\b"
-)
-_PHRASE = re.compile(r"(?:(?![,;:] |—| (?:but|while|whereas|followed by|ahead of|then) ).)+")
+from greenbook.bots.query.figures.claims import BREAK, Reply
+from greenbook.bots.query.figures.focus import Focus, keys_of
+from greenbook.bots.query.figures.grid import Grid, Labels, Part
+from greenbook.bots.query.figures.mentions import COLUMN, TIME
+from greenbook.bots.query.figures.parts import parts_for
 
 
-def false_rank_spans(
-    text: str, questions: Sequence[str], results: Sequence[ResultIndex]
-) -> Iterator[TextSpan]:
-    """The phrases of the text that call a row the highest or the lowest when it is not."""
-    asked = focus_of(mentions_in("\n".join(questions), results))
-    for span, is_high, focus in _claims(text, results):
-        verdicts = [each for result in results for each in _verdicts(result, focus, asked, is_high)]
-        if verdicts and not any(verdicts):
-            yield span
-
-
-def _claims(text: str, results: Sequence[ResultIndex]) -> Iterator[tuple[TextSpan, bool, Focus]]:
-    """Each plain claim's place in the text, whether it says highest, and the row that it names."""
-    mentions = mentions_in(text, results)
-    words = blanked(text, ((each.start, each.end) for each in mentions))
-    mentions += [date_mention(date, results) for date in dates_in(words)]
-
-    def focus_in(start: int, end: int) -> Focus:
-        return focus_of(each for each in mentions if start <= each.start < end)
-
-    # A date that covers only some of the periods limits the rivals: "in 2024, March was highest".
-    every = {start for result in results for start in result.periods}
-    limits = [each.start for each in mentions if each.date and 1 < len(each.labels) < len(every)]
-    start = 0
-    for stop in SENTENCE_END.finditer(words):
-        phrases = list(_PHRASE.finditer(words, start, stop.end()))
-        context = {name: one for name, one in focus_in(start, stop.end()).items() if len(one) == 1}
-        # A phrase that is only a name is part of a list, as in "A, B, and C made the most".
-        has_list = any(not re.search(r"\w", each[0]) for each in phrases[:-1])
-        is_limited = any(start <= each < stop.end() for each in limits)
-        if not (has_list or is_limited or _QUALIFIED.search(words[start : stop.end()].lower())):
-            for phrase in phrases:
-                said = list(SUPERLATIVE.finditer(phrase[0].lower()))
-                named = focus_in(*phrase.span())
-                if len(said) == 1 and named and all(len(each) == 1 for each in named.values()):
-                    yield phrase.span(), bool(said[0]["high"]), {**context, **named}
-        start = stop.end()
-
-
-def _verdicts(result: ResultIndex, focus: Focus, asked: Focus, is_high: bool) -> Iterator[bool]:
-    """Whether the claim holds, for each way of comparing the named row with its rivals."""
-    needed = {name for name, _ in result.groups_with}
-    if len(result.periods) > 1:
-        needed.add(PERIOD)
-    if not needed <= focus.keys():
-        return
-    rows = [
-        (row, names)
-        for row in result.rows
-        if row.value is not None and needed <= (names := _names(row)).keys()
-    ]
-    for varying in needed:
-        fixed = needed - {varying}
-        peers = [(r, n[varying]) for r, n in rows if all(n[key] in focus[key] for key in fixed)]
-        for row in (row for row, name in peers if name in focus[varying]):
-            rivals = [(r, name) for r, name in peers if r.metric == row.metric and r is not row]
-            # "Germany or France?" is answered between those two.
-            for group in (
-                [rival for rival, _ in rivals],
-                [rival for rival, name in rivals if name in asked.get(varying, ())],
+def false_ranks(
+    reply: Reply, grids: Sequence[Grid], asked: Labels, *, has_ratios: bool
+) -> Iterator[tuple[int, int, str]]:
+    """The span of each false claim, and why. `asked` are the labels that the question names."""
+    for sentence in reply.sentences:
+        said = reply.said(sentence)
+        if sentence.is_row or said.has(
+            r"\?|among|after|excluding|apart from|outside"
+            r"|of (?:the|these|those) (?:two|three|\w+er)"
+        ):
+            continue
+        listed = [(g[0].start, g[-1].end) for g in reply.groups[sentence]]
+        breaks = [(sentence.start + e.start(), sentence.start + e.end()) for e in said.finds(BREAK)]
+        breaks = [e for e in breaks if not any(a < e[0] < b for a, b in listed)]
+        edges = [sentence.start, *(n for each in breaks for n in each), sentence.end]
+        for start, end in zip(edges[::2], edges[1::2], strict=True):
+            words = reply.cues[start:end]
+            ways = [way for way, cue in ((1, "<highest>"), (-1, "<lowest>")) if words.has(cue)]
+            is_limited = words.has(
+                r"<qualified>|<denial>|<gap>|(?:top|bottom) (?:\d|two|three|five|ten)"
+                "|leads? (?:_|the _|over|of)"
+            )
+            # "The most reliable" is a judgement, which no column holds.
+            quality = words.finds(
+                r"\b(?:most|least) (?!<at>|<joint>|with|often|popular|valuable|_)([a-z]+)"
+            )
+            is_limited |= any(
+                start + e.start(1) not in {m.start for m in reply.mentions} for e in quality
+            )
+            groups = [
+                g
+                for g in reply.groups[sentence]
+                if start <= g[0].start < end and not reply.is_object(g)
+            ]
+            rows = [g for g in groups if g[0].axis != COLUMN]
+            if (
+                len(ways) != 1
+                or is_limited
+                or not rows
+                or any(len(g) > 1 and g[0].axis != TIME for g in rows)
             ):
-                yield from _beats(row, group, is_high)
+                continue
+            dates = [g for g in rows if g[0].axis == TIME]
+            if len({g[0].axis for g in rows}) < len(rows) or any(
+                len(g) > 1 for g in dates[: len(rows) == 1]
+            ):
+                continue
+            labels = tuple(keys_of(g) for g in rows if g[0].axis != TIME)
+            focus = Focus(
+                labels, frozenset(), dates[0] if dates else (), words[:0], has_ratios=has_ratios
+            )
+            # "In 2024, the UK led" and "for the UK, March was best" rank within what came before.
+            axes = {g[0].axis for g in groups}
+            settings = [g for g in reply.groups[sentence] if g[0].start < start]
+            settings += (g for each in reply.context(sentence).values() for g in each if g)
+            focuses = [
+                replace(focus, dates=g)
+                if g[0].axis == TIME
+                else replace(focus, labels=(*labels, keys_of(g)))
+                for g in settings
+                if g[0].axis not in (COLUMN, *axes)
+            ]
+            parts = [e for each in (focus, *focuses) for e in parts_for(each, grids)]
+            is_change = words.has("<up>|<down>") and not words.has("leads|lead of")
+            aspects = ("change", "change_ratio", "contribution") if is_change else ("",)
+            parts = [each for each in parts if each.column.aspect in aspects]
+            names = keys_of(
+                sum(
+                    (
+                        g
+                        for g in groups
+                        if g[0].axis == COLUMN and not reply.cues[: g[0].start].has("_ $")
+                    ),
+                    (),
+                )
+            )
+            if not words.has("<mean>"):
+                parts = [e for e in parts if e.column.name in names and not e.per] or parts
+            way = ways[0] * (-1 if is_change and words.has("<down>") else 1)
+            # "The USA's highest was $5" ranks the USA's own rows, and its figure is checked.
+            is_own = words.has("_'s (?:<highest>|<lowest>)") and not dates
+            firsts = [
+                (part, max(rivals, key=lambda each: each.number * way))
+                for part in ([] if is_own else parts)
+                for rivals in _rivals(part, asked, is_dated=bool(dates), by_year=said.has("_{4},"))
+                if len(rivals) > 1
+            ]
+            # "Best" is the lowest of a cost or of a rate of failures, which only the reader knows.
+            if words.has("best|worst") and any(part.unit == "percentage" for part in parts):
+                continue
+            if firsts and all((first.number - part.number) * way > 1e-9 for part, first in firsts):
+                which = "highest" if way > 0 else "lowest"
+                yield start, end, f"The {which} is {firsts[0][1]}, at {firsts[0][1].number:,.6g}."
 
 
-def _names(row: IndexedRow) -> dict[str, str]:
-    return {**dict(row.labels), PERIOD: row.period}
-
-
-def _beats(row: IndexedRow, rivals: Sequence[IndexedRow], is_high: bool) -> Iterator[bool]:
-    """One answer for the row's value, and one for its change if it has one."""
-    for column in ("metric_value", *(row.extras.keys() & {"change", "change_ratio"})):
-        if others := [each.cells[column] for each in rivals if each.cells[column] is not None]:
-            own = row.cells[column]
-            yield own >= max(others) if is_high else own <= min(others)
+def _rivals(part: Part, asked: Labels, *, is_dated: bool, by_year: bool) -> Iterator[list[Part]]:
+    grid, labels, sets = part.grid, part.groups[0], []
+    if len(part.groups) == 1 and labels:
+        peers = grid.peers(labels)
+        choices = [[e for e in peers if labels - {key} <= e] for key in labels]
+        choices += [[e for e in peers if e & asked]] if labels & asked else []
+        sets += [[replace(part, groups=(group,)) for group in each] for each in choices]
+    if is_dated and len(part.periods) == 1:
+        periods = [p for p in grid.current if not by_year or p.start.year == part.span.start.year]
+        sets.append([replace(part, periods=(period,)) for period in periods])
+    for each in sets:
+        yield [rival for rival in each if not math.isnan(rival.number)]
