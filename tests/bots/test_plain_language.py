@@ -208,7 +208,8 @@ NOT_PLAIN = """Profit by country|net revenue|how many ecustomers|how many custom
 |how many customers bought only Video|what did we sell in 2024|how much did we spend in 2024
 |revenue in the last year|what is revenue now|top 3 revenue in each country|by country
 |video customers each month|show me the customers in Germany|best country by order size
-|revenue by country with customers over 1|revenue on Monday|which country is the highest"""
+|revenue by country with customers over 1|revenue on Monday
+|which country is the highest|the largest country"""
 
 
 @pytest.mark.parametrize("question", NOT_PLAIN.replace("\n", "").split("|"))

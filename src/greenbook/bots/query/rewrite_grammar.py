@@ -39,7 +39,7 @@ def grammar(
 
     def meanings(*kinds: str) -> list[str]:
         dated = covered(each for each in found if each.kind == "days")
-        return [each.meaning for each in found if each.kind in kinds and not each.indexes <= dated]
+        return [each.meaning for each in sure if each.kind in kinds and not each.indexes <= dated]
 
     def numbers(kind: str) -> list[str]:
         return [each.text for each in found if each.kind == kind and not each.indexes <= taken]

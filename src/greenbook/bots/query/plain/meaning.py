@@ -167,16 +167,15 @@ class Meaning:
             self._doubts.append(f"'{metric.text}' may not mean {name}.")
 
     def _default_metric(self) -> str:
-        """Only money is earned, spent, best or biggest. Anything may be at the top."""
-        vocabulary, end, subject = self.vocabulary, self._one("end"), self._one("subject")
-        is_top = end and end.text.casefold() in ("top", "bottom") and "count" in self
-        metric = vocabulary.revenue or (vocabulary.main_metric if is_top else None)
-        is_size = end and end.text.casefold() in ("highest", "lowest", "most", "least", "fewest")
-        spender = subject or next(iter(self._all("value")), None)
-        is_buyer = spender and has_word(spender.meaning, (*BUYERS, "guest", "member", "user"))
+        """Anything may be at the top, but only a buyer spends, or is big by revenue."""
+        vocabulary, end = self.vocabulary, self._one("end")
+        is_top = bool(end and end.text.casefold() in ("top", "bottom"))
+        metric = vocabulary.main_metric if is_top and "count" in self else vocabulary.revenue
+        who = self._one("subject") or next(iter(self._all("value")), None)
+        is_buyer = who and has_word(who.meaning, (*BUYERS, "guest", "member", "user"))
         if not metric or ("spent" in self and not is_buyer):
             raise QueryError("The question names no metric.")
-        if is_size:
+        if end and not (is_top or is_buyer):
             self._doubts.append("The question names no metric.")
         self._assumed.append(f"the metric is {metric}")
         return metric

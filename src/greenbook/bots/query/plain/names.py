@@ -89,7 +89,7 @@ def field_names(specs: SpecCache, dimensions: Sequence[Dimension]) -> Names:
 
     found: list[Spelling] = []
     for spec in (*specs.segments.values(), *specs.slices.values()):
-        ways = [each for each in dimensions if each.name == spec.name and each.via]
+        ways = [each for each in dimensions if each.name == spec.name]
         for way in ways or [Dimension(spec.name)]:
             names = (spec.name, *spec.aliases)
             found += spellings(str(way), [*names, *(f"{' '.join(way.via)} {e}" for e in names)])

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby, islice
+from itertools import groupby, islice, product
 from math import inf
 from time import monotonic
 from typing import Any
@@ -143,8 +143,8 @@ class PlainQuestion:
         else:
             wordings = [request]
         for each in wordings:
-            plain = as_question(each)
-            for text in (plain, f"number of {plain}", as_question(each, is_explicit=True)):
+            for is_explicit, lead in product((False, True), ("", "number of ")):
+                text = lead + as_question(each, is_explicit=is_explicit)
                 again = PlainQuestion(text, self._vocabulary).understood
                 if (
                     again
