@@ -108,7 +108,7 @@ def test_no_answer_about_the_data_without_a_result(query_bot, provider, question
         ("What kinds of things can I ask?", 'Revenue or ROAS. Try "top 5 countries by revenue".'),
         ("What does ROAS mean here?", "ROAS is the revenue for each dollar spent."),
         ("How is revenue calculated?", "Revenue is the sum of `amount`."),
-        ("Which metrics are there?", "There are two: revenue and roas."),
+        ("Which metrics are there?", "There are 2 metrics: revenue and roas."),
         ("Welche Kennzahlen gibt es?", "Es gibt revenue und roas."),
         ("thanks!", "You are welcome."),
     ],
@@ -128,6 +128,18 @@ def test_a_second_failure_leaves_out_its_sentences_and_shows_every_result(query_
     assert (kept, response.status) == (f"Revenue was ${TOTAL:,}.", Status.ok)
     assert "left out" in notice
     assert [each.startswith("|") for each in tables] == [True, False, True, False]
+
+
+def test_a_places_other_name_and_a_repeated_limit_cost_no_request(query_bot, provider):
+    britain = {"field": "country", "values": ["United Kingdom"]}
+    having = [{"metric": "revenue", "operator": ">", "value": 20_000}]
+    reply = "Only one industry cleared $20,000."
+    provider.script(
+        query("revenue", breakdowns=["industry"], filters=[britain], having=having), reply
+    )
+    narrative = query_bot().ask_sync("Which British industries cleared 20k?").narrative
+    assert narrative.startswith(reply)
+    assert "country is UK" in narrative
 
 
 def small_model(reply, seen):

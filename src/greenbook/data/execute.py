@@ -217,9 +217,12 @@ def _with_real_values(condition: Condition, metrics: list[str], catalog: Catalog
     known = catalog.all_values(condition.field, metrics[0], condition.values)
     if known is None:
         return condition
-    real = []
+    real: list[str] = []
     for value in condition.values:
         alike = [each for each in known.named(value) if each.casefold() == value.casefold()]
+        if not alike and (places := known.as_place(value)):
+            real += places
+            continue
         if not alike and value != OTHER:
             near = known.nearest(value) or known.all[:12]
             raise UnknownNameError(f"value of '{condition.field}' called", value, near)

@@ -33,7 +33,7 @@ def describe(spec: Spec) -> str:
         about.append(f"in {spec.format}" if spec.format else "")
         about.append(f"dated by {spec.timestamp_col}" if spec.timestamp_col else "")
     else:
-        about.append(_some("values", [value.name for value in spec.values]))
+        about.append(_some("values", [f"{e.name} ({e.where})" for e in spec.values]))
     if isinstance(spec, SegmentSpec):
         about.append(_some("keys", spec.join_keys))
     about = _present([one_line(spec.description, 160).rstrip("."), *about])
@@ -48,7 +48,7 @@ def definition(spec: MetricSpec) -> str:
 
 
 def _some(what: str, names: Sequence[str]) -> str:
-    return one_line(f"{what} {', '.join(names)}", 200) if names else ""
+    return one_line(f"{what} {', '.join(names)}", 400) if names else ""
 
 
 def _present(texts: Iterable[str]) -> list[str]:

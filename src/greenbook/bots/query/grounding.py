@@ -9,6 +9,7 @@ from greenbook.bots.query.plain.mentions import Mention, Sentence, covered, long
 from greenbook.bots.query.plain.names import field_names
 from greenbook.bots.query.plain.vocabulary import Vocabulary
 from greenbook.data.catalog import Catalog
+from greenbook.data.english.places import is_place
 from greenbook.data.result import QueryResult
 from greenbook.metrics import QueryError
 
@@ -50,6 +51,7 @@ def unused(
     own = [each for each in sure if each.kind not in ("value", "skip", "amount", "count")]
     labels = {label for result in results for label in _labels(result)}
     values = [e for e in sure if e.kind == "value" and not e.indexes <= covered(own)]
+    values = [each for each in values if not each.is_assumed or is_place(each.text)]
     used = [each for each in values if labels.intersection(each.values)]
     days = [each for each in sure if each.kind == "days"]
     used += [each for each in days if _are_used(each, results, catalog)]
@@ -66,13 +68,16 @@ def _labels(result: QueryResult) -> Iterator[str]:
 
 
 def _are_used(days: Mention, results: Sequence[QueryResult], catalog: Catalog) -> bool:
-    """Whether a query has just these days, or has periods and covers them."""
+    """Whether a query has these days or a part of them, or has periods and covers them."""
     for facts in (each.facts for each in results):
         with suppress(QueryError):
             start, end = catalog.days(days.meaning, facts.request.metrics)
             first = str(start.date()) if start else None
             last = str((end - timedelta(1)).date()) if end else None
-            if facts.time_window == (first, end and str(end.date())) or not (start or end):
+            own = facts.days if facts.time_window else None
+            if not (start or end) or (own and (first or "") <= own[0] and own[1] <= (last or "~")):
+                return True
+            if facts.time_window == (first, end and str(end.date())):
                 return True
             if facts.earlier_days and facts.earlier_days[0] == first:
                 return True

@@ -22,7 +22,7 @@ at once, and filter on the value that you expect: a wrong one is answered with t
 last query, so make that the one that answers, and do not repeat it.
 - If you assumed anything, such as which metric, value or days were meant, say so in a sentence.
 - Code checks each figure. Give those of the results, or a sum, difference, ratio or share of rows \
-that you name, and name the row beside each figure.
+that you name, and name the row beside each figure. Keep labels as the result spells them.
 - For a follow-up, change the last query.
 - Call ask_back only if the likely meanings differ and none is clearly meant. Call decline if the \
 catalog lacks the measure, the filter or the rows that were asked for. Never answer another \
@@ -39,7 +39,9 @@ def instructions(catalog: Catalog) -> str:
         lines = list(map(describe, shown))
         if more := len(_of_kind(specs, kind)) - len(shown):
             lines.append(f"… and {more} more. Use search_catalog to find them.")
-        sections += ["\n".join([f"{kind.title()}s:", *lines])] if lines else []
+        sections += (
+            ["\n".join([f"The {len(_of_kind(specs, kind))} {kind}s:", *lines])] if lines else []
+        )
     fits: dict[str, list[str]] = defaultdict(list)
     for names in _by_table(catalog, listed["metric"]):
         dimensions = catalog.dimensions(names[:1], or_none=True)

@@ -35,7 +35,9 @@ async def rewritten(question: PlainQuestion, turn: QueryTurn, model: Model) -> C
     settings: Any = {"temperature": 0, "max_tokens": 60}
     if model.system == "local":
         mentions = await run_cancellable(lambda: question.mentions)
-        rules = grammar(mentions, turn.last_request, terms.metrics, terms.fields, terms.values)
+        rules = grammar(
+            question.text, mentions, turn.last_request, terms.metrics, terms.fields, terms.values
+        )
         settings |= {"thinking": False, "extra_body": {"grammar": rules}}
     before = f"(after: {as_question(turn.last_request)}) " if turn.last_request else ""
     try:

@@ -5,6 +5,7 @@ and days that code found in the question, and keep to the names that it found, i
 """
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import permutations
@@ -18,10 +19,14 @@ from greenbook.data.narration.cells import listed, spoken
 from greenbook.data.request import QueryRequest
 from greenbook.metrics import PERIOD_UNITS
 
+_NEGATION = r"(?:\b(?:not|non|no|but|ex\w*|without|outside|ignor\w+|out|apart|other)|n't)\W+"
+_SHARE = r"share|proportion|portion|fraction|percent(?!\w* (?:growth|change))|% of"
+_RANK = r"\w{2}est\b|\b(?:which|who|where|when|top|bottom|most|least|worst|rank)|[^ -~€£]"
 _TESTS = '(" over " | " under " | " at least " | " at most ")'
 
 
 def grammar(
+    question: str,
     mentions: Sequence[Mention],
     last: QueryRequest | None,
     metrics: Sequence[str],
@@ -51,7 +56,16 @@ def grammar(
     groups = [*(named or every), *compared, *(last.breakdowns if last else ())]
     groups = [spoken(each) for each in groups if len(said.get(each, ())) != 1] or ["month"]
     days, others = _days(found, last)
-    lists = [_one_of([listed(labels)]) for labels in said.values()]
+    lists = {name: _one_of([listed(labels)]) for name, labels in said.items()}
+    negated = {
+        each.meaning
+        for each in sure
+        if re.search(rf"(?i){_NEGATION}(?:\w+ ){{0,3}}{re.escape(each.text)}", question)
+    }
+    filters = {
+        name: f"""{'" excluding "' if name in negated else "kept"} {each}"""
+        for name, each in lists.items()
+    }
     unnamed = {name: list(labels) for name, labels in values.items() if not said}
     for field, labels in (
         *((each.meaning, each.values) for each in found if each.values),
@@ -62,18 +76,23 @@ def grammar(
         f'({_one_of(v)}) (" and " ({_one_of(v)}))?' for f, v in unnamed.items() if f not in said
     )
     extra = " | ".join(more)
-    heads = [
-        'metric (" and " metric)? (" by " group (" and " group)?)?',
-        '("share of " | "running total of ") metric " by " group',
-        '"average " metric " per " group',
-        '("top " | "bottom ") ranked " by " "growth in "? metric (" in each " group)?',
-    ]
+    by = '" by " group (" and " group)?'
+    is_split = meanings("period") or (named and re.search(r"(?i)\b(?:by|each|per)\b", question))
+    is_split = is_split or (compared and re.search(r"(?i)compar|\bvs?\b|versus", question))
+    heads = [f'metric (" and " metric)? ({by}){"" if is_split else "?"}']
+    heads += ['"running total of " metric " by " group', '"average " metric " per " group']
+    if re.search(_RANK, question, re.IGNORECASE):
+        growth = '"growth in "' + "?" * (not meanings("way"))
+        heads.append(f'("top " | "bottom ") ranked " by " {growth} metric (" in each " group)?')
     if amounts := numbers("amount"):
         heads.append(f'"how many "? groups " with " metric {_TESTS} ({_one_of(amounts)})')
     counts = numbers("count")
-    roots = ['"none"', f"head {' '.join(f'kept {each}' for each in lists)} extra when"]
-    for part in lists or ([f"({extra})"] if extra else []):
-        rest = " ".join(f"kept {each}" for each in lists if each != part)
+    roots = ['"none"', f"head {' '.join(filters.values())} extra when"]
+    if re.search(_SHARE, question, re.IGNORECASE):
+        heads = ['"share of " metric " by " group']
+        roots = roots if named or not said else roots[:1]
+    for name, part in (lists or ({"": f"({extra})"} if extra else {})).items():
+        rest = " ".join(each for other, each in filters.items() if other != name)
         roots.append(f'"share of " metric {rest} when " that comes from " {part}')
     own = [*meanings("metric"), *(last.metrics if last and meanings("metric") else ())]
     rules = {

@@ -55,11 +55,6 @@ _RANGES = (
     r"between (.+) and (.+)",
     r"(?:from )?(.+?) (?:to|until|till|through|thru|-) (.+)",
 )
-SAME_DAYS = re.compile(
-    rf"same (?:period|time|days|week|months?|quarter|half) (?:in |of )?{_YEAR}", re.IGNORECASE
-)
-"""Matches "the same period in 2023", which takes all but its year from the days it is compared to.
-"""
 _MAY_BE_DAYS = re.compile(
     r"\d|day|week|month|quarter|year|half|td\b|time|" + "|".join(SHORT_MONTH_NAMES)
 )

@@ -16,13 +16,17 @@ ROWS_FOR_THE_MODEL = 40
 def summary(result: QueryResult) -> dict[str, Any]:
     """It has one row for each group and period, with a column for each metric."""
     shown = {"totals": _wide(result.totals, result), "rows": _wide(result.details, result)}
-    count = len(shown["rows"] or shown["totals"])
+    if not shown["rows"]:
+        shown = {"rows": shown["totals"]}
+    count = len(shown["rows"])
     header = {"result_id": result.id, "scope": scope(result), "row_count": count}
     if max(map(len, shown.values())) > ROWS_FOR_THE_MODEL:
         header["note"] = (
             f"You see only the first and last of {count:,} rows. Say so, give the true count, and "
             "do not add rows up. The user sees the table."
         )
+    if "totals" in shown and (result.facts.request.ranking or result.facts.request.having):
+        header["totals_include"] = "the groups that are not shown"
     return header | {
         name: [_described(each, result) for each in _first_and_last(rows)]
         for name, rows in shown.items()

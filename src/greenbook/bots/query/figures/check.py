@@ -170,6 +170,9 @@ class _Check:
             is_alike = _neighbours(source) & _neighbours(claim) - self.metrics
             if (is_limit or is_alike) and not self._is_given_as_a_value(claim):
                 return True
+            is_of_a_metric = claim.has_label or self.metrics & set(stems(claim.before.text))
+            if source.bound and not (is_of_a_metric or self._is_given_as_a_value(claim)):
+                return True  # the query's limit, after any verb: "two hotels cleared €150,000"
             if claim.bound and claim.bound == source.bound and not claim.has_label:
                 return not claim.before.ends("(?:is|was)(?: <over>| <under>)")
         return False

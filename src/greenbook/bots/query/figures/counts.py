@@ -26,7 +26,9 @@ def is_true_count(claim: Claim, reply: Reply, grids: Sequence[Grid], metrics: se
     if noun == {"percentile"}:
         return any(e.aspect == f"p{figure.value:.0f}" for grid in grids for e in grid.columns)
     is_offer = is_part or noun & DAYS_IN.keys() or (claim.is_listed and not before.ends("<copula>"))
-    if is_offer and claim.said.has(r"\?$|\bcan\b|\bcould\b") and figure.value <= _MAX_COUNT_ASKED:
+    is_example = is_part and not grids  # such as "Try 'top 5 customers'", before any result
+    is_offer = is_offer and claim.said.has(r"\?$|\bcan\b|\bcould\b")
+    if (is_offer or is_example) and figure.value <= _MAX_COUNT_ASKED:
         return True
     dimensions = set(stems(" ".join(name for g in grids for level in g.levels for name in level)))
     is_picked = is_part or (before.ends("<picked>") and not before.ends("<of>|<copula>"))

@@ -90,8 +90,11 @@ class PlainQuestion:
         found = self._with_values(FEW_VALUES)
         if self._unknown(found):  # it may also be newer than the values that were read
             found = self._with_values(MAX_VALUES, self._began)
-        for run in self._unknown(found):
-            found += near_values(run, self._vocabulary.values(self._metrics, MAX_VALUES))
+        for run in self._unknown(found)[:_MAX_TRIED]:
+            fields = self._vocabulary.values(self._metrics, MAX_VALUES)
+            words = (self._sentence.span(n, n + 1) for n in sorted(run.as_mention("").indexes))
+            names = [each for each in words if each.text.istitle() and each != run]
+            found += (each for span in (run, *names) for each in near_values(span, fields))
         return found
 
     @property
