@@ -79,13 +79,10 @@ def field_names(specs: SpecCache, dimensions: Sequence[Dimension]) -> Names:
         for key in map(name_key, names):
             yield Spelling(field, key)
             # `customer_name` is "customer", and `billing_country` is "country".
-            short = key[:-1] if key[-1:] in (("name",), ("id",)) else key[1:]
-            for each in (
-                short,
-                *_synonyms(key, _FIELD_SYNONYMS),
-                *_synonyms(short, _FIELD_SYNONYMS),
-            ):
-                yield Spelling(field, each, is_synonym=True)
+            short = key[:-1] if key[-1:] in (("name",), ("id",), ("latest",)) else key
+            for each in (short, short[1:]):
+                for synonym in (each, *_synonyms(each, _FIELD_SYNONYMS)):
+                    yield Spelling(field, synonym, is_synonym=True)
 
     found: list[Spelling] = []
     for spec in (*specs.segments.values(), *specs.slices.values()):
