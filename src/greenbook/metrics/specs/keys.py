@@ -21,7 +21,7 @@ KEYS = {
     ),
     "slice": (*_COMMON, "values", "where", "cross_product", "table", "label"),
     "segment": (*_COMMON, "source", "entity_id", "join_keys", "values", "where"),
-    "table": (*_COMMON, "source", "sql", "key", "joins"),
+    "table": (*_COMMON, "source", "sql", "key", "joins", "columns"),
     "settings": ("week_start", "fiscal_year_start", "time_zone"),
 }
 JOIN_KEYS = ("to", "by", "as")
@@ -40,7 +40,8 @@ _SYNONYMS = {
     "tz": "time_zone",
 }
 _REAL = {key: key for key in (*KEYS, *(key for keys in KEYS.values() for key in keys))} | _SYNONYMS
-del _REAL["label"], _REAL["key"]  # common extra keys, and a spec that needs one fails without it
+# These are common extra keys, and a spec that needs one fails without it.
+del _REAL["label"], _REAL["key"], _REAL["columns"]
 _SIMILARITY = 0.75  # two letters swapped in a key of four
 _CHANGES_NUMBERS = ("where", "denominator", "rolling", "running", "shift", "filter", "filters")
 

@@ -187,6 +187,12 @@ class JoinSpec:
     role: str | None = None
 
 
+@dataclass(frozen=True)
+class TableColumn:
+    name: str
+    description: str = ""
+
+
 @dataclass(frozen=True, kw_only=True)
 class TableSpec(_Spec):
     """It has either a `source`, or `sql` over other tables."""
@@ -196,6 +202,13 @@ class TableSpec(_Spec):
     sql: str | None = None
     key: tuple[str, ...] = ()
     joins: tuple[JoinSpec, ...] = ()
+    columns: tuple[TableColumn, ...] = ()
+    """All that ad hoc SQL may read. With none, it cannot read the table."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        columns = (TableColumn(c) if isinstance(c, str) else c for c in self.columns)
+        object.__setattr__(self, "columns", tuple(columns))
 
 
 Spec = MetricSpec | SliceSpec | SegmentSpec

@@ -25,6 +25,7 @@ from greenbook.metrics.specs.model import (
     SliceSpec,
     Source,
     Spec,
+    TableColumn,
     TableSpec,
     TimeSpan,
     Unit,
@@ -167,8 +168,18 @@ def _table(fields: Fields) -> TableSpec:
             sql=lambda: fields.text("sql"),
             key=lambda: _columns(fields, "key"),
             joins=lambda: _joins(fields),
+            columns=lambda: _table_columns(fields),
         )
     )
+
+
+def _table_columns(fields: Fields) -> tuple[TableColumn, ...]:
+    """A list of names, or a mapping of each name to its description."""
+    if not isinstance(node := fields.nodes.get("columns"), MappingNode):
+        return tuple(map(TableColumn, _columns(fields, "columns")))
+    names = [key.value for key, _ in node.value if isinstance(key.value, str)]
+    described = Fields(node, fields.origin.file, "`columns`", names, prefix="columns.")
+    return tuple(TableColumn(_column(n), described.text(n) or "") for n in described.lines)
 
 
 def _joins(fields: Fields) -> tuple[JoinSpec, ...]:
