@@ -1,9 +1,11 @@
 """A draft or a deletion, turned into a change to a catalog that can be checked and then made."""
 
+import dataclasses
 import json
+import math
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -18,7 +20,7 @@ from greenbook.metrics.sources.connections import ConnectionManager
 from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.specs.editing import SpecFile, spec_yaml
 from greenbook.metrics.specs.keys import KEYS
-from greenbook.metrics.specs.model import AnySpec
+from greenbook.metrics.specs.model import AnySpec, TableSpec
 from greenbook.metrics.specs.reader import CatalogSettings, parse_entries, parse_specs
 from greenbook.text.decoding import read_bytes
 from greenbook.text.printable import one_line, printable
@@ -71,6 +73,8 @@ class CatalogEditor:
             )
         _refuse_new_keys(spec, old)
         path = (old and old.origin.file) or _file_for(spec, self.specs, self.changes)
+        if isinstance(old, TableSpec) and old.columns:
+            text = _keeping_columns(text, old)
         text = self._with_real_source(text, spec, path)
         return SpecChange.of(self.specs, old, text, path, self.changes)
 
@@ -95,7 +99,7 @@ class CatalogEditor:
         texts = {one_line(re.sub(position, "", p.message), 600): p.is_warning for p in problems}
         if errors := [text for text, is_warning in texts.items() if not is_warning]:
             raise SpecError("\n".join(errors[:_MAX_PROBLEMS]))
-        return list(texts)
+        return [*_exposure(spec, change.old), *texts]
 
     def _spec(self, kind: str, name: str) -> AnySpec:
         if found := self.specs.find(kind, name):
@@ -147,6 +151,36 @@ def _file_for(spec: AnySpec, specs: SpecCache, earlier: Sequence[SpecChange]) ->
     names = (f"{stem}.yaml" if n == 1 else f"{stem}_{n}.yaml" for n in count(1))
     free = (target / name for name in names if not os.path.lexists(target / name))
     return next(path for path in free if all(path != each.path for each in earlier))
+
+
+def _keeping_columns(draft: str, old: TableSpec) -> str:
+    """A draft that does not mention `columns` keeps them. `columns: []` removes them."""
+    fields = yaml.compose(draft, yaml.SafeLoader).value[0][1]
+    if any(key.value == "columns" for key, _ in fields.value):
+        return draft
+    columns = yaml.safe_load(spec_yaml(old))["table"]["columns"]
+    line = yaml.safe_dump(
+        columns, default_flow_style=True, sort_keys=False, allow_unicode=True, width=math.inf
+    )
+    start = fields.value[-1][0].start_mark
+    gap = ", " if fields.flow_style else "\n" + " " * start.column
+    return f"{draft[: start.index]}columns: {line.strip()}{gap}{draft[start.index :]}"
+
+
+def _exposure(spec: AnySpec, old: AnySpec | None) -> Iterator[str]:
+    """Say what a table's `columns` newly show, or no longer do. A diff does not make that plain."""
+    if not isinstance(spec, TableSpec):
+        return
+    before = old if isinstance(old, TableSpec) else dataclasses.replace(spec, columns=())
+    now, known = ({c.name.casefold(): c.name for c in each.columns} for each in (spec, before))
+    has_same_rows = (spec.source, spec.sql) == (before.source, before.sql)
+    if shown := [name for key, name in now.items() if not (has_same_rows and key in known)]:
+        yield (
+            f"This exposes rows: a model, and anyone who asks it, can read {', '.join(shown)} in "
+            f"every row of '{spec.name}'."
+        )
+    if hidden := [name for key, name in known.items() if key not in now]:
+        yield f"SQL can no longer read {', '.join(hidden)} in '{spec.name}'."
 
 
 def _refuse_new_keys(spec: AnySpec, old: AnySpec | None) -> None:

@@ -10,18 +10,44 @@ from greenbook.metrics.draft.inputs import Input, Inputs, is_released_input
 from greenbook.metrics.draft.joins import assign_roles, find_joins
 from greenbook.metrics.draft.metrics import draft_metrics
 from greenbook.metrics.draft.names import DraftedSpec, unused_name, with_unique_names
-from greenbook.metrics.draft.profile import ColumnProfile, TableProfile, best_time, profile
+from greenbook.metrics.draft.profile import (
+    ColumnProfile,
+    TableProfile,
+    best_time,
+    profile,
+    reference_to,
+)
 from greenbook.metrics.draft.released import (
     is_summed_rate,
     released_specs,
     with_aliases,
     with_copies,
 )
+from greenbook.metrics.draft.sensitive import sensitive_columns
 from greenbook.metrics.draft.slices import slices_of_many, slices_of_one
 from greenbook.metrics.draft.words import plural, singular, table_words
 from greenbook.metrics.errors import DataError
 from greenbook.metrics.specs.cache import SpecCache
 from greenbook.text.printable import one_line
+
+_ROWS_CAN_BE_SEEN = {
+    False: "Rows can reach the model, with the `columns` that each table lists. Remove any that "
+    "it should not see.",
+    True: "Rows of this data can reach the model. To choose the columns, use `metrics init`.",
+}
+
+
+class _OneLine(list[str]):
+    """A list that is written in brackets."""
+
+
+class _Dumper(yaml.SafeDumper):
+    pass
+
+
+_Dumper.add_representer(
+    _OneLine, lambda dumper, items: dumper.represent_sequence("tag:yaml.org,2002:seq", items, True)
+)
 
 
 def catalog_text(
@@ -40,9 +66,11 @@ def catalog_text(
         for each in given
         for name, problem in each.table.problems.items()
     ]
+    notes += _leave_out_sensitive(listed)
     if not is_alone:
         notes += find_joins(listed)
         assign_roles(listed)
+    notes.append(_ROWS_CAN_BE_SEEN[is_for_chat])
     for note in notes:
         current_host.get().notice(note)
 
@@ -60,11 +88,9 @@ def catalog_text(
         )
     specs = with_copies(specs, old) if is_for_chat else with_aliases(specs, old, taken)
 
-    documents = [] if is_alone else [_table_document(table) for table in tables]
+    documents = [_table_document(table) for table in tables]
     documents += _documents(specs, tables)
-    text = yaml.safe_dump_all(
-        documents, sort_keys=False, allow_unicode=True, width=1000, default_flow_style=False
-    )
+    text = yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000)
     notes.insert(0, "A draft: rename, describe and remove what you like.")
     return "".join(f"# {one_line(note, 600)}\n" for note in notes) + text
 
@@ -81,6 +107,18 @@ def _profiles(given: Sequence[Input], notes: list[str]) -> list[TableProfile]:
                 raise
             notes.append(f"The draft leaves out {each.title}. {error}")
     return found
+
+
+def _leave_out_sensitive(tables: Sequence[TableProfile]) -> Iterator[str]:
+    things = [table.thing for table in tables]
+    for table in tables:
+        if names := sensitive_columns(table, things):
+            table.columns = [each for each in table.columns if each.name not in names]
+            table.words = {name: word for name, word in table.words.items() if name not in names}
+            yield (
+                f"The draft leaves out what looks like credentials or card numbers in "
+                f"{table.input.title}: {', '.join(names)}."
+            )
 
 
 def _name_tables(tables: Sequence[TableProfile], taken: set[str]) -> None:
@@ -113,6 +151,8 @@ def _table_document(table: TableProfile) -> dict[str, Any]:
             {"to": join.to.name, "by": names(join.by)} | ({"as": join.role} if join.role else {})
             for join in table.joins
         ]
+    if table.words:
+        fields["columns"] = _OneLine(map(reference_to, table.words))
     return {"table": fields}
 
 
@@ -128,8 +168,7 @@ def _documents(
         if spec.aliases:
             fields["aliases"] = list(spec.aliases)
         if spec.table and spec.kind == "metric":
-            address = {"source": spec.table.input.address}
-            fields |= {"table": spec.table.name} if len(tables) > 1 else address
+            fields["table"] = spec.table.name
         # A list that two specs share would be written as a YAML anchor.
         fields |= {k: list(v) if isinstance(v, list) else v for k, v in spec.fields.items()}
         yield {spec.kind: fields}

@@ -60,9 +60,7 @@ class ColumnProfile:
 
     @property
     def reference(self) -> str:
-        """The name to write as a YAML value. It is quoted if reading it bare would change it."""
-        is_kept = self.name == self.name.strip() and not self.name.startswith('"')
-        return self.name if is_kept else self.sql
+        return reference_to(self.name)
 
     @property
     def repeats(self) -> bool:
@@ -123,6 +121,7 @@ class TableProfile:
     word: str
     rows: int
     columns: list[ColumnProfile]
+    words: dict[str, str]  # each column that SQL may read, also one that is empty or binary
     name: str = ""
     key: tuple[ColumnProfile, ...] = ()
     joins: list["Join"] = field(default_factory=list)
@@ -203,9 +202,8 @@ def profile(given: Input, word: str, tables: Sequence[str]) -> TableProfile:
         ColumnProfile(name, words[name], kind, *(next(found) for _ in some))
         for (name, kind), some in zip(kinds.items(), statistics, strict=True)
     ]
-    return TableProfile(
-        given, word, rows, [column for column in columns if column.filled or not rows]
-    )
+    readable = {name: words[name] for name in words if name not in table.problems}
+    return TableProfile(given, word, rows, [c for c in columns if c.filled or not rows], readable)
 
 
 def _measure(table: SourceTable, *aggregates: exp.Expr) -> Iterator[Any]:
@@ -229,6 +227,11 @@ def best_time(columns: Sequence[ColumnProfile]) -> ColumnProfile | None:
         ),
         default=None,
     )
+
+
+def reference_to(name: str) -> str:
+    """The name to write as a YAML value. It is quoted if reading it bare would change it."""
+    return name if name == name.strip() and not name.startswith('"') else sql_name(name)
 
 
 def sql_name(name: str) -> str:

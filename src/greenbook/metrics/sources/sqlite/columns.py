@@ -152,10 +152,11 @@ class StagedColumn:
         has_zone = matches(_DAY + _TIME + _ZONE)
         zoned, bare = self._first(text, has_zone), self._first(text, f"NOT {has_zone}")
         if zoned and bare:
-            raise _BadColumnError(
-                f"holds {_shown(bare)}, which has no time zone, and {_shown(zoned)}, which has "
-                f"one. {_FIX}"
+            self.notes.append(
+                f"read '{self._name}' as text, since {_shown(bare)} has no time zone and "
+                f"{_shown(zoned)} has one. To use it as a time, make a view that converts it"
             )
+            return ColumnKind.TEXT, self._raw_text
         return ColumnKind.INSTANT, moment
 
     def _first(self, value: str, condition: str = "true") -> Any:
