@@ -107,7 +107,6 @@ def test_a_column_is_typed_by_its_values(shop, declared, written, kind, expected
         ("DATE", ["'2024-01-31'", "'01/02/24'"], "'01/02/24', which is not a date"),
         ("DATE", ["'2023-02-29'"], "not a date"),
         ("DATETIME", ["'2024-01-31'", 1706736600], "both numbers"),
-        ("TEXT", ["'2024-01-31 10:00:00'", "'2024-01-31T10:00:00Z'"], "has no time zone"),
         ("BOOLEAN", [1, 2], "neither true nor false"),
         ("TEXT", ["CAST(x'4a6f73e9' AS TEXT)"], "not UTF-8"),
         ("BLOB", ["zeroblob(1000)"], "binary data of over"),
@@ -238,3 +237,10 @@ def test_which_files_are_found(shop, tmp_path):
             with pytest.raises(DataError, match=reason):
                 shop.manager.backend_for(source).columns(source)
     assert not (tmp_path / "absent.db").exists()
+
+
+def test_times_with_and_without_a_zone_stay_as_written(shop):
+    written = ["2024-01-31 10:00:00", "2024-01-31T10:00:00Z"]
+    shop.column_of("DATETIME", list(map(repr, written)))
+    assert shop.values() == written
+    assert shop.backend.columns(shop.source())["x"] is ColumnKind.OTHER

@@ -72,6 +72,7 @@ table:                        # a table spec: it lets specs use other tables' co
   key: id                     # unique; needed to be joined to
   joins:                      # many rows here to one row there; `as: ROLE` tells two apart
     - {to: orders, by: order_id}
+  columns: [id, price]        # exposes these in every row to SQL: add one only if the user asks
 
 Where list_tables gives `table_specs`, write `table: NAME` in place of `source`, and slices \
 in place of segments. A bare column is of that table. `orders.day` is of a table that its joins \

@@ -155,7 +155,7 @@ def _file_for(spec: AnySpec, specs: SpecCache, earlier: Sequence[SpecChange]) ->
 
 def _keeping_columns(draft: str, old: TableSpec) -> str:
     """A draft that does not mention `columns` keeps them. `columns: []` removes them."""
-    fields = yaml.compose(draft, yaml.SafeLoader).value[0][1]
+    fields = next(yaml.compose_all(draft, yaml.SafeLoader)).value[0][1]
     if any(key.value == "columns" for key, _ in fields.value):
         return draft
     columns = yaml.safe_load(spec_yaml(old))["table"]["columns"]

@@ -240,6 +240,8 @@ def spec_yaml(spec: AnySpec) -> str:
             {"to": join.to, "by": join.by, **({"as": join.role} if join.role else {})}
             for join in spec.joins
         ]
+        columns = {column.name: column.description for column in spec.columns}
+        keys["columns"] = columns if any(columns.values()) else list(columns)
     else:
         keys["values"] = [{"name": each.name, "where": each.where} for each in spec.values]
         keys["where"] = spec.column if isinstance(spec, SliceSpec) else spec.columns

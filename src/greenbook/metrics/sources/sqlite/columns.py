@@ -156,7 +156,7 @@ class StagedColumn:
                 f"read '{self._name}' as text, since {_shown(bare)} has no time zone and "
                 f"{_shown(zoned)} has one. To use it as a time, make a view that converts it"
             )
-            return ColumnKind.TEXT, self._raw_text
+            return ColumnKind.OTHER, self._raw_text  # TEXT would be accepted as a `timestamp_col`
         return ColumnKind.INSTANT, moment
 
     def _first(self, value: str, condition: str = "true") -> Any:
