@@ -38,6 +38,8 @@ from greenbook.metrics.query import (
     RankOver,
 )
 from greenbook.metrics.result import MetricResult
+from greenbook.metrics.select.result import SelectResult
+from greenbook.metrics.sources.backend import ColumnKind
 from greenbook.metrics.sources.cancellation import Cancellation, QueryTimeoutError, run_cancellable
 from greenbook.metrics.sources.connections import ConnectionManager
 from greenbook.metrics.specs.cache import NOT_FOR_DBT, SpecCache
@@ -84,6 +86,7 @@ __all__ = [
     "CatalogEditor",
     "CatalogTables",
     "Column",
+    "ColumnKind",
     "ConnectionManager",
     "DataError",
     "Dimension",
@@ -104,6 +107,7 @@ __all__ = [
     "RankOver",
     "Ranking",
     "SegmentSpec",
+    "SelectResult",
     "SliceSpec",
     "Spec",
     "SpecCache",

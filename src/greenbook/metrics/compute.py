@@ -5,6 +5,9 @@ from dataclasses import replace
 from datetime import date
 from typing import Any, Literal, cast
 
+import pyarrow as pa
+
+from greenbook.core.errors import GreenbookError
 from greenbook.metrics.analysis.whole import whole_query
 from greenbook.metrics.arguments import (
     Names,
@@ -22,6 +25,11 @@ from greenbook.metrics.naming import field_of, find_dimension, get_dimension
 from greenbook.metrics.plan import Compiler
 from greenbook.metrics.query import Dimension, Filter, PeriodType, Query, RankBy, Ranking, RankOver
 from greenbook.metrics.result import MetricResult
+from greenbook.metrics.select.limits import MAX_ROWS
+from greenbook.metrics.select.result import SelectResult
+from greenbook.metrics.select.tables import Tables
+from greenbook.metrics.sources.backend import ColumnKind
+from greenbook.metrics.sources.cancellation import CancelledError
 from greenbook.metrics.sources.connections import ConnectionManager
 from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.sql.compiler import SpecCompiler
@@ -130,6 +138,42 @@ class MetricCompute:
                 average=average,
                 count=count,
             )
+        )
+
+    def select(
+        self, sql: str, *, tables: Mapping[str, pa.Table] | None = None, limit: int = MAX_ROWS
+    ) -> SelectResult:
+        """Run one SELECT, in DuckDB's dialect, over the columns that the catalog's tables list.
+
+        It may also name `tables`. Rows past `limit` are counted and cut. See docs/sql.md.
+        """
+        from greenbook.metrics.select.statement import (
+            run_select,
+        )  # SQLGlot's optimizer is slow to load
+
+        self.specs.follow_manifest()
+        known = Tables(self.specs, self.connections, tables or {})
+        today = self._today or self.calendar.today()
+        return run_select(sql, known, today, self.calendar.time_zone, limit)
+
+    def table_columns(self) -> dict[str, dict[str, ColumnKind]]:
+        """What `select` may read. A table that cannot be opened is left out."""
+        found, tables = {}, Tables(self.specs, self.connections, {})
+        for spec in self.specs.tables.values():
+            try:
+                found[spec.name] = dict(tables.get(spec.name).columns) if spec.columns else {}
+            except CancelledError:
+                raise
+            except GreenbookError:
+                continue
+        return {name: columns for name, columns in found.items() if columns}
+
+    def rows(self, query: Query, limit: int = 1000) -> SelectResult:
+        """The listed columns of the rows that the query's first metric counts."""
+        from greenbook.metrics.select.rows import rows_behind
+
+        return rows_behind(
+            self.run(query).query, self.specs, self.connections, self.calendar, limit
         )
 
     def dimension(self, text: str | Dimension, metrics: Names = ()) -> Dimension:

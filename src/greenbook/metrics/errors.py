@@ -47,6 +47,10 @@ class DataError(GreenbookError):
     """A database or a file could not give the answer."""
 
 
+class StatementError(DataError):
+    """The database is there, but it refuses the statement or fails on it."""
+
+
 class UnknownNameError(QueryError):
     def __init__(self, kind: str, name: str, known: Iterable[str]) -> None:
         self.kind, self.name = kind, name

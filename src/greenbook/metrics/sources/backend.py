@@ -80,6 +80,12 @@ class Backend(Protocol):
     def run(self, query: exp.Query) -> pa.Table:
         """KeyboardInterrupt, a `Cancellation` or the timeout stops the query in the database."""
 
+    def run_limited(self, query: exp.Query, tables: Mapping[str, pa.Table]) -> pa.Table:
+        """`run` in bounded memory. A query at fault raises `StatementError`.
+
+        Only DuckDB takes `tables`, which the query may name.
+        """
+
     def cancel(self) -> None:
         """Stop whatever is running, from another thread."""
 

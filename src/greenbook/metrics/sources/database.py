@@ -14,6 +14,7 @@ from sqlglot import exp
 from greenbook.metrics.errors import DataError, suggestion
 from greenbook.metrics.sources.backend import ColumnKind, Keys
 from greenbook.metrics.sources.cancellation import RunningQueries
+from greenbook.metrics.sources.limited import check_result_size
 from greenbook.metrics.specs.model import Source
 
 COLUMN_CACHE_SECONDS = 5.0
@@ -57,6 +58,11 @@ class Database(ABC):
 
     def run(self, query: exp.Query) -> pa.Table:
         return self.run_sql(query.sql(dialect=self.dialect, comments=False))
+
+    def run_limited(self, query: exp.Query, tables: Mapping[str, pa.Table]) -> pa.Table:
+        table = self.run(query)
+        check_result_size(table.nbytes)
+        return table
 
     def run_sql(self, sql: str) -> pa.Table:
         try:

@@ -18,6 +18,7 @@ from greenbook.metrics.errors import DataError
 from greenbook.metrics.sources.backend import ColumnKind, ForeignKey, Keys, spelt_as
 from greenbook.metrics.sources.database import ColumnType, Database, Pool, first_line
 from greenbook.metrics.sources.interrupts import interruptible
+from greenbook.metrics.sources.limited import fetch_limited, limit_memory
 from greenbook.metrics.specs.model import Source
 
 _KINDS = {
@@ -51,8 +52,9 @@ _KEYS = """
 class DuckDBBackend(Database):
     dialect = "duckdb"
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, is_limited: bool = False) -> None:
         super().__init__()
+        self._limited = None if is_limited else DuckDBBackend(path, is_limited=True)
         self.path = path
         self.name = path.name
         """How `tables` names the file."""
@@ -95,12 +97,22 @@ class DuckDBBackend(Database):
     def tables(self) -> list[Source]:
         return [Source("duckdb", self.name, name) for name in self._names()]
 
+    def run_limited(self, query: exp.Query, tables: Mapping[str, pa.Table]) -> pa.Table:
+        assert self._limited
+        try:
+            with self._queries.track(self.timeout) as stop, self._limited._cursor() as cursor:
+                return fetch_limited(cursor, query.sql(self.dialect), tables, stop)
+        except duckdb.Error as error:
+            raise DataError(f"{self.name} could not answer: {first_line(error)}") from error
+
     def close(self) -> None:
         self.cancel()
         self._release()
 
     def _release(self) -> None:
         with self._lock:
+            if self._limited:
+                self._limited.close()
             self._pool.drain()
             self._resources.close()
             self._instance = self._nodes = None
@@ -169,6 +181,8 @@ class DuckDBBackend(Database):
                 }
             )
             resources.callback(instance.close)
+            if not self._limited:  # so this is the one for ad hoc statements
+                limit_memory(instance)
             path = _literal(str(self.path))
             try:
                 instance.execute(f"ATTACH {path} AS {self._catalog} (TYPE duckdb, READ_ONLY)")

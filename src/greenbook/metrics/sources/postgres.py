@@ -1,17 +1,19 @@
 """A Postgres server. Every query has a read-only transaction of its own, which is rolled back."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import closing
+from typing import Any, cast
 
 import pyarrow as pa
 from sqlglot import exp
 
 from greenbook.core.errors import InputError, MissingExtraError
-from greenbook.metrics.errors import DataError
+from greenbook.metrics.errors import DataError, StatementError
 from greenbook.metrics.sources.backend import ColumnKind, ForeignKey, Keys
 from greenbook.metrics.sources.cancellation import CancelledError
 from greenbook.metrics.sources.database import ColumnType, Database, Pool, first_line
 from greenbook.metrics.sources.interrupts import interruptible
+from greenbook.metrics.sources.limited import check_result_size
 from greenbook.metrics.sources.postgres_casts import PostgresColumn, with_casts, with_declared_types
 from greenbook.metrics.specs.model import Source
 
@@ -132,6 +134,10 @@ class PostgresBackend(Database):
     def run(self, query: exp.Query) -> pa.Table:
         return super().run(with_declared_types(query))
 
+    def run_limited(self, query: exp.Query, tables: Mapping[str, pa.Table]) -> pa.Table:
+        sql = with_declared_types(query).sql(self.dialect, comments=False)
+        return _table(*self._rows(sql, is_limited=True))
+
     def tables(self) -> list[Source]:
         return [Source("postgres", *row) for row in self._rows(_TABLES)[1]]
 
@@ -161,15 +167,15 @@ class PostgresBackend(Database):
         return columns
 
     def _fetch(self, sql: str) -> pa.Table:
-        columns, rows = self._rows(sql)
-        arrays = [
-            _array([row[index] for row in rows], column.type_code)
-            for index, column in enumerate(columns)
-        ]
-        return pa.Table.from_arrays(arrays, [column.name for column in columns])
+        return _table(*self._rows(sql))
 
     def _rows(
-        self, sql: str, values: Sequence[str] | None = None, *, may_retry: bool = True
+        self,
+        sql: str,
+        values: Sequence[str] | None = None,
+        *,
+        may_retry: bool = True,
+        is_limited: bool = False,
     ) -> tuple[list[psycopg.Column], list[tuple[Any, ...]]]:
         has_begun = False
 
@@ -177,8 +183,11 @@ class PostgresBackend(Database):
             nonlocal has_begun
             connection.execute(_BEGIN)
             has_begun = True
-            cursor = connection.execute(sql, values)
-            found = cursor.description or [], cursor.fetchall()
+            if is_limited:
+                found = _streamed(connection, sql)
+            else:
+                cursor = connection.execute(sql, values)
+                found = cursor.description or [], cursor.fetchall()
             connection.execute("ROLLBACK")
             return found
 
@@ -189,9 +198,12 @@ class PostgresBackend(Database):
             if isinstance(error, psycopg.errors.QueryCanceled) and "timeout" not in str(error):
                 raise CancelledError from None
             if has_begun or not may_retry:
-                raise DataError(f"Postgres could not answer: {first_line(error)}") from error
+                is_lost = not error.sqlstate or error.sqlstate.startswith(("08", "57P"))
+                raise (DataError if is_lost else StatementError)(
+                    f"Postgres could not answer: {first_line(error)}"
+                ) from error
         self._pool.drain()  # the server dropped this idle connection, and probably the others
-        return self._rows(sql, values, may_retry=False)
+        return self._rows(sql, values, may_retry=False, is_limited=is_limited)
 
     def _connect(self) -> Connection:
         try:
@@ -206,6 +218,30 @@ class PostgresBackend(Database):
             f"Cannot connect to Postgres: {reason}. Check that the server is running, and the "
             "connection's settings."
         )
+
+
+def _streamed(
+    connection: Connection, sql: str
+) -> tuple[list[psycopg.Column], list[tuple[Any, ...]]]:
+    """Read a row at a time, so that too large a result is refused before it has all come."""
+    cursor, rows, size = connection.cursor(), [], 0
+    columns: list[psycopg.Column] | None = None
+    with closing(cast("Generator[tuple[Any, ...]]", cursor.stream(sql))) as stream:
+        for row in stream:
+            columns = columns or cursor.description
+            rows.append(row)
+            size += sum(len(value) if isinstance(value, str | bytes) else 8 for value in row)
+            check_result_size(size)
+    empty = f"SELECT * FROM ({sql}) AS _rows LIMIT 0"
+    return columns or connection.execute(empty).description or [], rows
+
+
+def _table(columns: list[psycopg.Column], rows: list[tuple[Any, ...]]) -> pa.Table:
+    arrays = [
+        _array([row[index] for row in rows], column.type_code)
+        for index, column in enumerate(columns)
+    ]
+    return pa.Table.from_arrays(arrays, [column.name for column in columns])
 
 
 def _array(values: list[Any], oid: int) -> pa.Array:

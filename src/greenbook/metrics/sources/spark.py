@@ -11,7 +11,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from greenbook.core.errors import GreenbookError, MissingExtraError
-from greenbook.metrics.errors import DataError
+from greenbook.metrics.errors import DataError, StatementError
 from greenbook.metrics.sources.backend import ColumnKind
 from greenbook.metrics.sources.database import ColumnType, Database, first_line
 from greenbook.metrics.sources.interrupts import interruptible
@@ -28,6 +28,7 @@ _KINDS = {
     "timestamp": ColumnKind.INSTANT,
 }
 _ABSENT = ("TABLE_OR_VIEW_NOT_FOUND", "SCHEMA_NOT_FOUND")
+_SQL_STATE = re.compile(r"SQLSTATE: (0A|2[12]|42)")  # unsupported, bad data or a bad statement
 
 T = TypeVar("T")
 
@@ -101,11 +102,13 @@ class SparkBackend(Database):
             raise MissingExtraError("A Spark source", "spark") from error
         except Exception as error:  # py4j's, gRPC's and Spark's own have no common base
             reason = first_line(getattr(error, "java_exception", None) or error)
+            details = str(error)
         secrets = [value for key, value in self._config.items() if SECRET.search(key)]
         secrets += re.findall(r"token=([^;]+)", self._remote or "")
         for secret in filter(None, secrets):
             reason = reason.replace(secret, "***")
-        raise DataError(f"Spark could not answer: {reason}")
+        kind = StatementError if _SQL_STATE.search(details) else DataError
+        raise kind(f"Spark could not answer: {reason}")
 
     def _call_interruptibly(self, work: Callable[[Any], T]) -> T:
         tag = uuid4().hex

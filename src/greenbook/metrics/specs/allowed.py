@@ -15,10 +15,15 @@ _SCALARS = """
     octet_length ord prefix printf regexp_escape regexp_split_to_array right_grapheme round_even
     roundbankers signbit strip_accents strlen suffix time_bucket timezone to_days to_hours
     to_minutes to_months to_seconds to_weeks to_years trunc try_strptime weekday weekofyear xor
-    yearweek
+    yearweek damerau_levenshtein days_in_month format_bytes get_current_timestamp list_extract
+    list_first list_last list_median list_reverse nanosecond to_quarters transaction_timestamp
+    url_decode url_encode
 """
 SCALARS = frozenset(_SCALARS.split())
-AGGREGATES = frozenset({"entropy", "geomean", "kurtosis_pop", "mad", "product", "sem"})
+AGGREGATES = frozenset(
+    {"entropy", "geomean", "geometric_mean", "kurtosis_pop", "mad", "product", "sem"}
+    | {"wavg", "weighted_avg"}
+)
 RENAMED: dict[str, type[exp.Func]] = {
     **dict.fromkeys(("mean", "favg"), exp.Avg),
     **dict.fromkeys(("fsum", "kahan_sum", "sumkahan"), exp.Sum),

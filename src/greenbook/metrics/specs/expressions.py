@@ -105,7 +105,7 @@ def _parse(text: str) -> exp.Expr:
         if depth > MAX_DEPTH:
             raise _too_deep(text)
         if what := describe_if_forbidden(node):
-            raise _error(text, f"has {what}, which is not allowed{_hint(node)}")
+            raise _error(text, f"has {what}, which is not allowed{function_hint(node)}")
         node.comments = None
         if isinstance(node, exp.Anonymous):
             node = with_aggregates_recognised(node, text)
@@ -157,7 +157,7 @@ def _recognised(call: exp.Anonymous, text: str) -> exp.Expr:
     return kind(this=name, expressions=call.expressions)
 
 
-def _hint(node: exp.Expr) -> str:
+def function_hint(node: exp.Expr) -> str:
     if not isinstance(node, exp.Anonymous):
         return ""
     known = [*(name.lower() for name in _DUCKDB.parser_class.FUNCTIONS), *SCALARS, *AGGREGATES]

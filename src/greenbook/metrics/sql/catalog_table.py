@@ -1,6 +1,6 @@
 """A `table` spec as a table that can be queried: a source, or a SELECT over other tables."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from weakref import WeakKeyDictionary
 
 import pyarrow as pa
@@ -12,7 +12,7 @@ from greenbook.metrics.sources.backend import Backend, ColumnKind
 from greenbook.metrics.sources.connections import ConnectionManager
 from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.specs.model import TableSpec
-from greenbook.metrics.specs.select import parse_select, tables_in
+from greenbook.metrics.specs.select import names_cte, parse_select, tables_in
 from greenbook.metrics.sql.portable import portable
 from greenbook.metrics.sql.table import SourceTable
 
@@ -68,7 +68,7 @@ class SelectTable(SourceTable):
         except GreenbookError as error:
             raise spec.origin.error("sql", f"The table '{spec.name}' fails. {error}") from error
         self._floats = {each.name for each in empty.schema if pa.types.is_floating(each.type)}
-        kinds = {each.name: _kind(each.type) for each in empty.schema}
+        kinds = {each.name: arrow_kind(each.type) for each in empty.schema}
         self._describe(f"The table '{spec.name}'", backend, kinds)
 
     @property
@@ -92,25 +92,44 @@ class SelectTable(SourceTable):
         has_star = has_star or any(join.method for join in tree.find_all(exp.Join))  # NATURAL
         kinds = {n.lower(): k for t in self._inputs.values() for n, k in t.columns.items()}
         portable(tree, dialect, lambda n: kinds.get(n.name) if isinstance(n, exp.Column) else None)
-        for cte in tree.find_all(exp.CTE):
-            cte.args["alias"].set("this", exp.to_identifier(f"_with_{cte.alias}", quoted=True))
-        for node in list(tree.find_all(exp.Table)):
-            alias = exp.to_identifier(node.alias_or_name, quoted=True)
-            if not (table := self._inputs.get(node.name)):
-                # This names a CTE. The prefix keeps that name from ever reaching a real table.
-                node.replace(exp.table_(f"_with_{node.name}", quoted=True, alias=alias))
-                continue
+
+        def rows_of(node: exp.Table) -> exp.Select:
+            table = self._inputs[node.name]
             used = [
-                table.column(name).as_(name.lower(), quoted=True)
+                name
                 for name in table.columns
                 if name.lower() in names or (has_star and name not in table.problems)
             ]
-            rows = exp.select(*used or [exp.Literal.number(1).as_("_one")]).from_(table.node())
-            node.replace(rows.subquery(alias))
-        return tree
+            return projection(table, used)
+
+        return with_tables(tree, rows_of)
 
 
-def _kind(kind: pa.DataType) -> ColumnKind:
+def projection(table: SourceTable, columns: Iterable[str]) -> exp.Select:
+    """Only these columns of a table, named in lower case."""
+    values = [table.column(name).as_(name.lower(), quoted=True) for name in columns]
+    return exp.select(*values or [exp.Literal.number(1).as_("_one")]).from_(table.node())
+
+
+def with_tables(tree: exp.Query, rows_of: Callable[[exp.Table], exp.Select]) -> exp.Query:
+    """Put a SELECT in the place of each table, so that nothing else in a database has a name."""
+    references = [(node, names_cte(node)) for node in tree.find_all(exp.Table)]
+    # The prefix keeps a CTE from hiding a real table, and its name from ever reaching one.
+    for cte in tree.find_all(exp.CTE):
+        cte.args["alias"].set("this", exp.to_identifier(f"_with_{cte.alias}", quoted=True))
+    for node, is_cte in references:
+        alias = node.args.get("alias") or exp.TableAlias(this=node.this.copy())
+        if is_cte:
+            node.set("this", exp.to_identifier(f"_with_{node.name}", quoted=True))
+            node.set("alias", alias)
+        else:
+            node.replace(
+                exp.Subquery(this=rows_of(node), alias=alias, joins=node.args.get("joins"))
+            )
+    return tree
+
+
+def arrow_kind(kind: pa.DataType) -> ColumnKind:
     if pa.types.is_timestamp(kind):
         return ColumnKind.INSTANT if kind.tz else ColumnKind.TIMESTAMP
     tests = {

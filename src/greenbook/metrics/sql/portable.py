@@ -48,7 +48,7 @@ def as_double(value: exp.Expr) -> exp.Expr:
 
 def divided(top: exp.Expr, bottom: exp.Expr) -> exp.Expr:
     """True division of the whole of each side. A zero divisor gives NULL."""
-    return exp.Div(this=as_double(top), expression=_not_zero(bottom), typed=True, safe=False)
+    return exp.Div(this=as_double(top), expression=not_zero(bottom), typed=True, safe=False)
 
 
 def zone_literal(name: str) -> exp.Literal:
@@ -60,7 +60,7 @@ def _rewritten(node: exp.Expr, dialect: str, kind_of: KindOf) -> exp.Expr:
         case exp.Div() if not isinstance(node.left.unnest(), exp.Interval):
             return divided(node.left, node.right)
         case exp.Mod():
-            return exp.Mod(this=node.left, expression=_not_zero(node.right))
+            return exp.Mod(this=node.left, expression=not_zero(node.right))
         case exp.IntDiv():
             return _whole_part(divided(node.left, node.right))
         case exp.CountIf():
@@ -113,7 +113,7 @@ def _percentile(value: exp.Expr, share: exp.Expr, dialect: str) -> exp.Expr:
     return exp.WithinGroup(this=exp.PercentileCont(this=share), expression=order)
 
 
-def _not_zero(value: exp.Expr) -> exp.Expr:
+def not_zero(value: exp.Expr) -> exp.Expr:
     if value.is_number and float(value.to_py()) != 0:
         return value
     return exp.Nullif(this=value, expression=exp.Literal.number(0))

@@ -33,6 +33,7 @@ from greenbook.metrics.sources.files.session import (
 from greenbook.metrics.sources.files.view import REFUSED, FileColumn, FilePart, View, merged_columns
 from greenbook.metrics.sources.files.zones import moves_rows
 from greenbook.metrics.sources.interrupts import holding, interruptible, interrupting
+from greenbook.metrics.sources.limited import fetch_limited, limit_memory
 from greenbook.metrics.sources.sqlite.file import SQLiteFile
 from greenbook.metrics.specs.model import Source
 from greenbook.text.printable import printable
@@ -59,7 +60,7 @@ class FileBackend:
         self._floats: dict[Source, tuple[Hashable, frozenset[str]]] = {}
         self._notes_shown: set[str] = set()
         self._queries = RunningQueries()
-        self._database: Connection | None = None
+        self._databases: dict[bool, Connection] = {}  # by whether its memory is limited
         self._temporary: Path | None = None
 
     def attach(self, name: str, file: SQLiteFile) -> None:
@@ -109,13 +110,13 @@ class FileBackend:
         return found
 
     def run(self, query: exp.Query) -> pa.Table:
-        if not isinstance(query, exp.Query):
-            raise DataError("Files are read-only: only a query can run on them.")
-        used, sql = {table.name for table in query.find_all(exp.Table)}, query.sql(self.dialect)
-        with self._lock:
-            sources = [source for source, name in self._names.items() if name in used]
-        with self._cursor(sources) as (cursor, stop):
+        with self._cursor(self._sources_of(query)) as (cursor, stop):
+            sql = query.sql(self.dialect)
             return interruptible(lambda: cursor.sql(sql).to_arrow_table(), cursor.interrupt, stop)
+
+    def run_limited(self, query: exp.Query, tables: Mapping[str, pa.Table]) -> pa.Table:
+        with self._cursor(self._sources_of(query), is_limited=True) as (cursor, stop):
+            return fetch_limited(cursor, query.sql(self.dialect), tables, stop)
 
     def cancel(self) -> None:
         self._queries.cancel()
@@ -123,12 +124,19 @@ class FileBackend:
     def close(self) -> None:
         self.cancel()
         with self._lock:
-            if self._database:
-                self._database.close()
+            while self._databases:
+                self._databases.popitem()[1].close()
             if self._temporary:
                 shutil.rmtree(self._temporary, ignore_errors=True)
-            self._database = self._temporary = None
+            self._temporary = None
             self._views.clear()
+
+    def _sources_of(self, query: exp.Query) -> list[Source]:
+        if not isinstance(query, exp.Query):
+            raise DataError("Files are read-only: only a query can run on them.")
+        used = {table.name for table in query.find_all(exp.Table)}
+        with self._lock:
+            return [source for source, name in self._names.items() if name in used]
 
     def _name(self, source: Source) -> str:
         with self._lock:
@@ -153,7 +161,9 @@ class FileBackend:
         return self._sqlite[source.place].timeout if source.kind == "sqlite" else self._timeout
 
     @contextmanager
-    def _cursor(self, sources: list[Source]) -> Iterator[tuple[Connection, StopCondition]]:
+    def _cursor(
+        self, sources: list[Source], *, is_limited: bool = False
+    ) -> Iterator[tuple[Connection, StopCondition]]:
         """Open a cursor on the sources' current data. The shortest of their timeouts applies."""
         for source in sources:
             self._view(source)
@@ -161,8 +171,9 @@ class FileBackend:
         try:
             with self._queries.track(min(filter(None, timeouts), default=None)) as stop:
                 with self._lock:
-                    self._database = self._database or self._locked_database()
-                    cursor = self._database.cursor()
+                    if is_limited not in self._databases:
+                        self._databases[is_limited] = self._locked_database(is_limited=is_limited)
+                    cursor = self._databases[is_limited].cursor()
                 with cursor, stopping_on_ctrl_c(cursor):
                     yield cursor, stop
         except duckdb.Error as error:
@@ -193,7 +204,7 @@ class FileBackend:
             view = View(versions, parts, merged_columns(parts))
             with self._lock:
                 self._views[source] = view
-                self._database = None  # queries that are running keep the old one alive
+                self._databases.clear()  # queries that are running keep the old ones alive
                 notes = dict.fromkeys(note for part in parts for note in part.notes)
                 new_notes = [note for note in notes if note not in self._notes_shown]
                 self._notes_shown.update(new_notes)
@@ -247,12 +258,14 @@ class FileBackend:
 
             return convert(path, source.table, scratch, connection)
 
-    def _locked_database(self) -> Connection:
+    def _locked_database(self, *, is_limited: bool) -> Connection:
         """Open a database that can read only the known files.
 
         DuckDB cannot widen that list later, so a new or changed source needs a new database.
         """
         database = connect(Path(tempfile.mkdtemp(dir=self._folder())))
+        if is_limited:
+            limit_memory(database)
         views = {source: view for source, view in self._views.items() if _files_exist(view)}
         for source, view in views.items():
             try:

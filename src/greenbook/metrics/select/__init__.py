@@ -1,0 +1,1 @@
+"""Ad hoc SQL: one checked SELECT over the columns that a catalog lists."""

@@ -1,0 +1,80 @@
+"""From the text of a statement to its result."""
+
+import re
+from datetime import date
+
+import pyarrow as pa
+from sqlglot import exp
+
+from greenbook.metrics.errors import QueryError, StatementError
+from greenbook.metrics.select.description import describe
+from greenbook.metrics.select.expansion import (
+    expand_metrics,
+    is_metric_call,
+    mark_metrics,
+    metric_of,
+)
+from greenbook.metrics.select.limits import check_text_growth, within_limits
+from greenbook.metrics.select.names import resolved
+from greenbook.metrics.select.result import SelectResult, first_rows
+from greenbook.metrics.select.runner import Runner
+from greenbook.metrics.select.tables import Tables
+from greenbook.metrics.select.times import localize
+from greenbook.metrics.specs.select import named_tables, read_select
+from greenbook.text.printable import one_line
+
+_QUOTED = re.compile(r"""(['"])(.*?)\1""", re.DOTALL)
+
+
+def run_select(text: str, tables: Tables, today: date, zone: str, limit: int) -> SelectResult:
+    try:
+        return _run(text, tables, today, zone, limit)
+    except RecursionError:
+        raise QueryError("The statement is nested too deeply. Simplify it.") from None
+
+
+def _run(text: str, tables: Tables, today: date, zone: str, limit: int) -> SelectResult:
+    specs, runner, ran = tables.specs, Runner(tables), list[str]()
+    written = read_select(text, "The statement", _is_allowed_ad_hoc)
+    check_text_growth(written)
+    mark_metrics(written, specs)
+    tree, names = resolved(written, tables)
+    outputs = zip(names, (metric_of(each, specs) for each in tree.selects), strict=True)
+    formats = {name: spec.format for name, spec in outputs if spec and spec.format}
+    used = [each.meta["metric"] for each in written.dfs() if "metric" in each.meta]
+
+    def run(query: exp.Query) -> pa.Table:
+        table = runner.run(query)
+        ran.append(runner.last_sql)
+        return table
+
+    with within_limits():
+        try:
+            expand_metrics(tree, tables)
+            localize(tree, today, zone)
+            # `tree` is resolved and has no METRIC. `runner.run` takes any query of its parts.
+            table, count = first_rows(tree, limit, run)
+        except StatementError as error:
+            raise QueryError(_without_values(str(error), f"{text} {tree.sql()}")) from None
+    if len(names) == table.num_columns and not tree.is_star:
+        table = table.rename_columns(names)
+    read = tuple(dict.fromkeys(tables.get(node.name).name for node in named_tables(tree)))
+    metrics = tuple(dict.fromkeys(used))
+    return SelectResult(table, text, ran[0], describe(written, read), count, read, metrics, formats)
+
+
+def _is_allowed_ad_hoc(node: exp.Expr) -> bool:
+    """These could not be in a table's `sql`, which must end, and give the same rows each time."""
+    return isinstance(node, exp.With | exp.Rand) or is_metric_call(node)
+
+
+def _without_values(message: str, statement: str) -> str:
+    """A database may quote a value from a row or a column that a table's own `sql` leaves out."""
+    if message.startswith(("Binder Error", "Parser Error", "Catalog Error")):  # no row was read
+        return one_line(message, 400)
+    for match in _QUOTED.finditer(message):
+        if match[2].lower() not in statement.lower():
+            message = f"{message[: match.start()]}a value{message[message.rfind(match[1]) + 1 :]}"
+            break
+    hint = ". TRY_CAST gives NULL for such values." if message.startswith("Conversion") else ""
+    return one_line(message, 400) + hint
