@@ -1,15 +1,15 @@
 """The sets of questions, each with its catalog and a database for its own SQL."""
 
-import json
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
 import duckdb
-import yaml
 from pyarrow import parquet
 
 from benchmarks.questions.gyms import write_tables
+from greenbook import ConnectionManager, QueryBot, SpecCache
+from greenbook.bots.query.testing import Question, ask_all, read_questions
 from tests.support.flights import flight_tables
 
 HERE = Path(__file__).parent
@@ -17,23 +17,19 @@ HOTEL = HERE.parents[1] / "examples" / "hotel"
 
 
 @dataclass(frozen=True)
-class Question:
-    ask: str
-    sql: str | None = None  # gives labels and then a number. None: it must be refused
-    after: str | None = None  # the question that this one follows up
-    column: str = "metric_value"  # of the result, which the number is compared with
-    free: bool = False  # worded so that only a model is expected to read it
-    at_least: bool = False  # a result with further rows is right too
-    values: list[float] | None = None  # the answer's numbers, where a set gives them
-
-
-@dataclass(frozen=True)
 class QuestionSet:
     name: str
     catalog: Path
-    database: duckdb.DuckDBPyConnection | None
+    database: duckdb.DuckDBPyConnection
     today: date
     questions: list[Question]
+
+    def ask(self, model, *, direct=True):
+        """The true SQL runs on a database of its own, so it shares no fault with the engine."""
+        specs = SpecCache.from_folder(self.catalog)
+        with ConnectionManager.for_catalog(self.catalog) as connections:
+            bot = QueryBot(model, specs, connections, direct=direct, today=self.today, ibis=False)
+            return ask_all(bot, self.questions, lambda sql: self.database.execute(sql).fetchall())
 
 
 def hotel():
@@ -66,15 +62,6 @@ def gyms(folder):
     return _read("gyms", folder, database)
 
 
-def from_folder(folder):
-    """A catalog with a questions.json, whose entries have `question`, `sql` and `values`."""
-    written = json.loads((folder / "questions.json").read_text(encoding="utf-8"))
-    entries = written["questions"] if isinstance(written, dict) else written
-    questions = [Question(each["question"], each["sql"], values=each["values"]) for each in entries]
-    return QuestionSet(folder.name, folder, None, date.today(), questions)
-
-
 def _read(name, catalog, database):
-    written = yaml.safe_load((HERE / f"{name}.yaml").read_text(encoding="utf-8"))
-    questions = [Question(**each) for each in written["questions"]]
-    return QuestionSet(name, catalog, database, written["today"], questions)
+    written = read_questions(HERE / f"{name}.yaml")
+    return QuestionSet(name, catalog, database, written.today, written.questions)

@@ -2,11 +2,19 @@
 
 import click
 
-from greenbook.cli.metrics import catalog, chat, compute
+from greenbook.cli.metrics import catalog, chat, compute, test
 
 
 @click.group(
-    commands=[catalog.init, catalog.list_, catalog.check, compute.compute, chat.ask, chat.define]
+    commands=[
+        catalog.init,
+        catalog.list_,
+        catalog.check,
+        compute.compute,
+        chat.ask,
+        chat.define,
+        test.test,
+    ]
 )
 def metrics() -> None:
     """Define a number once in YAML, and compute it from files or databases."""
