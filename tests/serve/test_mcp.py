@@ -149,3 +149,18 @@ def test_stdout_carries_the_protocol_alone(greenbook, provider, ending):
         "chats", "--logbook", greenbook.home / "serve.db", "show", f"mcp-{answer['chat']}"
     )
     assert "interrupted" in shown.stdout.lower()
+
+
+@pytest.mark.slow
+def test_sql_is_offered_with_a_flag(greenbook):
+    (greenbook.cwd / "pay.csv").write_text("name,amount\nAda,10.5\nBo,20\n")
+
+    async def story(tools, call):
+        assert tools["run_sql"].annotations.read_only_hint
+        assert (await call("list_tables"))["tables"] == ["pay(name text, amount number)"]
+        table = await call("run_sql", sql="SELECT * FROM pay ORDER BY 1", limit=1)
+        assert (table["rows"], table["row_count"]) == ([["Ada", 10.5]], 2)
+        assert table["used"].startswith("Ad hoc:")
+        assert "one SELECT" in await call("run_sql", sql="DELETE FROM pay")
+
+    talk(on_stdio(greenbook, "--data", "pay.csv", "--allow-sql"), story)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from greenbook.agent import BotResponse, ResultStore, TabularEntry
-from greenbook.core.result_view import QUERY_FACTS, ResultView
+from greenbook.core.result_view import AD_HOC_FACTS, QUERY_FACTS, ResultView
 
 
 def answer_table(
@@ -12,17 +12,20 @@ def answer_table(
     """Any bot's answer comes with a table if its payload has a `primary_result_id`."""
     result_id = getattr(response.payload, "primary_result_id", None) or ""
     entry = store.get(result_id) if result_id in store else None
-    if not isinstance(entry, TabularEntry) or entry.arrow.num_rows < 2:
+    if not isinstance(entry, TabularEntry):
         return None
-    return view(entry, max_rows)
+    is_a_record = (
+        AD_HOC_FACTS in (entry.arrow.schema.metadata or {}) and entry.arrow.num_columns > 1
+    )
+    return view(entry, max_rows) if entry.arrow.num_rows > (not is_a_record) else None
 
 
 def view(entry: TabularEntry, max_rows: int) -> ResultView:
-    if QUERY_FACTS in (entry.arrow.schema.metadata or {}):
-        from greenbook.data.result import QueryResult
+    if {QUERY_FACTS, AD_HOC_FACTS} & set(entry.arrow.schema.metadata or {}):
+        from greenbook.data.result import stored_result
         from greenbook.data.view import view_of
 
-        if result := QueryResult.of(entry):
+        if result := stored_result(entry):
             return view_of(result, max_rows)
     table = entry.arrow.slice(0, max_rows)
     columns = (

@@ -35,6 +35,7 @@ _positive = click.IntRange(min=1)
 @click.option("--token", metavar="T", help="Require this bearer token. Or GREENBOOK_SERVE_TOKEN.")
 @click.option("--allow-host", multiple=True, metavar="NAME", help="Also answer to this host name.")
 @click.option("--allow-origin", multiple=True, metavar="URL", help="Let this site's pages in.")
+@click.option("--allow-sql", is_flag=True, help="Let clients read the catalog's listed columns.")
 @click.option("--max-turns", type=_positive, metavar="N", help="Turns at once. Default: 128.")
 @click.option("--logbook", metavar="FILE", help="Where chats are kept. Default: serve.db.")
 @click.option("--no-save", is_flag=True, help="Keep chats only until the server stops.")
@@ -68,6 +69,7 @@ def serve(**flags: Any) -> None:
             allowed_hosts=flags["allow_host"],
             allowed_origins=flags["allow_origin"],
             max_turns=flags["max_turns"] or service.MAX_TURNS,
+            allow_sql=flags["allow_sql"],
         )
         status = process.serve(setup, settings)
     sys.stderr.flush()

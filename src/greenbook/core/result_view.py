@@ -33,3 +33,4 @@ class ResultView:
 
 
 QUERY_FACTS = b"greenbook.query"  # the key under which a stored table's metadata holds its `Facts`
+AD_HOC_FACTS = b"greenbook.ad_hoc"  # or its `AdHocFacts`

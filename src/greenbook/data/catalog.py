@@ -1,6 +1,6 @@
 """The specs, with cached facts from the data, such as each field's values."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
@@ -8,6 +8,7 @@ from math import inf
 from time import monotonic
 
 from greenbook.core.errors import GreenbookError
+from greenbook.core.host import may_read_rows
 from greenbook.data.english.days import Window, resolve_days
 from greenbook.data.values import Values
 from greenbook.metrics import (
@@ -42,17 +43,18 @@ class Catalog:
     def __init__(
         self, specs: SpecCache, connections: ConnectionManager, today: date | None = None
     ) -> None:
-        self.specs, self._connections, self._today = specs, connections, today
+        self.specs, self.connections, self._today = specs, connections, today
         self._version = specs.version
         self._reads: dict[tuple[str, frozenset[str]], _CachedValues] = {}
         self._dimensions: dict[tuple[str, ...], tuple[float, list[Dimension]]] = {}
         self._kinds: dict[str, MetricKind] = {}
+        self._tables: tuple[float, Mapping[str, Mapping[str, str]]] = -inf, {}
         self._days: dict[object, tuple[float, tuple[date, date] | None]] = {}
 
     @property
     def engine(self) -> MetricCompute:
         """Made anew each time, so that it follows changes to the specs and their settings."""
-        return MetricCompute(self.specs, self._connections, today=self._today)
+        return MetricCompute(self.specs, self.connections, today=self._today)
 
     @property
     def today(self) -> date:
@@ -132,6 +134,15 @@ class Catalog:
             return known
         return self.values([field], metric, MAX_VALUES, began, large_since=began).get(field)
 
+    def table_columns(self) -> Mapping[str, Mapping[str, str]]:
+        """What ad hoc SQL may read, with each column's kind."""
+        if not may_read_rows.get():
+            return {}
+        self._clear_if_specs_changed()
+        if self._tables[0] < monotonic() - _CACHE_SECONDS:
+            self._tables = monotonic(), self.engine.table_columns()
+        return self._tables[1]
+
     def days_covered(self, metric: str) -> tuple[date, date] | None:
         """The first and last day with a row."""
         self._clear_if_specs_changed()
@@ -152,3 +163,4 @@ class Catalog:
         if self._version != self.specs.version:
             self._version = self.specs.version
             self._reads, self._dimensions, self._kinds, self._days = {}, {}, {}, {}
+            self._tables = -inf, {}

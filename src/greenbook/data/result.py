@@ -13,6 +13,7 @@ from pydantic_ai.messages import ModelMessage, ToolReturnPart
 from greenbook.agent import ResultStore, TabularEntry, result_id_in
 from greenbook.core.errors import InputError
 from greenbook.core.result_view import QUERY_FACTS
+from greenbook.data.ad_hoc import AdHocResult
 from greenbook.data.request import QueryRequest
 from greenbook.metrics import (
     DIMENSION_PREFIX,
@@ -22,7 +23,7 @@ from greenbook.metrics import (
     with_dimension_columns,
 )
 
-QUERY_TOOL = "query_metrics"
+QUERY_TOOL, SQL_TOOL = "query_metrics", "run_sql"
 # A stored table has the released columns only. Its dimensions' columns are in its metadata.
 _DIMENSIONS = b"greenbook.dimensions"
 _OWN_COLUMNS = (DIMENSION_PREFIX, KEY_PREFIX)
@@ -152,6 +153,17 @@ class QueryResult:
         ]
 
 
+Result = QueryResult | AdHocResult
+
+
+def stored_result(entry: object) -> Result | None:
+    return QueryResult.of(entry) or AdHocResult.of(entry)
+
+
+def metrics_of(result: Result) -> list[str]:
+    return result.facts.metrics if isinstance(result, AdHocResult) else result.facts.request.metrics
+
+
 def released_columns(table: pa.Table) -> pa.Table:
     """The table without its dimension and key columns, as release 0.1.0 laid it out."""
     return table.select([name for name in table.column_names if not name.startswith(_OWN_COLUMNS)])
@@ -172,19 +184,19 @@ def for_storing(table: pa.Table, facts: Facts) -> pa.Table:
 
 
 def results_in(
-    messages: Iterable[ModelMessage], store: ResultStore, read: dict[str, QueryResult] | None = None
-) -> Iterator[QueryResult]:
+    messages: Iterable[ModelMessage], store: ResultStore, read: dict[str, Result] | None = None
+) -> Iterator[Result]:
     """The results of the query calls in the messages.
 
     `read` is a cache by result id, since a large result is slow to read.
     """
     read = {} if read is None else read
     for part in (part for message in messages for part in message.parts):
-        if isinstance(part, ToolReturnPart) and part.tool_name == QUERY_TOOL:
+        if isinstance(part, ToolReturnPart) and part.tool_name in (QUERY_TOOL, SQL_TOOL):
             name = result_id_in(part.content) if part.outcome == "success" else None
             if (
                 name
                 and name in store
-                and (found := read.get(name) or QueryResult.of(store.get(name)))
+                and (found := read.get(name) or stored_result(store.get(name)))
             ):
                 yield read.setdefault(name, found)

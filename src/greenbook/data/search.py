@@ -1,8 +1,16 @@
 """Finds specs by name or meaning, and describes one in a line."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
-from greenbook.metrics import MetricSpec, SegmentSpec, Spec, SpecCache, nearest
+from greenbook.metrics import (
+    MetricSpec,
+    SegmentSpec,
+    SliceSpec,
+    Spec,
+    SpecCache,
+    TableSpec,
+    nearest,
+)
 from greenbook.text.printable import one_line
 
 _MAX_FOUND = 15
@@ -33,11 +41,30 @@ def describe(spec: Spec) -> str:
         about.append(f"in {spec.format}" if spec.format else "")
         about.append(f"dated by {spec.timestamp_col}" if spec.timestamp_col else "")
     else:
+        if isinstance(spec, SliceSpec) and spec.table and (column := spec.label or spec.column):
+            about.append(one_line(f"{column} of {spec.table}", 100))
         about.append(_some("values", [f"{e.name} ({e.where})" for e in spec.values]))
     if isinstance(spec, SegmentSpec):
         about.append(_some("keys", spec.join_keys))
     about = _present([one_line(spec.description, 160).rstrip("."), *about])
     return f"- {spec.name}: {'; '.join(about)}".rstrip(": ")
+
+
+def describe_table(spec: TableSpec, kinds: Mapping[str, str]) -> str:
+    """Its listed columns with their kinds, its key and its joins."""
+    notes = {each.name.casefold(): one_line(each.description, 100) for each in spec.columns}
+    columns = ", ".join(
+        " ".join(_present([_sql_name(name), kind, note and f"({note})"]))
+        for name, kind in kinds.items()
+        for note in [notes.get(name.casefold(), "")]
+    )
+    joins = [f"{', '.join(each.by)} → {each.to}" for each in spec.joins]
+    about = [one_line(spec.description, 160), _some("key", spec.key), _some("joins", joins)]
+    return f"- {_sql_name(spec.name)}({columns}) {'; '.join(_present(about))}".rstrip()
+
+
+def _sql_name(name: str) -> str:
+    return name if name.isidentifier() else '"' + name.replace('"', '""') + '"'
 
 
 def definition(spec: MetricSpec) -> str:

@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from decimal import Decimal
+from typing import Any, cast
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from greenbook.agent import ResultStore
 from greenbook.core.errors import InputError
+from greenbook.data.ad_hoc import AdHocResult
 from greenbook.data.catalog import MAX_VALUES, Catalog
 from greenbook.data.english.words import value_key
 from greenbook.data.execute import execute, prepare
@@ -15,12 +17,19 @@ from greenbook.data.narration.cells import cell, period_of
 from greenbook.data.narration.scope import scope
 from greenbook.data.request import QueryRequest
 from greenbook.data.result import QueryResult, Row
-from greenbook.data.search import search
+from greenbook.data.search import describe_table, search
+from greenbook.data.select import run_select
 from greenbook.metrics import MetricSpec, QueryError, option_columns
 from greenbook.text.printable import one_line
 
 DEFAULT_ROWS, MAX_ROWS = 50, 500
 _MAX_NAMES, _MAX_LABEL, _MAX_DESCRIPTION = 200, 200, 500
+
+SQL_RULES = (
+    "One SELECT in DuckDB's dialect. METRIC(name) is a defined metric as an aggregate, with its "
+    "own conditions: use it, and never write a definition out. A join that repeats the rows being "
+    "summed is refused."
+)
 
 
 class _Arguments(BaseModel):
@@ -56,6 +65,19 @@ class RunQuery(QueryRequest):
     """Compute defined metrics. Show the user the `used` line with the numbers."""
 
     limit: int = Field(default=DEFAULT_ROWS, gt=0, le=MAX_ROWS, description="The most rows to get.")
+
+
+class RunSql(_Arguments):
+    """Run one SELECT over the tables of list_tables. Show the user the `used` line."""
+
+    sql: str = Field(description=SQL_RULES)
+    limit: int = Field(default=DEFAULT_ROWS, gt=0, le=MAX_ROWS, description="The most rows to get.")
+
+
+class ListTables(_Arguments):
+    """List the tables and columns that run_sql may read."""
+
+    search: str = Field(default="", description="Words to look for. Leave out for all.")
 
 
 class CatalogEntry(BaseModel):
@@ -98,6 +120,17 @@ class QueryTable(BaseModel):
     rows: list[ResultRow]
     totals: list[ResultRow] = Field(default=[], description="Over all groups, listed or not.")
     note: str | None = None
+
+
+class TableList(BaseModel):
+    tables: list[str]
+
+
+class SqlTable(BaseModel):
+    used: str = Field(description="Exactly what was computed.")
+    row_count: int = Field(description="Of the whole result, even if fewer are listed.")
+    columns: list[str]
+    rows: list[list[str | int | float | bool | None]]
 
 
 @dataclass(frozen=True)
@@ -151,6 +184,18 @@ class CatalogTools:
         self.catalog.specs.follow_manifest()
         return table_of(execute(prepare(request, self.catalog), ResultStore()), asked.limit)
 
+    def list_tables(self, asked: ListTables) -> TableList:
+        lines = [
+            describe_table(self.catalog.specs.get_table(name), kinds).removeprefix("- ")
+            for name, kinds in self.catalog.table_columns().items()
+        ]
+        words = [each.removesuffix("s") for each in asked.search.casefold().split()]
+        found = [e for e in lines if not words or any(word in e.casefold() for word in words)]
+        return TableList(tables=found[:_MAX_NAMES])
+
+    def run_sql(self, asked: RunSql) -> SqlTable:
+        return sql_table_of(run_select(asked.sql, self.catalog, ResultStore()), asked.limit)
+
     def _metric_and_dimension(self, asked: FindValues) -> tuple[str, str]:
         """With no metric given, the first that has the dimension."""
         specs, errors = self.catalog.specs, []
@@ -182,6 +227,20 @@ def table_of(result: QueryResult, limit: int = DEFAULT_ROWS) -> QueryTable:
         rows=[_row(row, result) for row in rows[:limit]],
         totals=[_row(row, result) for row in totals[:limit]],
         note=note,
+    )
+
+
+def sql_table_of(result: AdHocResult, limit: int = DEFAULT_ROWS) -> SqlTable:
+    def plain(name: str, value: object) -> str | int | float | None:
+        if isinstance(value, float | Decimal):
+            return _finite(float(value))
+        is_plain = value is None or isinstance(value, int)
+        return cast("int | None", value) if is_plain else _bounded(result.text_of(name, value))
+
+    rows = [[plain(*each) for each in row.items()] for row in result.first_rows(limit)]
+    count = result.facts.row_count
+    return SqlTable.model_validate(
+        {"used": scope(result), "row_count": count, "columns": result.names, "rows": rows}
     )
 
 

@@ -6,15 +6,20 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from greenbook.core.result_view import Chart, ResultView, Series
+from greenbook.data.ad_hoc import AdHocResult
 from greenbook.data.narration.cells import cell, label_of, period_of
 from greenbook.data.narration.scope import scope
-from greenbook.data.result import QueryResult, Row
+from greenbook.data.result import QueryResult, Result, Row
 from greenbook.metrics import readable
 
 _MAX_BARS, _MAX_LINES, _MAX_POINTS = 12, 8, 2000
 
 
-def view_of(result: QueryResult, max_rows: int) -> ResultView:
+def view_of(result: Result, max_rows: int) -> ResultView:
+    if isinstance(result, AdHocResult):
+        texts = [[result.text_of(*each) for each in e.items()] for e in result.first_rows(max_rows)]
+        own = result.facts
+        return ResultView(result.names, texts, own.row_count, None, scope(result), own.statement)
     facts = result.facts
 
     def line_of(row: Row) -> object:

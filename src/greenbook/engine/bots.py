@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from greenbook.metrics import ConnectionManager, SpecCache
 
 _QUERY_BOTS_TOOLS = frozenset(
-    {"query_metrics", "find_values", "search_catalog", "ask_back", "decline"}
+    {"query_metrics", "run_sql", "find_values", "search_catalog", "ask_back", "decline"}
 )
 
 

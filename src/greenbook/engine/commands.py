@@ -14,7 +14,7 @@ from greenbook.engine.runtime import BotRuntime
 from greenbook.logbook.branch import Branch
 from greenbook.protocol import Command, Output
 
-_ROWS_ON_SCREEN, _ROWS_ON_A_PAGE = 100, 5000
+_ROWS_ON_A_PAGE = 5000
 
 
 async def run_command(runtime: BotRuntime, branch: Branch, command: Command) -> Output:
@@ -38,14 +38,16 @@ async def run_command(runtime: BotRuntime, branch: Branch, command: Command) -> 
             return Output(await summarise(branch, ask, size, argument))
         case "rows":
             rows = store.get_arrow(argument).to_pylist()
-            return Output(to_json(rows, inf_nan_mode="null").decode())
+            return Output(to_json(rows, inf_nan_mode="null", bytes_mode="hex").decode())
         case "result":
             entry = results.entry_named(store, argument)
             if isinstance(entry, TextEntry):
                 return Output(entry.text, markdown=entry.content_type == "text/markdown")
-            return Output(view=view(entry, _ROWS_ON_SCREEN))
+            return Output(view=view(entry, results.ROWS_ON_SCREEN))
         case "table":
             return Output(view=view(results.latest_table(store), _ROWS_ON_A_PAGE))
+        case "rows-behind" | "keep":
+            return await results.about_last_answer(runtime, command.name, argument)
         case "check-destination":
             results.check_destination(runtime.bot, Path(argument))
             return Output()

@@ -5,7 +5,11 @@ from typing import Any
 
 from greenbook.agent import Bot, Entry, ResultStore, TabularEntry
 from greenbook.core.errors import InputError
+from greenbook.engine.runtime import BotRuntime
 from greenbook.files.writing import is_regular_file, output_file
+from greenbook.protocol import Output
+
+ROWS_ON_SCREEN = 100
 
 
 def entry_named(store: ResultStore, result_id: str) -> Entry:
@@ -20,6 +24,31 @@ def latest_table(store: ResultStore) -> TabularEntry:
         if isinstance(entry, TabularEntry):
             return entry
     raise InputError("There is no stored table in this chat yet. Ask a question first.")
+
+
+async def about_last_answer(runtime: BotRuntime, name: str, argument: str) -> Output:
+    """/rows and /keep"""
+    if not hasattr(runtime.bot, "catalog"):
+        raise InputError("That command is for a chat about data: greenbook metrics ask.")
+    from greenbook.bots.query.bot import QueryBot
+    from greenbook.data.ad_hoc import AdHocResult
+    from greenbook.data.result import stored_result
+    from greenbook.data.rows import rows_behind
+    from greenbook.data.view import view_of
+    from greenbook.metrics import run_cancellable
+
+    bot, result = runtime.bot, stored_result(latest_table(runtime.chat.results))
+    if not (result and isinstance(bot, QueryBot)):
+        raise InputError("The latest table did not come from a question about data.")
+    if name != "keep":
+        rows = await run_cancellable(rows_behind, result, argument, bot.catalog)
+        view = view_of(rows, ROWS_ON_SCREEN)
+        return Output(view.caption, markdown=True, view=view)
+    if not isinstance(result, AdHocResult):
+        raise InputError("The last answer came from defined metrics, so there is nothing to keep.")
+    await runtime.get_ready()
+    await bot.keep(result, argument)
+    return Output()
 
 
 def check_destination(bot: Bot[Any], path: Path) -> None:

@@ -42,18 +42,25 @@ class BotApp:
         name: str = "greenbook",
         max_turns: int = MAX_TURNS,
         max_body_bytes: int = MAX_BODY_BYTES,
+        allow_sql: bool = False,
         **chat_options: Any,
     ) -> None:
         """`user` says who sent a request, or gives None to refuse it. Each has their own chats.
 
         `deps` turns that user into what tools get as `ctx.deps`. `chat_options` go to each `Chat`.
+        `allow_sql` lets a QueryBot read the rows of the tables that list `columns`.
         """
         if isinstance(hosts, str) or isinstance(origins, str):
             raise InputError("Give hosts and origins as lists.")
         if token is None and user is None and not all(map(is_loopback_host, hosts)):
             raise InputError("A host that is not loopback needs token= or user=.")
         self._service = Service(
-            bot, store, max_turns=max_turns, deps=deps, chat_options=chat_options
+            bot,
+            store,
+            max_turns=max_turns,
+            deps=deps,
+            allow_sql=allow_sql,
+            chat_options=chat_options,
         )
         self._service.chat(None)  # a mistake in the options shows now
         self._user_hook, self._name, self._max_body_bytes = user, name, max_body_bytes

@@ -45,6 +45,7 @@ class ServerSettings:
     allowed_hosts: Sequence[str]
     allowed_origins: Sequence[str]
     max_turns: int
+    allow_sql: bool
 
 
 def serve(setup: Setup, settings: ServerSettings) -> ExitStatus:
@@ -73,13 +74,20 @@ async def _serve(
                 store,
                 name=settings.name,
                 max_turns=settings.max_turns,
+                allow_sql=settings.allow_sql,
                 **_guard_options(settings, listener),
                 **options,
             )
             return await _over_http(app, app.stop, listener, "/v1 (OpenAI) and /ag-ui")
         from greenbook.serve.mcp_server import mcp_server
 
-        service = Service(runtime.bot, store, max_turns=settings.max_turns, chat_options=options)
+        service = Service(
+            runtime.bot,
+            store,
+            max_turns=settings.max_turns,
+            allow_sql=settings.allow_sql,
+            chat_options=options,
+        )
         server = mcp_server(service, has_added_tools=bool(setup.tools))
         if not listener:
             return await _until_signal(_over_stdio(server), service.stop)

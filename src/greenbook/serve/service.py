@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, Mapping
 from contextlib import aclosing, closing, suppress
+from contextvars import copy_context
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 from urllib.parse import quote
@@ -29,6 +30,7 @@ from greenbook.agent import (
 )
 from greenbook.bots.tables import answer_table
 from greenbook.core.errors import GreenbookError, InputError, MissingExtraError
+from greenbook.core.host import may_read_rows
 from greenbook.serve.errors import HttpError
 from greenbook.text.markdown import markdown_table
 
@@ -54,8 +56,10 @@ class Service:
         *,
         max_turns: int = MAX_TURNS,
         deps: Callable[[str | None], object] | None = None,
+        allow_sql: bool = False,
         chat_options: Mapping[str, Any] | None = None,
     ) -> None:
+        self.allows_sql = allow_sql
         self.bot, self._max_turns, self._deps = bot, max_turns, deps
         self.store = LogbookStore(store) if isinstance(store, str | os.PathLike) else store
         self._chat_options = dict(chat_options or {})
@@ -109,7 +113,9 @@ class Service:
         except HttpError:
             work.close()
             raise
-        task = asyncio.create_task(work)
+        context = copy_context()
+        context.run(may_read_rows.set, self.allows_sql)
+        task = asyncio.create_task(work, context=context)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return task

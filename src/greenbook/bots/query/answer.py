@@ -9,7 +9,7 @@ from pydantic_ai.messages import ModelResponse
 from greenbook.agent import Status
 from greenbook.bots.query.plain.mentions import Alias
 from greenbook.bots.query.plain.reader import Choice
-from greenbook.data.result import QueryResult
+from greenbook.data.result import Result
 from greenbook.text.markdown import markdown_text
 from greenbook.text.printable import one_line
 
@@ -30,8 +30,8 @@ class QueryAnswer(BaseModel):
         return cls.model_validate({**(reply.metadata or {}), "narrative": reply.text or ""})
 
     @classmethod
-    def about(cls, results: Sequence[QueryResult], narrative: str) -> "QueryAnswer":
-        if results and not any(each.rows for each in results):
+    def about(cls, results: Sequence[Result], narrative: str) -> "QueryAnswer":
+        if results and not any(len(each.table) for each in results):
             return cls(status=Status.empty, narrative=narrative, reason="No rows match.")
         return cls(narrative=narrative)
 

@@ -2,11 +2,12 @@
 
 from datetime import date
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 from pydantic_ai import Agent, AgentRunResult, FunctionToolset
 from pydantic_ai.models import Model
+from pydantic_core import to_jsonable_python
 
 from greenbook.agent import Bot, BotResponse, BotTurn, RunTrace, Status, Tools, register_tool
 from greenbook.bots.query import prompt
@@ -16,9 +17,11 @@ from greenbook.bots.query.plain.mentions import Alias
 from greenbook.bots.query.plain.vocabulary import Vocabulary
 from greenbook.bots.query.tools import QueryTools
 from greenbook.bots.query.turn import QueryTurn, current_turn
+from greenbook.core.errors import InputError
 from greenbook.core.host import current_host
+from greenbook.data.ad_hoc import AdHocResult
 from greenbook.data.catalog import Catalog
-from greenbook.data.result import QueryResult, released_columns, results_in
+from greenbook.data.result import Result, released_columns, results_in
 from greenbook.metrics import ConnectionManager, PeriodType, SpecCache
 from greenbook.text.printable import printable
 
@@ -32,6 +35,8 @@ class QueryPayload(BaseModel):
 
     result_ids: list[str] = []
     primary_result_id: str | None = None
+    kind: Literal["metrics", "ad_hoc"] | None = None
+    """Whether defined metrics gave the result, or a SELECT that a model wrote."""
     metrics_used: list[str] = []
     slices_used: list[str] = []
     segment_used: str | None = None
@@ -83,8 +88,27 @@ class QueryBot(Bot[QueryPayload]):
     def spec_cache(self) -> SpecCache:
         return self._catalog.specs
 
+    async def keep(self, result: AdHocResult, name: str = "") -> None:
+        """Has DefinitionBot draft a metric from an ad hoc figure, and asks whether to save it."""
+        from greenbook.bots.definition.bot import DefinitionBot
+
+        bot = DefinitionBot(self.model, self.spec_cache, self._catalog.connections)
+        response = await bot.ask(
+            f"Define a metric{f' called {name}' * bool(name)} for the figure that this statement "
+            "computes. Keep the conditions that are part of its meaning. Leave out the grouping, "
+            f"the order and the dates, which a query gives.\n\n{result.facts.statement}"
+        )
+        if response.status is not Status.ok:
+            raise InputError(response.reason or "No metric was drafted.")
+        current_host.get().notice(printable(response.narrative))
+        await bot.offer(response)
+
     async def offer(self, response: BotResponse[QueryPayload]) -> None:
-        alias, host = response.payload and response.payload.alias, current_host.get()
+        payload, host = response.payload or QueryPayload(), current_host.get()
+        stored = self.store.get(payload.primary_result_id) if payload.primary_result_id else None
+        result, alias = AdHocResult.of(stored), payload.alias
+        if result and result.facts.can_be_a_metric:
+            host.notice("In the chat, /keep drafts a metric from this figure.")
         if not alias or self.spec_cache.find(alias.kind, alias.word):
             return
         if await host.confirm(printable(f"Save '{alias.word}' as an alias of {alias.name}?")):
@@ -128,14 +152,26 @@ class QueryBot(Bot[QueryPayload]):
         )
 
 
-def _payload(results: list[QueryResult]) -> QueryPayload:
+def _payload(results: list[Result]) -> QueryPayload:
     if not results:
         return QueryPayload()
-    primary = ([each for each in results if each.rows] or results)[-1]
+    primary = ([each for each in results if len(each.table)] or results)[-1]
+    if isinstance(primary, AdHocResult):
+        return QueryPayload(
+            result_ids=[each.id for each in results],
+            primary_result_id=primary.id,
+            kind="ad_hoc",
+            metrics_used=primary.facts.metrics,
+            sql=primary.facts.statement,
+            sample=to_jsonable_python(
+                primary.first_rows(_SAMPLE_ROWS), fallback=str, bytes_mode="hex"
+            ),
+        )
     facts, columns = primary.facts, released_columns(primary.table).column_names
     return QueryPayload(
         result_ids=[each.id for each in results],
         primary_result_id=primary.id,
+        kind="metrics",
         metrics_used=facts.request.metrics,
         slices_used=facts.slices,
         segment_used=next((name.partition("(")[0] for name in facts.segments), None),

@@ -8,9 +8,10 @@ from datetime import timedelta
 from greenbook.bots.query.plain.mentions import Mention, Sentence, covered, longest, names_in
 from greenbook.bots.query.plain.names import field_names
 from greenbook.bots.query.plain.vocabulary import Vocabulary
+from greenbook.data.ad_hoc import AdHocResult
 from greenbook.data.catalog import Catalog
 from greenbook.data.english.places import is_place
-from greenbook.data.result import QueryResult
+from greenbook.data.result import QueryResult, Result
 from greenbook.metrics import QueryError
 
 _OF_THE_DATA = ("end", "merit", "way", "test", "days", "value")
@@ -43,10 +44,10 @@ def is_about_the_catalog(reply: str, vocabulary: Vocabulary, known: str) -> bool
     return any(any(names_in(sentence, "name", each)) for each in (vocabulary.metrics, fields))
 
 
-def unused(
-    mentions: Sequence[Mention], results: Sequence[QueryResult], catalog: Catalog
-) -> list[str]:
+def unused(mentions: Sequence[Mention], every: Sequence[Result], catalog: Catalog) -> list[str]:
     """The values and days of the question that are in no query, as the user wrote them."""
+    results = [each for each in every if isinstance(each, QueryResult)]
+    sql = " ".join(e.facts.statement for e in every if isinstance(e, AdHocResult)).casefold()
     sure = longest([each for each in mentions if not each.is_doubtful])
     own = [each for each in sure if each.kind not in ("value", "skip", "amount", "count")]
     labels = {label for result in results for label in _labels(result)}
@@ -55,6 +56,9 @@ def unused(
     used = [each for each in values if labels.intersection(each.values)]
     days = [each for each in sure if each.kind == "days"]
     used += [each for each in days if _are_used(each, results, catalog)]
+    if sql:  # which may write a value in part, and days in any form
+        used += [e for e in values if any(v.casefold() in sql for v in (e.text, *e.values))]
+        used += days if re.search(r"(?:19|20)\d\d|interval|current_|today|now\(", sql) else []
     # "From 2023 to 2024" is used if its two ends are, as in a comparison.
     used += [each for each in days if sum(map(each.covers, used)) > 1]
     left = [e for e in (*values, *days) if not any(u.covers(e) or u.text == e.text for u in used)]

@@ -15,7 +15,7 @@ from greenbook.bots.query.figures import Fault, check_reply, results_drawn_on, w
 from greenbook.bots.query.plain.reader import MAX_CHOICES, Choice, PlainQuestion
 from greenbook.bots.query.turn import QueryTurn, tool_returns
 from greenbook.data.narration.scope import meanings, scope
-from greenbook.data.result import QUERY_TOOL, QueryResult
+from greenbook.data.result import QUERY_TOOL, SQL_TOOL, Result, metrics_of
 from greenbook.data.view import view_of
 from greenbook.metrics import run_cancellable
 from greenbook.text.markdown import markdown_table, markdown_text
@@ -24,7 +24,7 @@ from greenbook.text.printable import one_line
 MAX_STEPS = 8
 _ROWS_SHOWN = 10
 _LOOKUP_TOOLS = ("find_values", "search_catalog")
-_OWN_TOOLS = (QUERY_TOOL, *_LOOKUP_TOOLS, "ask_back", "decline", "refuse")
+_OWN_TOOLS = (QUERY_TOOL, SQL_TOOL, *_LOOKUP_TOOLS, "ask_back", "decline", "refuse")
 _QUERY_FIRST = (
     "No result stands behind that reply, so it was not shown. Run a query, or call ask_back or "
     "decline. If the question is about the catalog itself, answer with the names of its specs."
@@ -164,7 +164,7 @@ class ModelRun(AbstractCapability[Any]):
             return self._with_tables(kept, shown, _LEFT_OUT)
         return QueryAnswer.about(results, "\n\n".join([reply, *self._used(shown)]))
 
-    def _with_tables(self, reply: str, results: list[QueryResult], problem: str) -> QueryAnswer:
+    def _with_tables(self, reply: str, results: list[Result], problem: str) -> QueryAnswer:
         """Code cannot tell which result answers the question, so it shows them all as they are."""
         parts = [reply, problem]
         for each, used in zip(results, self._used(results, once=False), strict=True):
@@ -175,13 +175,13 @@ class ModelRun(AbstractCapability[Any]):
         answer = QueryAnswer.about(self.turn.results, "\n\n".join(filter(None, parts)))
         return answer.model_copy(update={"reason": problem})
 
-    def _used(self, results: list[QueryResult], *, once: bool = True) -> list[str]:
+    def _used(self, results: list[Result], *, once: bool = True) -> list[str]:
         """A "Used:" line for each result. The last tells what metrics mean and what went unused."""
         catalog, lines = self.turn.vocabulary.catalog, list(map(scope, results))
         lines = list(dict.fromkeys(lines)) if once else lines
         if lines:
-            metrics = dict.fromkeys(name for each in results for name in each.facts.request.metrics)
-            lines[-1] += f" {meanings(metrics, catalog.specs)}"
+            metrics = dict.fromkeys(name for each in results for name in metrics_of(each))
+            lines[-1] = f"{lines[-1]} {meanings(metrics, catalog.specs)}".rstrip()
             if left := grounding.unused(self.question.mentions, results, catalog):
                 lines[-1] += " " + markdown_text(f"Not used: {', '.join(map(repr, left))}.")
         return lines

@@ -15,7 +15,7 @@ from greenbook.core.errors import InputError
 from greenbook.data.narration.premise import verdict
 from greenbook.data.narration.scope import scope
 from greenbook.data.narration.sentences import narrative
-from greenbook.data.result import QUERY_TOOL
+from greenbook.data.result import QUERY_TOOL, QueryResult
 from greenbook.metrics import DataError, run_cancellable
 from greenbook.models.resolve import has_tools
 
@@ -79,5 +79,6 @@ async def _answer_by_code(meant: Understood, turn: QueryTurn) -> QueryAnswer:
     if not turn.results:
         return QueryAnswer.refusal(str(returned.content))
     result = turn.results[-1]
+    assert isinstance(result, QueryResult)
     said = " ".join(filter(None, [verdict(meant.reading.premise, result), narrative(result)]))
     return QueryAnswer.about([result], f"{said}\n\n{scope(result)}")

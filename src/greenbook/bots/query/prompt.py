@@ -8,18 +8,21 @@ from contextlib import suppress
 from greenbook.bots.query.plain.mentions import Mention, longest
 from greenbook.core.errors import GreenbookError
 from greenbook.data.catalog import Catalog
-from greenbook.data.search import describe, search
+from greenbook.data.search import describe, describe_table, search
 from greenbook.metrics import Spec, SpecCache
 from greenbook.text.printable import one_line
 
 _MAX_CHARACTERS = {"metric": 8000, "slice": 2500, "segment": 1500}
+_MAX_TABLE_CHARACTERS = 12_000
 _MAX_TABLES, _MAX_HINTS = 20, 20
 _RULES = """\
 You answer questions about data from a catalog of defined metrics.
-- Get every fact about the data from a result of query_metrics. Make all the calls that you need \
-at once, and filter on the value that you expect: a wrong one is answered with the right ones.
+- Get every fact about the data from a result. Use query_metrics wherever it can express the \
+question, and run_sql only where it cannot. Make all the calls that you need at once, and filter \
+on the value that you expect: a wrong one is answered with the right ones.
 - Then answer in a few plain sentences, in the user's language. The user sees the table of your \
-last query, so make that the one that answers, and do not repeat it.
+last query, so make that the one that answers, with just the rows and columns asked for, and do \
+not repeat it.
 - If you assumed anything, such as which metric, value or days were meant, say so in a sentence.
 - Code checks each figure. Give those of the results, or a sum, difference, ratio or share of rows \
 that you name, and name the row beside each figure. Keep labels as the result spells them.
@@ -47,11 +50,20 @@ def instructions(catalog: Catalog) -> str:
         dimensions = catalog.dimensions(names[:1], or_none=True)
         fits[one_line(", ".join(map(str, dimensions)), 600) or "nothing"] += names
     lines = [f"- {one_line(', '.join(names), 600)}: {each}" for each, names in fits.items()]
-    return "\n\n".join([*sections, "\n".join(["What each metric splits and filters by:", *lines])])
+    sections.append("\n".join(["What each metric splits and filters by:", *lines]))
+    tables = _tables(catalog)
+    more = len(catalog.table_columns()) - len(tables)
+    tables += [f"… and {more} more. Use search_catalog to find them."] * bool(more)
+    only_results = "run_sql can read only earlier results."
+    sections.append("\n".join(["Tables for run_sql:", *tables]) if tables else only_results)
+    return "\n\n".join(sections)
 
 
-def is_cut(specs: SpecCache) -> bool:
-    return any(len(_listed(specs, kind)) < len(_of_kind(specs, kind)) for kind in _MAX_CHARACTERS)
+def is_cut(catalog: Catalog) -> bool:
+    specs = catalog.specs
+    return len(_tables(catalog)) < len(catalog.table_columns()) or any(
+        len(_listed(specs, kind)) < len(_of_kind(specs, kind)) for kind in _MAX_CHARACTERS
+    )
 
 
 def notes(question: str, mentions: Sequence[Mention], catalog: Catalog) -> str:
@@ -66,7 +78,7 @@ def notes(question: str, mentions: Sequence[Mention], catalog: Catalog) -> str:
         lines.append(f"{one_line(', '.join(names), 300)}: {days_text}.")
     if hints := list(dict.fromkeys(_hints(mentions)))[:_MAX_HINTS]:
         lines += ["Words that match the catalog or its data, perhaps by chance:", *hints]
-    if is_cut(catalog.specs):
+    if is_cut(catalog):
         lines += ["Specs that may fit:", *map(describe, search(catalog.specs, question))]
     return "\n".join(["<notes from code, not from the user>", *lines, "</notes>"])
 
@@ -78,6 +90,12 @@ def _hints(mentions: Sequence[Mention]) -> Iterator[str]:
             yield f"- '{each.text}': {each.meaning} {labels}"
         elif each.kind in ("metric", "field") and each.is_assumed:
             yield f"- '{each.text}': {each.meaning}"
+
+
+def _tables(catalog: Catalog) -> list[str]:
+    room, found = _MAX_TABLE_CHARACTERS, catalog.table_columns()
+    lines = (describe_table(catalog.specs.get_table(name), kinds) for name, kinds in found.items())
+    return [each for each in lines if (room := room - len(each)) >= 0]
 
 
 def _of_kind(specs: SpecCache, kind: str) -> list[Spec]:

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
+from pydantic import Field
 from pydantic_ai import RunContext, Tool, ToolDefinition
 from pydantic_ai.exceptions import ToolFailed
 
@@ -15,9 +16,10 @@ from greenbook.data.catalog import Catalog
 from greenbook.data.execute import execute, prepare
 from greenbook.data.narration.summary import summary
 from greenbook.data.request import QueryRequest
-from greenbook.data.result import QUERY_TOOL
+from greenbook.data.result import QUERY_TOOL, SQL_TOOL
 from greenbook.data.search import describe, search
-from greenbook.data.tools import CatalogTools, FindValues
+from greenbook.data.select import run_select
+from greenbook.data.tools import SQL_RULES, CatalogTools, FindValues, ListTables
 from greenbook.metrics import QueryError, run_cancellable
 
 _T = TypeVar("_T")
@@ -32,6 +34,7 @@ class QueryTools:
     def all(self) -> list[Tool[Any]]:
         return [
             Tool(self.query_metrics, name=QUERY_TOOL, strict=False),
+            Tool(self.run_sql, name=SQL_TOOL),
             Tool(self.find_values, strict=False),
             Tool(self.search_catalog, prepare=self._if_catalog_is_cut),
             Tool(self.ask_back, strict=False),
@@ -51,15 +54,23 @@ class QueryTools:
 
         return await _reported(run, QueryError)
 
+    async def run_sql(self, sql: Annotated[str, Field(description=SQL_RULES)]) -> dict[str, Any]:
+        """For what query_metrics cannot express. An earlier result is a table, named by its id."""
+        return await _reported(
+            lambda: summary(run_select(sql, self.catalog, self.store)), QueryError
+        )
+
     async def find_values(self, asked: FindValues) -> dict[str, Any]:
         """Find a dimension's values, spelt as a filter needs them."""
         found = await _reported(lambda: CatalogTools(self.catalog).find_values(asked), InputError)
         return found.model_dump(exclude_none=True)
 
     def search_catalog(self, words: str) -> str:
-        """Find metrics, slices and segments by name or meaning."""
+        """Find metrics, slices, segments and tables by name or meaning."""
         found = search(self.catalog.specs, words)
-        return "\n".join(f"{describe(spec)} ({spec.kind})" for spec in found) or "None."
+        tables = CatalogTools(self.catalog).list_tables(ListTables(search=words)).tables[:10]
+        lines = [f"{describe(spec)} ({spec.kind})" for spec in found]
+        return "\n".join([*lines, *(f"- {each} (table)" for each in tables)]) or "None."
 
     def ask_back(self, question: str, choices: list[str] | None = None) -> str:
         """End the turn with a question, where only the user can say what was meant.
@@ -85,7 +96,7 @@ class QueryTools:
     async def _if_catalog_is_cut(
         self, ctx: RunContext[Any], tool: ToolDefinition
     ) -> ToolDefinition | None:
-        return tool if prompt.is_cut(self.catalog.specs) else None
+        return tool if await run_cancellable(prompt.is_cut, self.catalog) else None
 
 
 async def _reported(work: Callable[[], _T], mistake: type[Exception]) -> _T:

@@ -12,7 +12,7 @@ from greenbook.bots.query.answer import QueryAnswer
 from greenbook.bots.query.plain.reader import Understood
 from greenbook.bots.query.plain.vocabulary import Vocabulary
 from greenbook.data.request import QueryRequest
-from greenbook.data.result import QueryResult, results_in
+from greenbook.data.result import QueryResult, Result, results_in
 
 _MAX_EARLIER = 10  # how many earlier questions, and earlier results, a turn looks at
 
@@ -29,15 +29,15 @@ class QueryTurn:
     failure: str | None = None
     refusal: tuple[str, list[str]] | None = None  # the model's words, and its choices
 
-    _read: dict[str, QueryResult] = field(default_factory=dict)
+    _read: dict[str, Result] = field(default_factory=dict)
 
     @property
-    def results(self) -> list[QueryResult]:
+    def results(self) -> list[Result]:
         """This turn's results, read from the messages so that they survive a pause for approval."""
         return list(results_in(self.steps.messages, self.store, self._read))
 
     @cached_property
-    def earlier_results(self) -> list[QueryResult]:
+    def earlier_results(self) -> list[Result]:
         recent = self.steps.history[-8 * _MAX_EARLIER :]
         return list(results_in(recent, self.store, self._read))[-_MAX_EARLIER:]
 
@@ -51,6 +51,8 @@ class QueryTurn:
         start = next((n for n in reversed(range(len(history))) if _questions([history[n]])), 0)
         results = list(results_in(history[start:], self.store, self._read))
         if len(results) != 1 or not (self.last_answer and self.last_answer.is_answer):
+            return None
+        if not isinstance(results[0], QueryResult):
             return None
         last = results[0].facts.request
         return last if all(specs.find("metric", name) for name in last.metrics) else None

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 
+from greenbook.data.ad_hoc import AdHocResult
 from greenbook.data.request import Condition
-from greenbook.data.result import QueryResult
+from greenbook.data.result import QueryResult, Result
 from greenbook.data.search import definition
 from greenbook.metrics import Filter, MetricSpec, SpecCache
 from greenbook.text.markdown import markdown_text
@@ -12,7 +13,15 @@ from greenbook.text.printable import one_line
 _RANKED_BY = {"value": "", "change": " by change", "change_ratio": " by relative change"}
 
 
-def scope(result: QueryResult) -> str:
+def scope(result: Result, *, as_markdown: bool = True) -> str:
+    if isinstance(result, AdHocResult):
+        line = " ".join([f"Ad hoc: {result.facts.description.rstrip('.')}.", *result.facts.notes])
+    else:
+        line = _used(result)
+    return markdown_text(line) if as_markdown else line
+
+
+def _used(result: QueryResult) -> str:
     """The metric, the filters, the exact days, and whatever was assumed."""
     facts, request = result.facts, result.facts.request
     parts = [", ".join(request.metrics)]
@@ -37,7 +46,7 @@ def scope(result: QueryResult) -> str:
     if facts.earlier_days:
         parts.append(f"against {_days(facts.earlier_days)}")
     assumed = [f"Assumed: {'; '.join(facts.assumptions)}."] if facts.assumptions else []
-    return markdown_text(" ".join([f"Used: {'; '.join(parts)}.", *assumed, *facts.notes]))
+    return " ".join([f"Used: {'; '.join(parts)}.", *assumed, *facts.notes])
 
 
 def meanings(metrics: Iterable[str], specs: SpecCache) -> str:

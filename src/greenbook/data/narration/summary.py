@@ -4,22 +4,51 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from greenbook.data.ad_hoc import AdHocResult
 from greenbook.data.narration.cells import cell, period_of
 from greenbook.data.narration.scope import scope
-from greenbook.data.result import QueryResult, Row
+from greenbook.data.result import QueryResult, Result, Row
+from greenbook.data.wide import is_partial, wide_table
 from greenbook.metrics import option_columns
 from greenbook.text.printable import one_line
 
-ROWS_FOR_THE_MODEL = 40
+ROWS_FOR_THE_MODEL, _MAX_COLUMNS = 40, 40
 
 
-def summary(result: QueryResult) -> dict[str, Any]:
+def summary(result: Result) -> dict[str, Any]:
+    header = {"result_id": result.id, "scope": scope(result, as_markdown=False)}
+    if isinstance(result, AdHocResult):
+        return header | _sample(result)
+    table = f"{result.id}({', '.join(wide_table(result).column_names)})"
+    header["as_sql_table"] = table + ", without the groups that were cut" * is_partial(result)
+    return header | _groups(result)
+
+
+def _sample(result: AdHocResult) -> dict[str, Any]:
+    count, names = result.facts.row_count, result.names[:_MAX_COLUMNS]
+    rows = [
+        [
+            None if row[name] is None else one_line(result.text_of(name, row[name]), 200)
+            for name in names
+        ]
+        for row in result.first_rows(ROWS_FOR_THE_MODEL)
+    ]
+    shown: dict[str, Any] = {"row_count": count, "columns": names, "rows": rows}
+    if count > len(rows) or len(names) < len(result.names):
+        shown["note"] = (
+            f"You see {len(rows)} of {count:,} rows, and {len(names)} of {len(result.names)} "
+            "columns. Give the true count, and do not add rows up. The user sees the table."
+        )
+    return shown
+
+
+def _groups(result: QueryResult) -> dict[str, Any]:
     """It has one row for each group and period, with a column for each metric."""
     shown = {"totals": _wide(result.totals, result), "rows": _wide(result.details, result)}
     if not shown["rows"]:
         shown = {"rows": shown["totals"]}
     count = len(shown["rows"])
-    header = {"result_id": result.id, "scope": scope(result), "row_count": count}
+    header: dict[str, Any] = {"row_count": count}
     if max(map(len, shown.values())) > ROWS_FOR_THE_MODEL:
         header["note"] = (
             f"You see only the first and last of {count:,} rows. Say so, give the true count, and "

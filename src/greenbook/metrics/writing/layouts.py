@@ -29,18 +29,23 @@ def long_layout(table: pa.Table) -> pa.Table:
 
 
 def wide_layout(
-    table: pa.Table, metrics: Sequence[str] = (), entity: str | None = None
+    table: pa.Table,
+    metrics: Sequence[str] = (),
+    entity: str | None = None,
+    *,
+    as_given: bool = False,
 ) -> pa.Table:
     """A column for each dimension and metric, and no totals, so that a column can be summed.
 
     `metrics` orders the metrics' columns. `entity` names the entity in a table from release 0.1.0.
+    `as_given` keeps the order of the rows and all the digits of the values.
     """
     if not is_result(table):
         raise InputError("Only a table from a metrics query has a wide layout. Leave out 'wide'.")
     table = with_dimension_columns(table, entity)
     metrics = metrics or pc.unique(table["metric_name"]).to_pylist()
     groups = _group_columns(table)
-    table = rounded(without_totals(table))
+    table = without_totals(table) if as_given else rounded(without_totals(table))
     keys = [(heading, _group_values(table, name)) for name, heading in groups.items()]
     values = _value_columns(table, metrics)
     names = _unique(name for name, _ in (*keys, *values))
@@ -52,7 +57,7 @@ def wide_layout(
     order = list(key_names)
     if "rank" in table.column_names:
         order.insert("period_start_date" in groups, names[-1])
-    return wide.sort_by([(name, "ascending") for name in order]) if order else wide
+    return wide.sort_by([(name, "ascending") for name in order]) if order and not as_given else wide
 
 
 def without_totals(table: pa.Table) -> pa.Table:

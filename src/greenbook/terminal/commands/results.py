@@ -49,9 +49,23 @@ def sql(state: ReplState, argument: str) -> None:
     """Show the query behind the latest table."""
     view = state.session.command("table", "", state.display).view
     if not (view and view.sql):
-        raise InputError("The latest table did not come from a metrics query.")
+        raise InputError("The latest table did not come from a query.")
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", view.sql)), default=0))
     show_markdown(f"{fence}sql\n{view.sql}\n{fence}")
+
+
+@command("/rows [FIGURE]")
+def rows(state: ReplState, figure: str) -> None:
+    """Show the rows behind a figure of the last answer, as in /rows Germany, March 2025."""
+    output = state.session.command("rows-behind", figure, state.display)
+    show_markdown(output.text)
+    show(output)
+
+
+@command("/keep [NAME]")
+def keep(state: ReplState, name: str) -> None:
+    """Draft a metric from the last ad hoc figure, and ask whether to save it."""
+    state.session.command("keep", name, state.display)
 
 
 @command("/save FILE [wide]")

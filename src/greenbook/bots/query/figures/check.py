@@ -11,16 +11,18 @@ from greenbook.bots.query.figures.counts import DAYS_IN, is_true_count, tallies
 from greenbook.bots.query.figures.faults import Fault
 from greenbook.bots.query.figures.focus import keys_of
 from greenbook.bots.query.figures.grid import Grid, Part
+from greenbook.bots.query.figures.listings import is_in_listing, listing_of
 from greenbook.bots.query.figures.mentions import COLUMN, TIME, Mention, stems
 from greenbook.bots.query.figures.ranks import false_ranks
 from greenbook.bots.query.figures.tables import ALWAYS, Column, Row, Table, references_in, table_of
-from greenbook.data.result import QueryResult
+from greenbook.data.ad_hoc import AdHocResult
+from greenbook.data.result import Result
 
 
 def check_reply(
     text: str,
     questions: Sequence[str],
-    results: Sequence[QueryResult | Table],
+    results: Sequence[Result | Table],
     tool_returns: Sequence[object] = (),
     *,
     metric_names: Iterable[str] = (),
@@ -33,19 +35,20 @@ def check_reply(
     aliases: a tool's figure is not accepted as the value of any of them. `catalog_text` is what
     the model was told of the catalog: its dates and numbers may be repeated, but not as a value.
     """
-    tables = [each if isinstance(each, Table) else table_of(each) for each in results]
+    tables = list(map(_table, results))
     tables += map(references_in, tool_returns)
     check = _Check(text, questions, tables, list(metric_names), catalog_text)
     spans = ((*check.reply.visible.in_source(a, b), why) for a, b, why in sorted(check.faults()))
     return [Fault(text[start:end], start, end, why) for start, end, why in spans]
 
 
-def results_drawn_on(text: str, results: Sequence[QueryResult]) -> list[QueryResult]:
+def results_drawn_on(text: str, results: Sequence[Result]) -> list[Result]:
     """Those results of which the text gives a figure or names a label."""
-    grids = [Grid(table_of(each)) for each in results]
+    grids = [Grid(_table(each)) for each in results]
     reply = Reply(text, grids)
     named, drawn_on = keys_of(tuple(e for e in reply.mentions if e.axis != COLUMN)), set()
     for claim in reply.claims:
+        drawn_on |= {each for each in grids if is_in_listing(claim, each)}
         reading = Reading(claim, reply, grids, reply.cues.has("<mean>"))
         for amount in filter(reading.fits, reading.amounts()):
             drawn_on |= {amount.part.grid, (amount.other or amount.part).grid}
@@ -54,6 +57,12 @@ def results_drawn_on(text: str, results: Sequence[QueryResult]) -> list[QueryRes
         for result, grid in zip(results, grids, strict=True)
         if grid in drawn_on or any(named & group for group in grid.groups)
     ]
+
+
+def _table(source: Result | Table) -> Table:
+    if isinstance(source, Table):
+        return source
+    return listing_of(source) if isinstance(source, AdHocResult) else table_of(source)
 
 
 class _Check:
@@ -133,6 +142,7 @@ class _Check:
                 return "The direction is wrong: the two values go the other way."
         is_true = (
             is_true_count(claim, self.reply, self.results, self.metrics)
+            or any(is_in_listing(claim, each) for each in self.results)
             or reading.is_supported()
             or self._follows_from(claim, [e for e in passed if e.sentence == claim.sentence])
             or self._repeats_what_it_was_told(claim)

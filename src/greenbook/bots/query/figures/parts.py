@@ -63,11 +63,15 @@ def _groups(
         if all(each in grid.groups for each in groups):
             named = [groups]
             break
-    else:
-        named = []
+    else:  # a row of a listing has many labels, and any that are its alone name it
+        rows = [
+            [e for e in grid.groups if base <= e] for base in bases if base and grid.table.count
+        ]
+        named = [tuple(e[0] for e in rows)] if rows and all(len(e) == 1 for e in rows) else []
     if len(bases) > 1 or (named and named[0][0] != bases[0]):
         return named, []
-    levels = (list(level) for names, level in grid.levels.items() if len(names) == len(wanted) + 1)
+    levels = [list(level) for names, level in grid.levels.items() if len(names) == len(wanted) + 1]
+    levels = [list(grid.groups)] if grid.table.count else levels
     narrowed = ([each for each in level if bases[0] <= each] for level in levels)
     return named, [each for each in narrowed if each]
 

@@ -111,6 +111,7 @@ def _rivals(part: Part, asked: Labels, *, is_dated: bool, by_year: bool) -> Iter
     if len(part.groups) == 1 and labels:
         peers = grid.peers(labels)
         choices = [[e for e in peers if labels - {key} <= e] for key in labels]
+        choices = [list(grid.groups)] if grid.table.count else choices
         choices += [[e for e in peers if e & asked]] if labels & asked else []
         sets += [[replace(part, groups=(group,)) for group in each] for each in choices]
     if is_dated and len(part.periods) == 1:

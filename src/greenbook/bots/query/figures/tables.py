@@ -56,6 +56,7 @@ class Table:
     is_complete: bool = True  # False if rows were cut, so that their sum is no total
     is_reference: bool = False  # its values, such as targets, count only under their own names
     calendar: Calendar = field(default_factory=Calendar)
+    count: int | None = None  # of a listing's rows, which may be more than it holds
 
 
 def table_of(result: QueryResult) -> Table:
@@ -97,7 +98,7 @@ def table_of(result: QueryResult) -> Table:
     return Table(
         rows,
         {each.field: each.values for each in conditions if each.operator == "in"},
-        scope(result),
+        scope(result, as_markdown=False),
         is_complete=not (request.ranking or request.having or request.running),
         calendar=facts.calendar,
     )
