@@ -29,7 +29,7 @@ _SAMPLE_ROWS = 10
 
 
 class QueryPayload(BaseModel):
-    """Most fields describe the primary result, which is the turn's last with rows."""
+    """Most fields describe the primary result, the turn's last that has rows or is ad hoc."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -155,7 +155,8 @@ class QueryBot(Bot[QueryPayload]):
 def _payload(results: list[Result]) -> QueryPayload:
     if not results:
         return QueryPayload()
-    primary = ([each for each in results if len(each.table)] or results)[-1]
+    # That no row passes a SELECT is its answer, and an earlier look at the data is not.
+    primary = ([e for e in results if len(e.table) or isinstance(e, AdHocResult)] or results)[-1]
     if isinstance(primary, AdHocResult):
         return QueryPayload(
             result_ids=[each.id for each in results],

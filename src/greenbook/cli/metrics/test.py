@@ -109,6 +109,7 @@ def _as_json(marked: Sequence[Marked], model: str) -> str:
             "question": each.question.question,
             "mark": each.mark,
             "said": _said(each),
+            "kind": each.response.payload and each.response.payload.kind,
             "sql": each.response.payload and each.response.payload.sql,
             "rows": each.rows[:_ROWS_IN_JSON],
             "row_count": len(each.rows),

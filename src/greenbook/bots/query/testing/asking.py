@@ -12,8 +12,8 @@ from greenbook.bots.query.testing.matching import Truth, matches
 from greenbook.bots.query.testing.questions import Question
 from greenbook.bots.query.testing.truth import RunSql, truth_of
 from greenbook.core.host import current_host
-from greenbook.data.result import QueryResult
-from greenbook.metrics import DIMENSION_PREFIX, KEY_PREFIX, option_columns
+from greenbook.data.result import QueryResult, stored_result
+from greenbook.data.wide import wide_table
 
 
 class Mark(StrEnum):
@@ -87,25 +87,15 @@ def _layouts(entry: TabularEntry) -> Iterator[tuple[list[str], list[Row]]]:
     An average or a count of the groups is also a row by itself, and a comparison is also a row for
     each of its two periods.
     """
-    result = QueryResult.of(entry)
-    if not result:
-        yield entry.arrow.column_names, rows_of(entry.arrow)
+    result = stored_result(entry)
+    table = wide_table(result) if result else entry.arrow
+    yield table.column_names, rows_of(table)
+    if not isinstance(result, QueryResult):
         return
     request, days, earlier = result.facts.request, result.facts.days, result.facts.earlier_days
     shown = result.details or result.totals
-    if request.ranking and not request.breakdowns:
-        shown = sorted(shown, key=lambda row: row.get("rank") or 0)
-    groups: dict[tuple[object, ...], dict[str, object]] = {}
-    for row in shown:
-        labels = {n: row[n] for n in row if n.startswith((DIMENSION_PREFIX, KEY_PREFIX))}
-        labels |= {"period": row["period_start_date"]} if request.period != "all_time" else {}
-        figures = ("metric_value", *option_columns(result.table))
-        group = groups.setdefault(tuple(labels.values()), labels)
-        group |= {f"{row['metric_name']} {name}": row[name] for name in figures}
-    names = list(dict.fromkeys(name for group in groups.values() for name in group))
-    yield names, [tuple(cell_of(group.get(name)) for name in names) for group in groups.values()]
-    if summary := [name for name in names if name.endswith((" mean", " group_count"))]:
-        yield summary, list({tuple(cell_of(g.get(n)) for n in summary) for g in groups.values()})
+    if summary := [name for name in table.column_names if name.endswith(("mean", "group_count"))]:
+        yield summary, list(set(rows_of(table.select(summary))))
     if shown and days and earlier and len(request.metrics) == 1:
         rows = [
             tuple(map(cell_of, (day, *result.labels_of(row).values(), row.get(name))))
