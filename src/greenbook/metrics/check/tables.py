@@ -13,6 +13,7 @@ from greenbook.metrics.check.problems import (
     problems_from,
     warning,
 )
+from greenbook.metrics.repeats.catalog import check_table_sql
 from greenbook.metrics.sources.connections import ConnectionManager
 from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.specs.join_paths import JoinStep
@@ -29,6 +30,7 @@ def check_table(
     except GreenbookError as error:
         yield failure(spec, "source" if spec.source else "sql", error)
         return
+    yield from problems_from(spec, "sql", partial(check_table_sql, spec, cache, connections))
     absent = list(missing_columns(spec, [("key", name) for name in spec.key], joins))
     yield from absent
     if spec.key and not absent:

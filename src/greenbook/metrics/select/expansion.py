@@ -118,6 +118,8 @@ class _Expansion:
         value: exp.Expr = exp.paren(bound(measure.numerator))
         if measure.denominator:
             value = exp.Div(this=value, expression=exp.paren(bound(measure.denominator)))
+        for call in value.find_all(exp.AggFunc):
+            call.meta["counts"] = alias
         conditions = [
             bound(parse_condition(each.where or "", qualified=True)) for each in measure.conditions
         ]

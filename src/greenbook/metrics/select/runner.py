@@ -12,10 +12,11 @@ from greenbook.metrics.select.servers import first_difference, for_server
 from greenbook.metrics.select.tables import ListedTable, Tables
 from greenbook.metrics.sources.backend import Backend, ColumnKind
 from greenbook.metrics.sources.files.session import SQL_TYPES
+from greenbook.metrics.specs.allowed import is_marked
 from greenbook.metrics.specs.model import Source
 from greenbook.metrics.specs.select import named_tables
 from greenbook.metrics.sql.catalog_table import projection, with_tables
-from greenbook.metrics.sql.portable import not_zero, portable
+from greenbook.metrics.sql.portable import not_zero, portable, unmarked
 from greenbook.metrics.sql.table import SourceTable, kind_of
 from greenbook.text.printable import one_line
 
@@ -107,6 +108,8 @@ def _for_duckdb(query: exp.Query) -> exp.Query:
     for node in list(query.find_all(exp.Paren)):
         if "definition" in node.meta:
             node.set("this", portable(node.this, "duckdb", kind_of))
+    for call in filter(is_marked, reversed(list(query.find_all(exp.Anonymous)))):
+        call.replace(unmarked(call))
     for division in query.find_all(exp.Div, exp.Mod, exp.IntDiv):
         if not isinstance(division.right, exp.Nullif):
             division.set("expression", not_zero(division.right))

@@ -52,6 +52,8 @@ def for_server(tree: exp.Query, dialect: str) -> exp.Query:
 
 def _is_same(node: exp.Expr, dialect: str) -> bool:
     match node:
+        case exp.Func() if node.meta.get("is_portable"):
+            return True
         case exp.Extract():
             return node.name.upper() in _UNITS
         case exp.DateTrunc() | exp.TimestampTrunc():

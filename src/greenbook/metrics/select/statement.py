@@ -16,6 +16,7 @@ from greenbook.metrics.select.expansion import (
 )
 from greenbook.metrics.select.limits import check_text_growth, within_limits
 from greenbook.metrics.select.names import resolved
+from greenbook.metrics.select.repeats import check_joins
 from greenbook.metrics.select.result import SelectResult, first_rows
 from greenbook.metrics.select.runner import Runner
 from greenbook.metrics.select.tables import Tables
@@ -52,7 +53,7 @@ def _run(text: str, tables: Tables, today: date, zone: str, limit: int) -> Selec
         try:
             expand_metrics(tree, tables)
             localize(tree, today, zone)
-            # `tree` is resolved and has no METRIC. `runner.run` takes any query of its parts.
+            notes = check_joins(tree, tables)
             table, count = first_rows(tree, limit, run)
         except StatementError as error:
             raise QueryError(_without_values(str(error), f"{text} {tree.sql()}")) from None
@@ -60,7 +61,9 @@ def _run(text: str, tables: Tables, today: date, zone: str, limit: int) -> Selec
         table = table.rename_columns(names)
     read = tuple(dict.fromkeys(tables.get(node.name).name for node in named_tables(tree)))
     metrics = tuple(dict.fromkeys(used))
-    return SelectResult(table, text, ran[0], describe(written, read), count, read, metrics, formats)
+    return SelectResult(
+        table, text, ran[0], describe(written, read), count, read, metrics, formats, notes
+    )
 
 
 def _is_allowed_ad_hoc(node: exp.Expr) -> bool:

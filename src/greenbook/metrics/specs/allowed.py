@@ -64,7 +64,9 @@ def describe_if_forbidden(node: exp.Expr) -> str | None:
             return "a placeholder"
         case exp.Dot():
             return "a qualified name (write the name alone, in double quotes if it has a dot)"
-        case exp.Star() if not isinstance(node.parent, exp.Count) or any(node.args.values()):
+        case exp.Anonymous() if is_marked(node):
+            return None if len(node.expressions) == 1 else "REPEATED without exactly one value"
+        case exp.Star() if not _is_counted(node) or any(node.args.values()):
             return "* outside COUNT(*)"
         case exp.Alias():
             return 'an alias (a name with spaces needs double quotes, as in "unit price")'
@@ -81,6 +83,16 @@ def describe_if_forbidden(node: exp.Expr) -> str | None:
         case _ if not isinstance(node, _SYNTAX):
             return f"'{node.sql('duckdb')}'"
     return None if _WORDS.fullmatch(_unescaped(node)) else f"the text '{_unescaped(node)}' there"
+
+
+def is_marked(node: exp.Expr | None) -> bool:
+    """Whether this is `REPEATED(...)`."""
+    return isinstance(node, exp.Anonymous) and node.name.lower() == "repeated"
+
+
+def _is_counted(star: exp.Star) -> bool:
+    call = star.parent
+    return isinstance(call.parent if call and is_marked(call) else call, exp.Count)
 
 
 def _unescaped(node: exp.Expr) -> str:

@@ -62,7 +62,7 @@ class SelectTable(SourceTable):
         if len(backends) != 1:
             raise spec.origin.error("sql", "`sql` must read tables that are all in one database.")
         self._inputs, backend = inputs, backends.pop()
-        self._select = self._with_real_tables(parse_select(spec.sql or ""), backend.dialect)
+        self._select = with_real_tables(parse_select(spec.sql or ""), inputs, backend.dialect)
         try:
             empty = backend.run(exp.select("*").from_(self._select.subquery("_rows")).limit(0))
         except GreenbookError as error:
@@ -85,24 +85,25 @@ class SelectTable(SourceTable):
     def _float_columns(self) -> set[str]:
         return self._floats
 
-    def _with_real_tables(self, tree: exp.Query, dialect: str) -> exp.Query:
-        """Each table becomes a SELECT of the columns that may be needed, named in lower case."""
-        names = {each.name for each in tree.find_all(exp.Identifier)}
-        has_star = any(not isinstance(s.parent, exp.Count) for s in tree.find_all(exp.Star))
-        has_star = has_star or any(join.method for join in tree.find_all(exp.Join))  # NATURAL
-        kinds = {n.lower(): k for t in self._inputs.values() for n, k in t.columns.items()}
-        portable(tree, dialect, lambda n: kinds.get(n.name) if isinstance(n, exp.Column) else None)
 
-        def rows_of(node: exp.Table) -> exp.Select:
-            table = self._inputs[node.name]
-            used = [
-                name
-                for name in table.columns
-                if name.lower() in names or (has_star and name not in table.problems)
-            ]
-            return projection(table, used)
+def with_real_tables(tree: exp.Query, inputs: Mapping[str, SourceTable], dialect: str) -> exp.Query:
+    """Each table becomes a SELECT of the columns that may be needed, named in lower case."""
+    names = {each.name for each in tree.find_all(exp.Identifier)}
+    has_star = any(not isinstance(s.parent, exp.Count) for s in tree.find_all(exp.Star))
+    has_star = has_star or any(join.method for join in tree.find_all(exp.Join))  # NATURAL
+    kinds = {n.lower(): k for t in inputs.values() for n, k in t.columns.items()}
+    portable(tree, dialect, lambda n: kinds.get(n.name) if isinstance(n, exp.Column) else None)
 
-        return with_tables(tree, rows_of)
+    def rows_of(node: exp.Table) -> exp.Select:
+        table = inputs[node.name]
+        used = [
+            name
+            for name in table.columns
+            if name.lower() in names or (has_star and name not in table.problems)
+        ]
+        return projection(table, used)
+
+    return with_tables(tree, rows_of)
 
 
 def projection(table: SourceTable, columns: Iterable[str]) -> exp.Select:

@@ -6,6 +6,7 @@ Every join is a LEFT JOIN to a unique key, so no join adds a row or drops one.
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import cast
 
 from sqlglot import exp
 
@@ -98,6 +99,14 @@ class Joins:
             self._joins[path] = _Join(table, exp.and_(*pairs), partial(check_key, step.end, table))
         return self._joins[path].table
 
+    def paths(self) -> dict[str, JoinPath]:
+        """The way to each catalog table that has been joined so far, by its alias."""
+        return {
+            join.table.alias or "": cast("JoinPath", path)
+            for path, join in self._joins.items()
+            if not isinstance(join.table, Lookup)
+        }
+
     def table_of(self, column: exp.Column) -> SourceTable:
         tables = (self.root, *(join.table for join in self._joins.values()))
         return next(table for table in tables if table.alias == column.table)
@@ -141,6 +150,19 @@ class Joins:
         others: Callable[[str], exp.Expr | None] = lambda name: None,
     ) -> exp.Expr:
         """A copy with real columns, that means the same on every engine."""
+        return self.portable(self.resolve(tree, make_error, start, others))
+
+    def portable(self, tree: exp.Expr) -> exp.Expr:
+        return portable(tree, self.backend.dialect, kind_of)
+
+    def resolve(
+        self,
+        tree: exp.Expr,
+        make_error: ErrorFactory = QueryError,
+        start: JoinPath = (),
+        others: Callable[[str], exp.Expr | None] = lambda name: None,
+    ) -> exp.Expr:
+        """A copy with real columns."""
 
         def resolved(node: exp.Expr) -> exp.Expr:
             if not isinstance(node, exp.Column):
@@ -149,7 +171,7 @@ class Joins:
             other = None if is_column else others(node.name)
             return self._resolved(node, make_error, start) if other is None else exp.paren(other)
 
-        return portable(tree.transform(resolved), self.backend.dialect, kind_of)
+        return tree.transform(resolved)
 
     def select(self, columns: list[exp.Expr], conditions: Iterable[exp.Expr] = ()) -> exp.Select:
         """From the fact table, with only the joins that these need."""

@@ -11,6 +11,7 @@ from greenbook.metrics.errors import QueryError
 from greenbook.metrics.formula import Formula, TableMeasure, formula_of
 from greenbook.metrics.plan import Aggregates, ComputePlan, check_size
 from greenbook.metrics.query import Query
+from greenbook.metrics.repeats.catalog import check_measures, repeats_on_purpose
 from greenbook.metrics.sources.connections import ConnectionManager
 from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.specs.model import Frame, Unit
@@ -61,6 +62,7 @@ class ScanPlan(ComputePlan):
         found = []
         for scan in self.scans:
             scan.joins.check_keys()
+            check_measures(scan.measures, scan.joins)
             table = scan.joins.backend.run(self._tree(scan))
             check_size(table)
             found.append(
@@ -83,6 +85,19 @@ class ScanPlan(ComputePlan):
         return times
 
     def notes(self) -> list[str]:
+        repeating = [
+            f"'{name}' counts a row each time that a join repeats it, as REPEATED in its "
+            "definition asks."
+            for name, formula in self.formulas.items()
+            if any(
+                tree and repeats_on_purpose(tree, [each.spec.table or ""], self.specs)
+                for each in formula.measures.values()
+                for tree in (each.numerator, each.denominator)
+            )
+        ]
+        return repeating + self._zone_notes()
+
+    def _zone_notes(self) -> list[str]:
         query, parts = self.query, {name for scan in self.scans for name in scan.time_dimensions}
         uses_days = query.unit or query.start or query.end or parts
         unit: Unit = "hour" if query.unit == "hour" or "hour_of_day" in parts else "day"

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from sqlglot import exp
 
 from greenbook.metrics.sources.backend import ColumnKind
+from greenbook.metrics.specs.allowed import is_marked
 
 KindOf = Callable[[exp.Expr], ColumnKind | None]
 
@@ -51,6 +52,12 @@ def divided(top: exp.Expr, bottom: exp.Expr) -> exp.Expr:
     return exp.Div(this=as_double(top), expression=not_zero(bottom), typed=True, safe=False)
 
 
+def unmarked(call: exp.Expr) -> exp.Expr:
+    """The value inside `REPEATED(...)`, which no engine knows."""
+    value: exp.Expr = call.expressions[0]
+    return value if isinstance(value, exp.Star | exp.Column) else exp.Paren(this=value)
+
+
 def zone_literal(name: str) -> exp.Literal:
     return exp.Literal.string(_CITIES.get(name.upper(), name))
 
@@ -63,6 +70,8 @@ def _rewritten(node: exp.Expr, dialect: str, kind_of: KindOf) -> exp.Expr:
             return exp.Mod(this=node.left, expression=not_zero(node.right))
         case exp.IntDiv():
             return _whole_part(divided(node.left, node.right))
+        case exp.Anonymous() if is_marked(node):
+            return unmarked(node)
         case exp.CountIf():
             return exp.Count(this=exp.case().when(node.this, exp.Literal.number(1), copy=False))
         case exp.Sum() | exp.Avg() if _is_boolean(node.this, kind_of):

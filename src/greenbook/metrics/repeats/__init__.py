@@ -1,0 +1,1 @@
+"""The check for joins that repeat the rows being summed, averaged or counted."""
