@@ -1,4 +1,4 @@
-"""Joins and large results on TPC-H at scale 1.
+"""Joins, ad hoc SQL and large results on TPC-H at scale 1.
 
     .venv/bin/python -m benchmarks.metrics_tpch [FOLDER]
 
@@ -32,10 +32,17 @@ TABLES = {
     "region": "key: r_regionkey",
     "part": "key: p_partkey",
 }
+COLUMNS = {
+    "lineitem": "l_orderkey, l_extendedprice, l_discount, l_shipdate, l_returnflag",
+    "orders": "o_orderkey, o_custkey, o_orderdate, o_totalprice",
+    "customer": "c_custkey, c_nationkey, c_mktsegment",
+    "nation": "n_nationkey, n_name",
+}
 REVENUE = "SUM(l_extendedprice * (1 - l_discount))"
 SPECS = [
     *(
-        f"table: {{name: {name}, source: 'duckdb://tpch.duckdb/{name}', {rest}}}"
+        f"table: {{name: {name}, source: 'duckdb://tpch.duckdb/{name}', {rest}, "
+        f"columns: [{COLUMNS.get(name, '')}]}}"
         for name, rest in TABLES.items()
     ),
     f"metric: {{name: revenue, table: lineitem, numerator: '{REVENUE}', "
@@ -53,6 +60,13 @@ SELECT date_trunc('month', o_orderdate), n_name, c_mktsegment, {REVENUE}
 FROM lineitem JOIN orders ON l_orderkey = o_orderkey JOIN customer ON o_custkey = c_custkey
     JOIN nation ON c_nationkey = n_nationkey
 GROUP BY ALL"""
+SELECTS = {
+    "Ad hoc SQL on one table": f"SELECT l_returnflag, year(l_shipdate), {REVENUE} FROM lineitem "
+    "WHERE l_discount > 0.02 GROUP BY ALL",
+    "Ad hoc SQL for a set": "SELECT c_custkey FROM customer "
+    "WHERE c_custkey NOT IN (SELECT o_custkey FROM orders WHERE o_totalprice > 100000)",
+    "Ad hoc SQL with joins to check": JOINED,
+}
 GROUPS = f"""
 SELECT 'all_time' AS period_type, NULL AS period_start_date, NULL AS period_end_date,
     NULL AS entity_id, 'early_revenue' AS metric_name, NULL AS metric_format,
@@ -129,12 +143,32 @@ def measure_joins(folder):
     report("The same, later queries", later)
 
 
+def measure_select(folder, name, sql):
+    specs, first, later = SpecCache.from_folder(folder), [], []
+    for _ in range(ROUNDS):
+        with ConnectionManager.for_catalog(folder) as connections, duckdb.connect() as db:
+            db.execute(f"ATTACH '{folder}/tpch.duckdb' (READ_ONLY); USE tpch")
+            db.execute("SET enable_progress_bar = false")
+            ours = partial(MetricCompute(specs, connections).select, sql)
+            theirs = partial(by_hand, db, sql)
+            first.append((timed(ours), timed(theirs)))
+            later.append((timed(ours), timed(theirs)))
+            found, expected = (
+                sorted(tuple(row.values()) for row in table.to_pylist())
+                for table in (ours().to_pyarrow(), theirs())
+            )
+            if found != expected:
+                raise SystemExit("The results differ.")
+    report(f"{name}, first query", first)
+    report("The same, later queries", later)
+
+
 def revenue(engine):
     return engine.compute("revenue", "nation|segment", period_type="monthly").to_table()
 
 
-def by_hand(db):
-    return db.sql(JOINED).to_arrow_table()
+def by_hand(db, sql=JOINED):
+    return db.sql(sql).to_arrow_table()
 
 
 def check_equal(ours, theirs):
@@ -171,6 +205,8 @@ def main(folder):
     print("|---" * 8 + "|", flush=True)
     measure_export(folder)
     measure_joins(folder)
+    for name, sql in SELECTS.items():
+        measure_select(folder, name, sql)
 
 
 if __name__ == "__main__":

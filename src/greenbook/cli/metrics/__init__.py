@@ -2,7 +2,7 @@
 
 import click
 
-from greenbook.cli.metrics import catalog, chat, compute, test
+from greenbook.cli.metrics import catalog, chat, compute, sql, test
 
 
 @click.group(
@@ -11,6 +11,7 @@ from greenbook.cli.metrics import catalog, chat, compute, test
         catalog.list_,
         catalog.check,
         compute.compute,
+        sql.select,
         chat.ask,
         chat.define,
         test.test,

@@ -8,7 +8,13 @@ from typing import Any
 import click
 
 from greenbook.cli.metrics.arguments import query_of
-from greenbook.cli.metrics.output import FORMATS, choose_format, write_result, write_text
+from greenbook.cli.metrics.output import (
+    choose_format,
+    format_option,
+    output_option,
+    write_result,
+    write_text,
+)
 from greenbook.cli.metrics.shared import catalog_option, connected, load_catalog, showing_progress
 from greenbook.terminal import notices
 
@@ -54,19 +60,14 @@ PERIODS = ("all_time", "hourly", "daily", "weekly", "monthly", "quarterly", "yea
 @click.option("--fiscal-year-start", metavar="MONTH", help="In place of the catalog's setting.")
 @click.option("--time-zone", metavar="ZONE", help="In place of the catalog's setting.")
 @click.option("--sql", is_flag=True, help="Print the SQL in place of the rows.")
-@click.option("--format", "form", type=click.Choice(FORMATS), help="By default, a table.")
+@format_option
 @click.option(
     "--layout",
     type=click.Choice(("long", "wide")),
     default="long",
     help="Wide has a column for each dimension and metric, and no totals.",
 )
-@click.option(
-    "--output",
-    type=click.Path(dir_okay=False, readable=False, path_type=Path),
-    metavar="FILE",
-    help="Write here. Its suffix is the default format.",
-)
+@output_option
 def compute(
     names: tuple[str, ...],
     folder: Path,

@@ -1,11 +1,14 @@
-"""Where `compute` writes, and in what format."""
+"""Where `compute` and `sql` write, and in what format."""
 
 from __future__ import annotations
 
 import sys
 from contextlib import AbstractContextManager, nullcontext
+from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
+
+import click
 
 from greenbook.core.errors import InputError
 from greenbook.files.writing import is_regular_file, output_file
@@ -14,7 +17,9 @@ from greenbook.terminal.tables import as_columns
 from greenbook.text.printable import printable
 
 if TYPE_CHECKING:
-    from greenbook.metrics import MetricResult
+    import pyarrow as pa
+
+    from greenbook.metrics import MetricResult, SelectResult
 
 FORMATS = ("table", "csv", "json", "parquet", "xlsx")
 _BINARY = {"parquet": "Parquet", "xlsx": "An xlsx workbook"}
@@ -25,6 +30,16 @@ _OTHER_BINARY = (
     *("xls", "xlsm", "xlsb", "ods", "numbers", "pdf", "doc", "docx", "png", "svg"),
     *("gz", "bz2", "xz", "zst", "zip", "arrow", "feather", "orc", "avro"),
     *("db", "duckdb", "sqlite", "sqlite3"),
+)
+
+format_option = click.option(
+    "--format", "form", type=click.Choice(FORMATS), help="By default, a table."
+)
+output_option = click.option(
+    "--output",
+    type=click.Path(dir_okay=False, readable=False, path_type=Path),
+    metavar="FILE",
+    help="Write here. Its suffix is the default format.",
 )
 
 
@@ -48,7 +63,7 @@ def choose_format(asked: str | None, output: Path | None, *, sql: bool) -> str:
 
 def write_result(result: MetricResult, form: str, layout: str, output: Path | None) -> int:
     """Write the result, and return its number of rows."""
-    from greenbook.metrics import long_layout, readable, wide_layout, without_totals, write_table
+    from greenbook.metrics import long_layout, readable, wide_layout, without_totals
 
     table = result.to_table()
     if form == "table":
@@ -59,6 +74,36 @@ def write_result(result: MetricResult, form: str, layout: str, output: Path | No
         write_text(as_columns(headings, rows, on_screen=not output) if rows else "", output)
         return len(rows)
     table = wide_layout(table, result.query.metrics) if layout == "wide" else long_layout(table)
+    _export(table, form, output)
+    return len(table)
+
+
+def write_rows(result: SelectResult, form: str, output: Path | None) -> None:
+    from greenbook.metrics import format_value
+
+    table = result.to_pyarrow()
+    if form != "table":
+        _export(table, form, output)
+        return
+
+    def text(value: object, name: str) -> str:
+        if name in result.formats and isinstance(value, int | float | Decimal):
+            return format_value(float(value), result.formats[name])
+        if isinstance(value, float):  # without the noise that a sum leaves in the last digits
+            value = float(f"{value:.15g}")
+        return "" if value is None else str(value)
+
+    columns = [
+        [text(value, name) for value in column.to_pylist()]
+        for name, column in zip(table.column_names, table.columns, strict=True)
+    ]
+    rows = list(map(list, zip(*columns, strict=True)))
+    write_text(as_columns(table.column_names, rows, on_screen=not output) if rows else "", output)
+
+
+def _export(table: pa.Table, form: str, output: Path | None) -> None:
+    from greenbook.metrics import write_table
+
     with _opened(output) as stream:
         _check_not_binary_on_terminal(form, stream)
         changed = write_table(table, stream, form, show_controls=not is_regular_file(stream))
@@ -68,7 +113,6 @@ def write_result(result: MetricResult, form: str, layout: str, output: Path | No
             "Control characters in the data were replaced, since a pipe may end at a terminal. "
             "--output FILE keeps them."
         )
-    return len(table)
 
 
 def write_text(text: str, output: Path | None) -> None:

@@ -39,7 +39,7 @@ def load_catalog(folder: Path, *, warn: bool = True) -> SpecCache:
         cache = SpecCache.from_folder(folder)
     for problem in cache.warnings if warn else ():
         notices.warn(str(problem))
-    if not cache.specs:
+    if not (cache.specs or cache.tables):
         raise InputError(
             f"There are no specs under {cache.folder}. Name a catalog with -C DIR, or draft one "
             "with `greenbook metrics init FILE`."

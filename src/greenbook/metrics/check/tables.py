@@ -33,6 +33,7 @@ def check_table(
     yield from problems_from(spec, "sql", partial(check_table_sql, spec, cache, connections))
     absent = list(missing_columns(spec, [("key", name) for name in spec.key], joins))
     yield from absent
+    yield from missing_columns(spec, [("columns", each.name) for each in spec.columns], joins)
     if spec.key and not absent:
         yield from problems_from(spec, "key", partial(check_key, spec, joins.root))
     for index, join in enumerate(spec.joins):

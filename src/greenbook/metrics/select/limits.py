@@ -12,6 +12,7 @@ from pathlib import Path
 from sqlglot import exp
 
 from greenbook.metrics.errors import QueryError, StatementError
+from greenbook.metrics.select.failures import without_values
 from greenbook.metrics.sources.cancellation import Cancellation, CancelledError, QueryTimeoutError
 from greenbook.metrics.sources.limited import MEMORY_BYTES
 
@@ -26,7 +27,7 @@ _ASK_FOR_LESS = "Check that each join has a condition, and filter or group the r
 
 
 @contextmanager
-def within_limits() -> Iterator[None]:
+def within_limits(statement: str = "") -> Iterator[None]:
     """Stop the block's queries at a limit, and report what a database refuses as a mistake."""
     done, stop, passed = threading.Event(), Cancellation(), list[str]()
     # DuckDB's own limit does not count the text that it is working on.
@@ -48,8 +49,10 @@ def within_limits() -> Iterator[None]:
         if not passed:
             raise
         raise QueryError(f"The statement {passed[0]}, and was stopped. {_ASK_FOR_LESS}") from None
-    except (QueryTimeoutError, StatementError) as error:
+    except QueryTimeoutError as error:
         raise QueryError(str(error)) from None
+    except StatementError as error:
+        raise QueryError(without_values(error, statement)) from None
     finally:
         done.set()
 

@@ -8,6 +8,7 @@ from sqlglot import ErrorLevel, UnsupportedError, exp
 from greenbook.metrics.errors import QueryError, StatementError
 from greenbook.metrics.select import limits
 from greenbook.metrics.select.expansion import PRESENT
+from greenbook.metrics.select.failures import without_values
 from greenbook.metrics.select.servers import first_difference, for_server
 from greenbook.metrics.select.tables import ListedTable, Tables
 from greenbook.metrics.sources.backend import Backend, ColumnKind
@@ -45,8 +46,10 @@ class Runner:
             elif all(isinstance(each.rows, SourceTable) or _can_send(each) for each in used):
                 try:
                     return self._on(server, for_server(query.copy(), server.dialect), reason)
-                except (StatementError, UnsupportedError) as error:
-                    reason = f"the server refused the statement ({error})"
+                except StatementError as error:
+                    reason = f"the server refused the statement ({without_values(error)})"
+                except UnsupportedError as error:
+                    reason = f"only DuckDB can run it ({error})"
         local = [each for each in backends if each.dialect == "duckdb"]
         host = local[0] if local else self.tables.connections.backend_for(Source("file", ""))
         if len(set(local)) > 1:

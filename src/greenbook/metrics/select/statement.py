@@ -1,12 +1,11 @@
 """From the text of a statement to its result."""
 
-import re
 from datetime import date
 
 import pyarrow as pa
 from sqlglot import exp
 
-from greenbook.metrics.errors import QueryError, StatementError
+from greenbook.metrics.errors import QueryError
 from greenbook.metrics.select.description import describe
 from greenbook.metrics.select.expansion import (
     expand_metrics,
@@ -22,9 +21,6 @@ from greenbook.metrics.select.runner import Runner
 from greenbook.metrics.select.tables import Tables
 from greenbook.metrics.select.times import localize
 from greenbook.metrics.specs.select import named_tables, read_select
-from greenbook.text.printable import one_line
-
-_QUOTED = re.compile(r"""(['"])(.*?)\1""", re.DOTALL)
 
 
 def run_select(text: str, tables: Tables, today: date, zone: str, limit: int) -> SelectResult:
@@ -49,14 +45,11 @@ def _run(text: str, tables: Tables, today: date, zone: str, limit: int) -> Selec
         ran.append(runner.last_sql)
         return table
 
-    with within_limits():
-        try:
-            expand_metrics(tree, tables)
-            localize(tree, today, zone)
-            notes = check_joins(tree, tables)
-            table, count = first_rows(tree, limit, run)
-        except StatementError as error:
-            raise QueryError(_without_values(str(error), f"{text} {tree.sql()}")) from None
+    with within_limits(text):
+        expand_metrics(tree, tables)
+        localize(tree, today, zone)
+        notes = check_joins(tree, tables)
+        table, count = first_rows(tree, limit, run)
     if len(names) == table.num_columns and not tree.is_star:
         table = table.rename_columns(names)
     read = tuple(dict.fromkeys(tables.get(node.name).name for node in named_tables(tree)))
@@ -69,15 +62,3 @@ def _run(text: str, tables: Tables, today: date, zone: str, limit: int) -> Selec
 def _is_allowed_ad_hoc(node: exp.Expr) -> bool:
     """These could not be in a table's `sql`, which must end, and give the same rows each time."""
     return isinstance(node, exp.With | exp.Rand) or is_metric_call(node)
-
-
-def _without_values(message: str, statement: str) -> str:
-    """A database may quote a value from a row or a column that a table's own `sql` leaves out."""
-    if message.startswith(("Binder Error", "Parser Error", "Catalog Error")):  # no row was read
-        return one_line(message, 400)
-    for match in _QUOTED.finditer(message):
-        if match[2].lower() not in statement.lower():
-            message = f"{message[: match.start()]}a value{message[message.rfind(match[1]) + 1 :]}"
-            break
-    hint = ". TRY_CAST gives NULL for such values." if message.startswith("Conversion") else ""
-    return one_line(message, 400) + hint

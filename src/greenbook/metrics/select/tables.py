@@ -12,6 +12,7 @@ from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.specs.model import TableSpec
 from greenbook.metrics.sql.catalog_table import arrow_kind, open_table
 from greenbook.metrics.sql.table import SourceTable
+from greenbook.metrics.writing.columns import numbered
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,14 +78,3 @@ class Tables:
 def _given(name: str, rows: pa.Table) -> ListedTable:
     rows = rows.rename_columns(numbered(rows.column_names))
     return ListedTable(name, {each.name: arrow_kind(each.type) for each in rows.schema}, rows)
-
-
-def numbered(names: list[str]) -> list[str]:
-    """Tell equal names apart as DuckDB does in a subquery: `id`, `id_1`."""
-    found: dict[str, str] = {}
-    for name in names:
-        unique, count = name, 0
-        while unique.lower() in found:
-            unique = f"{name}_{(count := count + 1)}"
-        found[unique.lower()] = unique
-    return list(found.values())

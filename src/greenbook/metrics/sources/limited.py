@@ -51,7 +51,7 @@ def fetch_limited(
         raise
     except (duckdb.Error, OSError, pa.ArrowException) as error:  # Arrow reports a later batch's
         if isinstance(error, duckdb.OutOfMemoryException) or "Out of Memory Error" in str(error):
-            raise StatementError(
+            raise QueryError(
                 f"The statement needs over {MEMORY_BYTES / 10**9:g} GB of memory. Check that each "
                 "join has a condition, and filter or group the rows."
             ) from None

@@ -17,7 +17,7 @@ _SCALARS = """
     to_minutes to_months to_seconds to_weeks to_years trunc try_strptime weekday weekofyear xor
     yearweek damerau_levenshtein days_in_month format_bytes get_current_timestamp list_extract
     list_first list_last list_median list_reverse nanosecond to_quarters transaction_timestamp
-    url_decode url_encode
+    to_json url_decode url_encode
 """
 SCALARS = frozenset(_SCALARS.split())
 AGGREGATES = frozenset(

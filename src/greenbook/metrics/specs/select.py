@@ -50,6 +50,8 @@ def read_select(
         raise QueryError(f"{subject} is not valid{near}. Check its quotes and brackets.") from None
     statements = [each for each in parsed if each and not isinstance(each, exp.Semicolon)]
     tree = statements[0] if len(statements) == 1 else None
+    if isinstance(tree, exp.Values):
+        tree = exp.select("*").from_(tree, copy=False)
     while isinstance(tree, exp.Subquery):
         is_bare = sum(map(bool, tree.args.values())) == 1
         tree = tree.this.pop() if is_bare else _select_from(tree)

@@ -1,11 +1,13 @@
 """Writing a table in one of the export formats."""
 
 import math
+from decimal import Decimal
 from typing import Any, BinaryIO
 
 import pyarrow as pa
 
 from greenbook.metrics.errors import UnknownNameError
+from greenbook.metrics.writing.columns import numbered
 from greenbook.metrics.writing.csv import write_csv
 from greenbook.text.printable import printable_json
 
@@ -18,6 +20,8 @@ def write_table(
     `show_controls` is for a stream that may end at a terminal: CSV then has a symbol in place of
     each control character. JSON always escapes them.
     """
+    if format in ("json", "parquet") and len(set(table.column_names)) < table.num_columns:
+        table = table.rename_columns(numbered(table.column_names))
     match format:
         case "csv":
             return write_csv(table, stream, show_controls=show_controls)
@@ -46,6 +50,8 @@ def _write_json(table: pa.Table, stream: BinaryIO) -> None:
 
 def _finite(value: Any) -> Any:
     """JSON has no NaN or infinity."""
+    if isinstance(value, Decimal):
+        return float(value)
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
