@@ -256,6 +256,7 @@ def test_duckdb_s_own_forms_mean_the_same_everywhere(engine, reference, sql):
         "SELECT COUNT(*) FROM orders HAVING MAX({}) > 'a'",
         "SELECT Id FROM orders JOIN customers USING ({})",
         "SELECT * EXCLUDE ({}) FROM orders",
+        "SELECT * REPLACE (1 AS {}) FROM orders",
         "SELECT (SELECT {}) FROM orders",
         "SELECT {} FROM (SELECT * FROM orders)",
         "SELECT {} FROM paid",

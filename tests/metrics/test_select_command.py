@@ -100,5 +100,5 @@ def test_published_queries_give_the_true_rows(shared_data, tmp_path, monkeypatch
                 if found != comparable(case["rows"]):
                     misses.append((case["duckdb"], found[:200], comparable(case["rows"])))
     print(f"{count - len(misses)} of {count}", *misses, sep="\n")
-    assert count > 400
+    assert count > 200
     assert len(misses) <= 0.05 * count

@@ -32,6 +32,7 @@ def resolved(written: exp.Query, tables: Tables) -> tuple[exp.Query, list[str]]:
         tables.get(node.name)
     for name in tree.find_all(exp.Identifier):
         name.meta[_WRITTEN] = name.name
+    _check_stars(tree, list(tables.opened.values()))
     for select in list(tree.find_all(exp.Select)):
         _name_outputs(select)
     columns: dict[str, object] = {
@@ -59,6 +60,18 @@ def unlisted(name: str, among: list[ListedTable], others: list[str]) -> QueryErr
     return QueryError(
         f"There is no column '{name}'{place}.{suggestion(name, known) if known else ''}"
     )
+
+
+def _check_stars(tree: exp.Query, tables: list[ListedTable]) -> None:
+    """SQLGlot would pass over a misspelt name in EXCLUDE, REPLACE or RENAME."""
+    known = [name for table in tables for name in table.columns]
+    known += [name for each in tree.find_all(exp.TableAlias) for name in (c.name for c in each.columns)]
+    known += [each.alias for each in tree.find_all(exp.Alias) if each.arg_key != "replace"]
+    for star in tree.find_all(exp.Star):
+        for part in star.iter_expressions():
+            name = part.alias if part.arg_key == "replace" else part.unalias().name
+            if part.arg_key != "ilike" and name.lower() not in map(str.lower, known):
+                raise unlisted(name, tables, [])
 
 
 def _name_outputs(select: exp.Select) -> None:
