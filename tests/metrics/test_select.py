@@ -207,6 +207,7 @@ SELECT DISTINCT Status FROM orders ORDER BY Status FETCH FIRST 2 ROWS ONLY
 SELECT Id, word FROM orders JOIN (VALUES (1, 'one'), (2, 'two')) v(n, word) ON n = Id
 SELECT date_trunc('month', Day) AS m, COUNT(*) FROM orders GROUP BY m
 SELECT year(Day), quarter(Day), week(Day), EXTRACT(month FROM Day), Day + INTERVAL 1 MONTH FROM orders
+SELECT date_diff('day', Day, DATE '2025-01-01'), date_diff('month', DATE '2023-12-31', Day), date_diff('year', Day, DATE '2025-01-01'), strftime(Day, '%Y-%m') FROM orders
 SELECT upper(Name) || '!', length(City), substring(City, 2, 2) FROM customers WHERE City ILIKE 'o%'
 SELECT CASE WHEN Total > 9 THEN 'big' END, COALESCE(Total, 0), GREATEST(Total, 8) FROM orders
 """.strip().splitlines()
@@ -230,7 +231,7 @@ SELECT Id FROM orders ORDER BY Id LIMIT 50%
 SELECT lower(c::TEXT), lower(to_json(c)) FROM customers c
 SELECT s.a FROM (SELECT {'a': Id} AS s FROM orders)
 VALUES (1, 'a'), (2, 'b')
-SELECT * FROM (VALUES (1, 2))
+SELECT col1 FROM (VALUES (1, 2))
 """.strip().splitlines()
 
 
@@ -489,6 +490,19 @@ def test_a_table_that_cannot_be_opened_is_no_mistake_in_the_statement(tmp_path):
         assert engine.table_columns()["events"] == {"At": ColumnKind.INSTANT}
         with pytest.raises(DataError):
             engine.select("FROM orders")
+
+
+def test_a_star_leaves_out_a_column_that_cannot_be_read_and_says_so(tmp_path):
+    specs = f"table: {{name: t, source: '{as_files(tmp_path)['orders']}', columns: [Id, Gone]}}"
+    with ConnectionManager() as connections:
+        engine = MetricCompute(SpecCache.from_string(specs), connections)
+        result = engine.select("FROM t")
+        assert result.to_pyarrow().column_names == ["Id"]
+        assert "lists 'Gone'" in result.notes[0]
+        assert not engine.select("SELECT COUNT(*) FROM t").notes
+        for name in ("gone", "t.gone"):
+            with pytest.raises(QueryError, match="lists 'Gone'"):
+                engine.select(f"SELECT {name} FROM t")
 
 
 def test_the_rows_behind_a_figure_add_up_to_it(engine):

@@ -57,7 +57,7 @@ def select(
     with ExitStack() as resources:
         resources.enter_context(showing_progress("Running"))
         if data:
-            cache, connections = draft_specs(data.expanduser())
+            cache, connections = draft_specs(data.expanduser(), has_model=False)
             resources.enter_context(connections)
         else:
             cache, connections = load_catalog(folder), resources.enter_context(connected(folder))

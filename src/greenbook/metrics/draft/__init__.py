@@ -25,13 +25,13 @@ def draft_catalog(data_file: Locations, folder: str | Path) -> str:
     return _draft(_listed(data_file), Path(folder).expanduser().resolve())[0]
 
 
-def draft_specs(data_file: Path) -> tuple[SpecCache, ConnectionManager]:
+def draft_specs(data_file: Path, *, has_model: bool = True) -> tuple[SpecCache, ConnectionManager]:
     """A catalog for this data alone, in memory. Nothing beside it is read."""
     cache, connections = SpecCache(), ConnectionManager()
     path = data_file.resolve()
     try:
         inputs = Inputs(path.parent, connections)
-        text = catalog_text([str(data_file)], inputs, cache, is_for_chat=True)
+        text = catalog_text([str(data_file)], inputs, cache, is_for_chat=True, has_model=has_model)
         cache.add(*parse_specs(text, path))
     except BaseException:
         connections.close()

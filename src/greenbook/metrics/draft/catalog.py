@@ -51,7 +51,12 @@ _Dumper.add_representer(
 
 
 def catalog_text(
-    locations: Sequence[str], inputs: Inputs, cache: SpecCache, *, is_for_chat: bool = False
+    locations: Sequence[str],
+    inputs: Inputs,
+    cache: SpecCache,
+    *,
+    is_for_chat: bool = False,
+    has_model: bool = True,
 ) -> str:
     """Return a draft's YAML, which uses none of the names in `cache`."""
     given = inputs.read(locations)
@@ -70,7 +75,7 @@ def catalog_text(
     if not is_alone:
         notes += find_joins(listed)
         assign_roles(listed)
-    notes.append(_ROWS_CAN_BE_SEEN[is_for_chat])
+    notes += [_ROWS_CAN_BE_SEEN[is_for_chat]] if has_model else []
     for note in notes:
         current_host.get().notice(note)
 

@@ -4,7 +4,7 @@ This gives clear errors, and spells out what only DuckDB would understand. It do
 data: a name that it missed would find nothing in the projection that stands for a table.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
@@ -32,11 +32,20 @@ def resolved(written: exp.Query, tables: Tables) -> tuple[exp.Query, list[str]]:
         tables.get(node.name)
     for name in tree.find_all(exp.Identifier):
         name.meta[_WRITTEN] = name.name
+    for column in tree.find_all(exp.Column):  # or another table's column might stand in for it
+        if not column.table and (problem := _problem(column.name, tables.opened.values())):
+            raise QueryError(problem)
+    for values in tree.find_all(exp.Values):
+        alias = values.args.get("alias") or exp.TableAlias()
+        if not alias.columns:
+            width = len(values.expressions[0].expressions)
+            alias.set("columns", [exp.to_identifier(f"col{index}") for index in range(width)])
+            values.set("alias", alias)
     _check_stars(tree, list(tables.opened.values()))
     for select in list(tree.find_all(exp.Select)):
         _name_outputs(select)
     columns: dict[str, object] = {
-        key: {name.lower(): "UNKNOWN" for name in (*table.columns, *table.problems)}
+        key: {name.lower(): "UNKNOWN" for name in table.columns}
         for key, table in tables.opened.items()
     }
     try:
@@ -49,11 +58,13 @@ def resolved(written: exp.Query, tables: Tables) -> tuple[exp.Query, list[str]]:
         raise _unresolved(error, tables) from None
     root = build_scope(tree)
     assert root
-    return tree, [_spelling(root, index, tables) for index in range(len(tree.selects))]
+    return tree, [_spelling(root, index) for index in range(len(tree.selects))]
 
 
-def unlisted(name: str, among: list[ListedTable], others: list[str]) -> QueryError:
+def _unlisted(name: str, among: list[ListedTable], others: list[str]) -> QueryError:
     """The words are the same whether or not the data has such a column."""
+    if problem := _problem(name, among):
+        return QueryError(problem)
     names = list(dict.fromkeys(table.name for table in among))
     known = dict.fromkeys([*(each for table in among for each in table.columns), *others])
     place = f" listed for {' or '.join(names)}" if names else ""
@@ -62,16 +73,23 @@ def unlisted(name: str, among: list[ListedTable], others: list[str]) -> QueryErr
     )
 
 
+def _problem(name: str, tables: Iterable[ListedTable]) -> str | None:
+    problems = {key.lower(): text for table in tables for key, text in table.problems.items()}
+    return problems.get(name.lower())
+
+
 def _check_stars(tree: exp.Query, tables: list[ListedTable]) -> None:
     """SQLGlot would pass over a misspelt name in EXCLUDE, REPLACE or RENAME."""
-    known = [name for table in tables for name in table.columns]
-    known += [name for each in tree.find_all(exp.TableAlias) for name in (c.name for c in each.columns)]
+    known = [name for table in tables for name in (*table.columns, *table.problems)]
+    known += [
+        name for each in tree.find_all(exp.TableAlias) for name in (c.name for c in each.columns)
+    ]
     known += [each.alias for each in tree.find_all(exp.Alias) if each.arg_key != "replace"]
     for star in tree.find_all(exp.Star):
         for part in star.iter_expressions():
             name = part.alias if part.arg_key == "replace" else part.unalias().name
             if part.arg_key != "ilike" and name.lower() not in map(str.lower, known):
-                raise unlisted(name, tables, [])
+                raise _unlisted(name, tables, [])
 
 
 def _name_outputs(select: exp.Select) -> None:
@@ -116,7 +134,7 @@ def _rename_twins(scope: Scope) -> bool:
 def _unresolved(error: SqlglotError, tables: Tables) -> QueryError:
     problem, _, name = str(error).partition(": ")
     if problem in ("Unknown column", "Cannot automatically join"):
-        return unlisted(name, list(tables.opened.values()), [])
+        return _unlisted(name, list(tables.opened.values()), [])
     return QueryError(f"The statement is not valid. {one_line(str(error), 200)}")
 
 
@@ -135,9 +153,6 @@ def _resolve(column: exp.Column, scope: Scope, tables: Tables) -> None:
     source = next((each for alias, each in sources if alias == column.table), None)
     if isinstance(source, exp.Table) and source.name in tables.opened:
         table = tables.get(source.name)
-        for name, problem in table.problems.items():
-            if name.lower() == column.name:
-                raise QueryError(problem)
         if name := table.spelling(column.name) or "":
             column.meta.update(kind=table.columns[name], is_stored=True, spelling=name)
     elif isinstance(source, Scope):
@@ -172,7 +187,7 @@ def _resolve(column: exp.Column, scope: Scope, tables: Tables) -> None:
             raise QueryError(f"Several tables have a column '{written}'. Write {choices}.")
         if not owners and column.name not in dict(sources):
             others = [name for names in inner.values() for name in names if name[:1] != "_"]
-            raise unlisted(written, list(listed.values()), others)
+            raise _unlisted(written, list(listed.values()), others)
 
 
 def _outputs(scope: Scope) -> list[exp.Expr]:
@@ -188,7 +203,7 @@ def _output_spelling(output: exp.Expr) -> str:
     return str(next(filter(None, names), output.alias_or_name))
 
 
-def _spelling(root: Scope, index: int, tables: Tables) -> str:
+def _spelling(root: Scope, index: int) -> str:
     assert isinstance(root.expression, exp.Query)
     name = _output_spelling(root.expression.selects[index])
     value = root.expression.selects[index].unalias()

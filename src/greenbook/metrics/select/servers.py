@@ -3,6 +3,8 @@
 SQLGlot translates far more than this, but not always to the same effect.
 """
 
+import re
+
 from sqlglot import exp
 
 from greenbook.metrics.sources.backend import ColumnKind
@@ -19,6 +21,7 @@ _SAME = (
     *(exp.Year, exp.Quarter, exp.Month, exp.Week, exp.Day, exp.DayOfYear, exp.Hour, exp.Minute),
 )
 _UNITS = ("YEAR", "QUARTER", "MONTH", "WEEK", "DAY", "HOUR", "MINUTE")
+_FORMAT = re.compile(r"(%[YmdHMS]([-/: ]|$))+")
 _TRUNCATIONS = (exp.DateTrunc, exp.TimestampTrunc)
 _DIFFERENT = (
     exp.IntDiv,
@@ -58,6 +61,10 @@ def _is_same(node: exp.Expr, dialect: str) -> bool:
             return node.name.upper() in _UNITS
         case exp.DateTrunc() | exp.TimestampTrunc():
             return node.text("unit").upper() in _UNITS
+        case exp.DateDiff():
+            return node.text("unit").upper() in ("YEAR", "MONTH", "DAY")
+        case exp.TimeToStr():
+            return node.args["format"].is_string and bool(_FORMAT.fullmatch(node.text("format")))
         case exp.TryCast():
             return False
         case exp.Cast():
@@ -105,11 +112,29 @@ def _rewritten(node: exp.Expr, dialect: str) -> exp.Expr:
         case exp.Select():
             _spell_out_all(node)
             return _without_qualify(node) if node.args.get("qualify") else node
+        case exp.DateDiff():
+            return _boundaries_crossed(node, dialect)
         case exp.Median():
             return exp.PercentileCont(this=node.this, expression=exp.Literal.number(0.5))
         case exp.Avg() if dialect == "spark" and not isinstance(node.this, exp.Distinct):
             node.set("this", as_double(node.this))  # or a decimal's mean would be rounded
     return node
+
+
+def _boundaries_crossed(call: exp.DateDiff, dialect: str) -> exp.Expr:
+    """The servers would count whole units."""
+    days = [exp.cast(each, "DATE") for each in (call.this, call.expression)]
+    unit = call.text("unit").upper()
+    if unit == "DAY" and dialect == "spark":
+        return exp.Anonymous(this="DATEDIFF", expressions=days)
+
+    def number(day: exp.Expr) -> exp.Expr:
+        year, month = (
+            exp.Extract(this=exp.var(u), expression=day.copy()) for u in ("YEAR", "MONTH")
+        )
+        return {"DAY": day, "YEAR": year, "MONTH": year * 12 + month}[unit]
+
+    return exp.paren(number(days[0]) - number(days[1]))
 
 
 def _spell_out_all(select: exp.Select) -> None:

@@ -53,6 +53,8 @@ def _run(text: str, tables: Tables, today: date, zone: str, limit: int) -> Selec
     if len(names) == table.num_columns and not tree.is_star:
         table = table.rename_columns(names)
     read = tuple(dict.fromkeys(tables.get(node.name).name for node in named_tables(tree)))
+    has_star = any(not isinstance(star.parent, exp.Count) for star in written.find_all(exp.Star))
+    notes += tuple(text for name in read if has_star for text in tables.get(name).problems.values())
     metrics = tuple(dict.fromkeys(used))
     return SelectResult(
         table, text, ran[0], describe(written, read), count, read, metrics, formats, notes

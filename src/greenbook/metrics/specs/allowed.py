@@ -79,7 +79,8 @@ def describe_if_forbidden(node: exp.Expr) -> str | None:
             return None if is_known else f"the function {node.name}"
         case exp.Func():
             is_forbidden = _FORBIDDEN_FUNCTIONS.match(type(node).__name__)
-            return f"the function {node.sql_name().lower()}" if is_forbidden else None
+            name = "unnest" if isinstance(node, exp.Explode) else node.sql_name().lower()
+            return f"the function {name}" if is_forbidden else None
         case _ if not isinstance(node, _SYNTAX):
             return f"'{node.sql('duckdb')}'"
     return None if _WORDS.fullmatch(_unescaped(node)) else f"the text '{_unescaped(node)}' there"
