@@ -157,10 +157,10 @@ def test_sql_is_offered_with_a_flag(greenbook):
 
     async def story(tools, call):
         assert tools["run_sql"].annotations.read_only_hint
-        assert (await call("list_tables"))["tables"] == ["pay(name text, amount number)"]
-        table = await call("run_sql", sql="SELECT * FROM pay ORDER BY 1", limit=1)
+        assert (await call("list_tables"))["tables"] == ["pays(name text, amount number)"]
+        table = await call("run_sql", sql="SELECT * FROM pays ORDER BY 1", limit=1)
         assert (table["rows"], table["row_count"]) == ([["Ada", 10.5]], 2)
         assert table["used"].startswith("Ad hoc:")
-        assert "one SELECT" in await call("run_sql", sql="DELETE FROM pay")
+        assert "one SELECT" in await call("run_sql", sql="DELETE FROM pays")
 
     talk(on_stdio(greenbook, "--data", "pay.csv", "--allow-sql"), story)
