@@ -11,6 +11,7 @@ from greenbook.agent import Status
 from greenbook.core.errors import InputError
 from greenbook.data.result import stored_result
 from greenbook.data.rows import rows_behind
+from greenbook.data.wide import wide_table
 from greenbook.serve import BotApp
 from tests.support.provider import MODELS, Reply
 
@@ -77,6 +78,10 @@ def test_an_answer_from_sql_is_labelled_and_stored(bot, provider):
             True,
         ),
         ("Ann Lee's order is 12 more than Bob Roy's.", True),
+        ("They are Bob Roy (2) and Ann Lee (3).", True),
+        ("The ids are 2 and 3.", True),
+        ("Both orders above amount 20 are open.", True),
+        ("The amount is 20.", False),
         ("Bob Roy's order is worth 42.", False),
         ("Bob Roy ordered $31.", False),
         ("There are 7 open orders.", False),
@@ -86,8 +91,8 @@ def test_an_answer_from_sql_is_labelled_and_stored(bot, provider):
     ],
 )
 def test_the_number_check_applies(bot, provider, reply, is_true):
-    provider.script(sql(OPEN), reply, reply)
-    assert (reply in bot.ask_sync("Which orders are still open?").narrative) == is_true
+    provider.script(sql(f"{OPEN} AND amount > 20"), reply, reply)
+    assert (reply in bot.ask_sync("Which orders over 20 are still open?").narrative) == is_true
 
 
 def test_a_figure_that_the_statement_spells_out_is_no_result(bot, provider):
@@ -177,3 +182,10 @@ def test_sql_rows_and_keep_in_the_terminal(greenbook, provider, shop):
     terminal.line("y")
     terminal.wait_for("Saved")
     assert (shop / "largest.yaml").read_text() == spec
+
+
+def test_a_ranking_of_several_metrics_keeps_its_order_as_a_table(query_bot):
+    bot = query_bot("mock", direct=True)
+    response = bot.ask_sync("top 200 customers by revenue and roas")
+    table = wide_table(stored_result(bot.get_result(response.payload.primary_result_id)))
+    assert table["rank"].to_pylist() == list(range(1, 201))

@@ -69,7 +69,10 @@ class AdHocResult:
             return "" if value is None else str(value)
         if names_a_row(column) or abs(float(value)) > 2**53:
             return str(value).removesuffix(".0")
-        return format_value(float(value), self.facts.formats.get(column))
+        number, shown_as = float(value), self.facts.formats.get(column)
+        if not shown_as and 1 <= abs(number) < 1000 and round(number, 2) != round(number, 6):
+            return f"{number:.6g}"  # it may be a latitude, and not money
+        return format_value(number, shown_as)
 
 
 def names_a_row(column: str) -> bool:

@@ -90,6 +90,6 @@ def _are_used(days: Mention, results: Sequence[QueryResult], catalog: Catalog) -
             )
             if is_within and facts.request.period != "all_time":
                 return True
-            if any(days.text in each.values for each in facts.request.filters):
+            if any({*days.text.split()} & {*each.values} for each in facts.request.filters):
                 return True  # a slice of years
     return False

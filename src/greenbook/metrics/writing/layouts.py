@@ -52,8 +52,10 @@ def wide_layout(
     wide = pa.table([column for _, column in (*keys, *values)], names)
     key_names, value_names = names[: len(keys)], names[len(keys) :]
     if len(metrics) > 1 and len(wide):
-        merged = wide.group_by(key_names, use_threads=False)
-        wide = merged.aggregate([(name, "first") for name in value_names]).rename_columns(names)
+        places = pa.array(range(len(wide)))  # grouping does not keep the order
+        merged = wide.append_column("\0", places).group_by(key_names, use_threads=False)
+        firsts = merged.aggregate([(name, "first") for name in (*value_names, "\0")])
+        wide = firsts.rename_columns([*names, "\0"]).sort_by("\0").select(names)
     order = list(key_names)
     if "rank" in table.column_names:
         order.insert("period_start_date" in groups, names[-1])

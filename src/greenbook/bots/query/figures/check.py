@@ -194,6 +194,11 @@ class _Check:
             return True
         if claim.said.has(r"\?$|cannot|can't") and not self._is_given_as_a_value(claim):
             return True
+        is_in_sql = any(each.table.count is not None for each in self.results) and any(
+            _is_same(each, claim) for each in self._told.claims
+        )
+        if is_in_sql and not (claim.has_label or self._is_given_as_a_value(claim)):
+            return True  # a condition of the statement, in whatever words
         if not claim.bound:
             return bool(noun & DAYS_IN.keys()) and not claim.before.ends("<copula>")
         # The query may have put the limit in other units: ten minutes as 600,000 ms.

@@ -59,14 +59,13 @@ def is_in_listing(claim: Claim, grid: Grid) -> bool:
     for row in table.rows:
         keys = set(map(key_of, row.labels.values()))
         is_then = any(e.start < row.period.end and row.period.start < e.end for e in spans)
-        is_an_id = (
-            figure.is_whole
-            and claim.before.has(r"[^\W\d] #?$")
-            and not claim.before.ends("<copula>")
-        )
-        if is_an_id and f"{figure.value:.0f}" in keys:  # as in "order 12"
+        is_its_row = all(each & keys for each in named) and (is_then or not spans)
+        # As in "order 12", "Ann Lee (12)" and "the ids are 12 and 14".
+        is_a_value = claim.before.ends("<copula>") and not claim.before.has(r"\bids?\b")
+        is_an_id = figure.is_whole and f"{figure.value:.0f}" in keys and not is_a_value
+        if is_an_id and (is_its_row or claim.before.has(r"[^\W\d] #?$")):
             return True
-        if all(each & keys for each in named) and (is_then or not spans):
+        if is_its_row:
             for column, number in row.values.items():
                 is_signed = (number < 0) == (figure.sign < 0)
                 is_fit = has_unit(figure, column.unit) and column.name in (columns or [column.name])
