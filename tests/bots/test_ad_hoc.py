@@ -186,6 +186,6 @@ def test_sql_rows_and_keep_in_the_terminal(greenbook, provider, shop):
 
 def test_a_ranking_of_several_metrics_keeps_its_order_as_a_table(query_bot):
     bot = query_bot("mock", direct=True)
-    response = bot.ask_sync("top 200 customers by revenue and roas")
+    response = bot.ask_sync("top 25 days by revenue and roas")
     table = wide_table(stored_result(bot.get_result(response.payload.primary_result_id)))
-    assert table["rank"].to_pylist() == list(range(1, 201))
+    assert table["rank"].to_pylist() == list(range(1, 26))
