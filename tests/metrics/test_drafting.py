@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import shlex
 import sqlite3
 from contextlib import closing
@@ -17,7 +18,7 @@ from greenbook.metrics import (
     MetricCompute,
     SpecCache,
     check_catalog,
-    draft_specs,
+    draft_catalog,
     write_draft,
 )
 from tests.support.flights import flight_tables
@@ -275,7 +276,7 @@ def test_a_broken_view_is_left_out(init):
     with duckdb.connect("a.duckdb") as database:
         database.sql("CREATE TABLE pets AS SELECT 'Rex' AS name, 2.5 AS weight")
         database.sql("CREATE VIEW broken AS SELECT CAST(name AS INT) AS n FROM pets")
-    found = init("a.duckdb")
+    found = init("a.duckdb", "--views")
     assert "leaves out broken" in found.said
     assert found.total("weight") == 2.5
 
@@ -299,50 +300,36 @@ LINES = (
     "1,7,2024-01-01,N,10,1,0.1,true\n1,7,2024-01-01,N,20,2,0.2,true\n"
     "2,8,2024-02-01,S,30,3,0.6,false\n"
 )
-RELEASED = {
-    "row_count": 3,
-    "distinct_order_id": 2,
-    "distinct_customer_id": 2,
-    "avg_price": 20,
-    "quantity": 6,
-    "avg_quantity": 2,
-    "avg_discount": 0.3,
-    "paid_rate": 2 / 3,
-}
 
 
 @pytest.mark.slow
-def test_one_file_has_plain_names_and_the_released_ones(init, here):
+def test_one_file_has_plain_names(init):
     found = init("data/orders.csv", orders=LINES)
-    assert not [name for name in found.specs.metrics if name.startswith("distinct")]
     assert (found.total("orders"), found.total("customers")) == (2, 2)
     assert found.split("revenue", "customer") == [("7", 41), ("8", 36)]
-    assert {name: found.total(name) for name in RELEASED} == pytest.approx(RELEASED)
-    assert found.total("discount") == pytest.approx(0.3)
+    assert (found.total("discount"), found.total("paid_rate")) == pytest.approx((0.3, 2 / 3))
 
 
-def test_ask_data_keeps_each_released_name_and_its_number(here):
-    (here / "orders.csv").write_text(LINES)
-    found = Drafted(*draft_specs(here / "orders.csv"))
-    with found.connections:
-        rows = {row["metric_name"]: row["metric_value"] for row in found.rows([*RELEASED])}
-        assert rows == pytest.approx(RELEASED)
-        (row,) = found.rows("discount")
-        assert (row["metric_name"], row["metric_value"]) == ("sum_of_discount", pytest.approx(0.9))
-        assert found.split("row_count", "region") == [("N", 2), ("S", 1)]
-        assert len(found.rows("quantity", by_entity="customerId")) == 2
+@pytest.mark.parametrize(("connect", "file"), [(sqlite3.connect, "a.db"), (duckdb.connect, "b.db")])
+def test_views_are_drafted_on_request_or_where_there_are_no_tables(here, connect, file):
+    def drafted(statement, **options):
+        with closing(connect(file)) as database:
+            database.execute(statement)
+        return re.findall(r"source: .*/(\w+)", draft_catalog(file, here, **options))
+
+    assert drafted("CREATE VIEW cats AS SELECT 'Tom' AS cat") == ["cats"]
+    assert drafted("CREATE TABLE dogs AS SELECT 'Rex' AS dog") == ["dogs"]
+    assert sorted(drafted("SELECT 1", views=True)) == ["cats", "dogs"]
 
 
-def test_a_released_slice_still_means_each_tables_own_column(here):
-    with duckdb.connect("shop.duckdb") as database:
-        database.sql("CREATE TABLE users AS FROM (VALUES (1, 'new'), (2, 'new')) t(id, status)")
-        database.sql("CREATE TABLE posts AS FROM (VALUES (1, 'up'), (1, 'up')) t(user_id, status)")
-    found = Drafted(*draft_specs(here / "shop.duckdb"))
-    with found.connections:
-        assert found.split("posts_row_count", "status") == [("up", 2)]
-        assert found.split("users_row_count", "status") == [("new", 2)]
-        assert found.split("posts", "user_status") == [("new", 2)]
-        assert found.total("posts_distinct_user_id") == 1
+@pytest.mark.slow
+def test_northwind_needs_no_edit(init, shared_data):
+    found = init(shared_data / "northwind/northwind.sqlite")
+    assert found.total("revenue") == pytest.approx(1_265_793.04, abs=0.005)
+    in_1997 = found.total("revenue", time_window=("1997-01-01", "1998-01-01"))
+    assert in_1997 == pytest.approx(617_085.20, abs=0.005)
+    names = ("category", "customer", "product", "employee", "shipper")
+    assert [len(found.split("revenue", name)) for name in names] == [8, 89, 77, 9, 3]
 
 
 @pytest.mark.parametrize(

@@ -23,8 +23,9 @@ _MAX_EXAMPLE_GROUPS = 30
 
 @click.command()
 @click.argument("data", nargs=-1, required=True, type=click.Path())
+@click.option("--views", is_flag=True, help="Draft a database's views as well as its tables.")
 @catalog_option
-def init(data: tuple[str, ...], folder: Path) -> None:
+def init(data: tuple[str, ...], views: bool, folder: Path) -> None:
     """Draft a catalog from data files, a folder of them or a database.
 
     DATA is a CSV, TSV, Parquet, Excel, SQLite or DuckDB file, a folder, or a schema that
@@ -33,7 +34,7 @@ def init(data: tuple[str, ...], folder: Path) -> None:
     from greenbook.metrics import write_draft
 
     with showing_progress("Drafting"):
-        target = write_draft(data, folder)
+        target = write_draft(data, folder, views=views)
         cache = load_catalog(folder, warn=False)
         drafted = [spec for spec in _all(cache) if target.samefile(spec.origin.file or folder)]
         words = ["greenbook", "metrics", "compute", *_example(drafted, cache, folder)]

@@ -20,9 +20,9 @@ Locations = str | Path | Sequence[str | Path]
 """Data files, folders of them, database files, `postgres://SCHEMA` or `spark://DATABASE`."""
 
 
-def draft_catalog(data_file: Locations, folder: str | Path) -> str:
+def draft_catalog(data_file: Locations, folder: str | Path, *, views: bool = False) -> str:
     """YAML for a file in `folder`, with names that its specs do not use. Nothing is written."""
-    return _draft(_listed(data_file), Path(folder).expanduser().resolve())[0]
+    return _draft(_listed(data_file), Path(folder).expanduser().resolve(), views)[0]
 
 
 def draft_specs(data_file: Path, *, has_model: bool = True) -> tuple[SpecCache, ConnectionManager]:
@@ -39,13 +39,13 @@ def draft_specs(data_file: Path, *, has_model: bool = True) -> tuple[SpecCache, 
     return cache, connections
 
 
-def write_draft(data_file: Locations, folder: str | Path) -> Path:
+def write_draft(data_file: Locations, folder: str | Path, *, views: bool = False) -> Path:
     """Write a draft to a new file. An existing file is never replaced."""
     locations = _listed(data_file)
     target = Path(folder).expanduser() / f"{_file_name(locations)}.yaml"
     if target.exists():
         raise InputError(f"{target} exists already. Move it away, or name another folder with -C.")
-    text, databases = _draft(locations, target.parent.resolve())
+    text, databases = _draft(locations, target.parent.resolve(), views)
     needed = _needed_connections(databases, target.parent.resolve())
     target.parent.mkdir(parents=True, exist_ok=True)
     with target.open("x", encoding="utf-8") as file:
@@ -63,12 +63,12 @@ def _listed(locations: Locations) -> list[str]:
     return listed
 
 
-def _draft(locations: Sequence[str], folder: Path) -> tuple[str, list[Source]]:
+def _draft(locations: Sequence[str], folder: Path, views: bool) -> tuple[str, list[Source]]:
     cache = SpecCache.from_yaml(folder) if folder.is_dir() else SpecCache()
     is_server = any("://" in location for location in locations)
     connections = ConnectionManager.for_catalog(folder) if is_server else ConnectionManager()
     with closing(connections):
-        inputs = Inputs(folder, connections)
+        inputs = Inputs(folder, connections, views)
         return catalog_text(locations, inputs, cache), inputs.databases
 
 

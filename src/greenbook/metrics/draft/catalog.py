@@ -6,7 +6,7 @@ from typing import Any
 import yaml
 
 from greenbook.core.host import current_host
-from greenbook.metrics.draft.inputs import Input, Inputs, is_released_input
+from greenbook.metrics.draft.inputs import Input, Inputs
 from greenbook.metrics.draft.joins import assign_roles, find_joins
 from greenbook.metrics.draft.metrics import draft_metrics
 from greenbook.metrics.draft.names import DraftedSpec, unused_name, with_unique_names
@@ -16,12 +16,6 @@ from greenbook.metrics.draft.profile import (
     best_time,
     profile,
     reference_to,
-)
-from greenbook.metrics.draft.released import (
-    is_summed_rate,
-    released_specs,
-    with_aliases,
-    with_copies,
 )
 from greenbook.metrics.draft.sensitive import sensitive_columns
 from greenbook.metrics.draft.slices import slices_of_many, slices_of_one
@@ -79,19 +73,10 @@ def catalog_text(
     for note in notes:
         current_host.get().notice(note)
 
-    old = released_specs(listed, taken) if is_released_input(locations, given) else []
-    old = [spec for spec in old if is_for_chat or not is_summed_rate(spec)]
     tables = sorted(listed, key=_importance, reverse=True)
     slices = slices_of_one(tables[0]) if is_alone else slices_of_many(tables)
-    # A 0.1.0 slice has no table, so reserving its name would deny `country` to every table that
-    # only joins to that column.
-    reserved = [spec for spec in old if is_for_chat or is_alone or spec.table]
-    specs = []
-    for kind, drafted in (("metric", draft_metrics(tables)), ("slice", list(slices))):
-        specs += with_unique_names(
-            drafted, taken[kind], [spec for spec in reserved if spec.kind == kind]
-        )
-    specs = with_copies(specs, old) if is_for_chat else with_aliases(specs, old, taken)
+    specs = with_unique_names(draft_metrics(tables), taken["metric"])
+    specs += with_unique_names(list(slices), taken["slice"])
 
     documents = [_table_document(table) for table in tables]
     documents += _documents(specs, tables)

@@ -40,8 +40,8 @@ class Inputs:
     in a folder.
     """
 
-    def __init__(self, folder: Path, connections: ConnectionManager) -> None:
-        self._folder, self._connections = folder, connections
+    def __init__(self, folder: Path, connections: ConnectionManager, views: bool = False) -> None:
+        self._folder, self._connections, self._takes_views = folder, connections, views
         self.notes: list[str] = []
         self.databases: list[Source] = []
         """Each database file, by its whole path."""
@@ -101,14 +101,17 @@ class Inputs:
         self._connections.add_connection(kind, path=str(path))
         if kind == "sqlite":
             database = Source("sqlite", str(path))
-            sources = [replace(database, table=name) for name in sqlite.SQLiteFile(path).tables()]
+            file = sqlite.SQLiteFile(path)
+            sources = [replace(database, table=name) for name in file.tables()]
+            views = [replace(database, table=name) for name in file.views()]
         else:
             database = Source("duckdb", str(path))
-            sources = self._connections.backend_for(database).tables()
+            backend = self._connections.backend_for(database)
+            sources, views = backend.tables(), backend.views()
         self.databases.append(database)
         is_inside = path.is_relative_to(self._folder)
         place = path.relative_to(self._folder).as_posix() if is_inside else path.name
-        yield from self._tables(database, sources, place)
+        yield from self._tables(database, self._chosen(sources, views), place)
 
     def _schema(self, address: str) -> Iterator[Input]:
         if not (found := _SCHEMA.fullmatch(address)):
@@ -118,12 +121,22 @@ class Inputs:
                 "spark://DATABASE. A server's address belongs in connections.yaml."
             )
         schema = parse_source(f"{found[1]}://{found[2]}/{found[3] or '*'}")
-        known = self._connections.backend_for(schema).tables()
+        backend = self._connections.backend_for(schema)
+        known = backend.tables()
         sources = [each for each in known if each.place == schema.place]
         if not sources:
             hint = suggestion(schema.place, dict.fromkeys(each.place for each in known))
             raise InputError(f"There are no tables in {schema.kind}://{schema.place}.{hint}")
-        yield from self._tables(schema, [schema] if found[3] else sources, schema.place)
+        chosen = [schema] if found[3] else self._chosen(sources, backend.views())
+        yield from self._tables(schema, chosen, schema.place)
+
+    def _chosen(self, sources: list[Source], views: Sequence[Source]) -> list[Source]:
+        """A view repeats its tables' figures under other names, so it is drafted only at need."""
+        tables = [each for each in sources if each not in views]
+        if self._takes_views or len(tables) in (0, len(sources)):
+            return sources
+        self.notes.append("The draft leaves out views. To draft them, use `metrics init --views`.")
+        return tables
 
     def _tables(self, database: Source, sources: Sequence[Source], place: str) -> Iterator[Input]:
         backend = self._connections.backend_for(database)
@@ -157,13 +170,6 @@ class Inputs:
                     continue
             found += parts
         return found
-
-
-def is_released_input(locations: Sequence[str], inputs: Sequence[Input]) -> bool:
-    """Whether release 0.1.0 could draft it: one data file, or one DuckDB file."""
-    kinds = [each.source.kind for each in inputs]
-    is_one = len(locations) == 1 and not Path(locations[0]).expanduser().is_dir()
-    return is_one and (kinds == ["file"] or set(kinds) == {"duckdb"})
 
 
 def title_of(place: str) -> str:

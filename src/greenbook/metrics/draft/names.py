@@ -1,11 +1,11 @@
 """Drafted specs, and names for them that no other spec has."""
 
 from collections.abc import Container, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import chain, count
 from typing import Any, Literal
 
-from greenbook.metrics.draft.profile import ColumnProfile, TableProfile
+from greenbook.metrics.draft.profile import TableProfile
 
 
 @dataclass(frozen=True)
@@ -21,17 +21,10 @@ class DraftedSpec:
     fields: dict[str, Any]
     aliases: Sequence[str] = ()
     description: str = ""
-    column: ColumnProfile | None = field(default=None, compare=False)
 
     @property
     def name(self) -> str:
         return self.names[0]
-
-    @property
-    def definition(self) -> tuple[object, ...]:
-        """The spec's definition without its names. Equal definitions give the same numbers."""
-        keys = ("table", "numerator", "denominator", "closing", "where", "label")
-        return self.kind, self.table, *(self.fields.get(key) for key in keys)
 
 
 def unused_name(names: Sequence[str], taken: Container[str]) -> str:
@@ -39,17 +32,13 @@ def unused_name(names: Sequence[str], taken: Container[str]) -> str:
     return next(name for name in chain(names, numbered) if name.casefold() not in taken)
 
 
-def with_unique_names(
-    specs: Sequence[DraftedSpec], taken: Iterable[str], reserved: Sequence[DraftedSpec] = ()
-) -> list[DraftedSpec]:
-    """Give each spec one free name. A reserved name goes only to a spec with that definition."""
+def with_unique_names(specs: Sequence[DraftedSpec], taken: Iterable[str]) -> list[DraftedSpec]:
+    """Give each spec one free name."""
     used = {name.casefold() for name in taken}
     found = []
     for spec in specs:
-        others = {each.name.casefold() for each in reserved if each.definition != spec.definition}
-        found.append(replace(spec, names=[unused_name(spec.names, used | others)]))
+        found.append(replace(spec, names=[unused_name(spec.names, used)]))
         used.add(found[-1].name.casefold())
-    used |= {each.name.casefold() for each in reserved}
     # `avg price` and `avg_price` are the same words in a question.
     used = {name.replace("_", " ") for name in used}
     for index, spec in enumerate(found):

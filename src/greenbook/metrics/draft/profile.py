@@ -19,7 +19,6 @@ _NUMBERS = (ColumnKind.INTEGER, ColumnKind.NUMBER)
 _TIMES = (ColumnKind.DATE, ColumnKind.TIMESTAMP, ColumnKind.INSTANT)
 _KEYWORDS = Dialect.get_or_raise("duckdb").tokenizer_class.KEYWORDS
 
-# Release 0.1.0 drafted by these rules, and released.py relies on them: add others elsewhere.
 _ID = re.compile(
     r"^id_|(^|_)(id|key|code|no|nr|num|number|sku|uuid|zip|zipcode|postcode|phone|index)$"
     r"|(user|customer|order|product|account|item|row)id$"

@@ -77,6 +77,9 @@ class Backend(Protocol):
 
     def tables(self) -> list[Source]: ...
 
+    def views(self) -> list[Source]:
+        """Those of `tables` that are views."""
+
     def run(self, query: exp.Query) -> pa.Table:
         """KeyboardInterrupt, a `Cancellation` or the timeout stops the query in the database."""
 

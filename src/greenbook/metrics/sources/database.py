@@ -81,6 +81,9 @@ class Database(ABC):
     def tables(self) -> list[Source]: ...
 
     @abstractmethod
+    def views(self) -> list[Source]: ...
+
+    @abstractmethod
     def close(self) -> None: ...
 
     @abstractmethod

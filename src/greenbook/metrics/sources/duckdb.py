@@ -97,6 +97,13 @@ class DuckDBBackend(Database):
     def tables(self) -> list[Source]:
         return [Source("duckdb", self.name, name) for name in self._names()]
 
+    def views(self) -> list[Source]:
+        found = self._fetch("SELECT schema_name, view_name FROM duckdb_views() WHERE NOT internal")
+        views = set(zip(*found.to_pydict().values(), strict=True))
+        return [
+            Source("duckdb", self.name, n) for n, node in self._names().items() if node in views
+        ]
+
     def run_limited(self, query: exp.Query, tables: Mapping[str, pa.Table]) -> pa.Table:
         assert self._limited
         try:

@@ -141,6 +141,10 @@ class PostgresBackend(Database):
     def tables(self) -> list[Source]:
         return [Source("postgres", *row) for row in self._rows(_TABLES)[1]]
 
+    def views(self) -> list[Source]:
+        query = f"SELECT n.nspname, c.relname {_RELATIONS} AND c.relkind IN ('v', 'm')"
+        return [Source("postgres", *row) for row in self._rows(query)[1]]
+
     def keys(self, source: Source) -> Keys:
         _, rows = self._rows(_KEYS, (source.place, source.table))
         return Keys(

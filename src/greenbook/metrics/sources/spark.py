@@ -51,11 +51,17 @@ class SparkBackend(Database):
         return exp.table_(source.table, db=database, catalog=catalog or None, quoted=True)
 
     def tables(self) -> list[Source]:
+        return self._show("TABLES")
+
+    def views(self) -> list[Source]:
+        return self._show("VIEWS")
+
+    def _show(self, what: str) -> list[Source]:
         def listed(session: Any) -> list[Source]:
             found = []
             for (shown,) in session.sql("SHOW DATABASES").collect():
                 name = exp.to_identifier(shown.strip("`"), quoted=True)
-                rows = session.sql(f"SHOW TABLES IN {name.sql(dialect=self.dialect)}").collect()
+                rows = session.sql(f"SHOW {what} IN {name.sql(dialect=self.dialect)}").collect()
                 found += [Source("spark", name.name, row[1]) for row in rows if not row[2]]
             return found
 

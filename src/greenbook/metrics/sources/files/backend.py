@@ -100,6 +100,9 @@ class FileBackend:
         """Whether any row's day (or hour) in this zone differs from the one written in it."""
         return any(moves_rows(part, column, zone, unit) for part in self._view(source).parts)
 
+    def views(self) -> list[Source]:
+        return []
+
     def tables(self) -> list[Source]:
         """The data files that were declared, and every table of the attached SQLite files."""
         with self._lock:

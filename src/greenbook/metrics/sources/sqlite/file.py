@@ -68,6 +68,11 @@ class SQLiteFile:
         with self.connected() as connection:
             return _tables(connection)
 
+    def views(self) -> list[str]:
+        with self.connected() as connection:
+            found = connection.execute("SELECT name FROM sqlite_master WHERE type = 'view'")
+            return [name for (name,) in found]
+
     def version(self, table: str) -> str:
         """Return a hash that changes with the data.
 
