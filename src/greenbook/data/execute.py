@@ -82,6 +82,7 @@ def execute(
             *_shared_name_notes(request, catalog),
         ],
         assumptions=list(assumptions),
+        column_sums=[name for name in request.metrics if catalog.kind(name).sums_own_column],
         fiscal_year_start=catalog.specs.calendar.fiscal_year_start,
     )
     view = None

@@ -47,6 +47,7 @@ class Facts(BaseModel):
     notes: list[str] = []
     assumptions: list[str] = []
     fiscal_year_start: int = 1
+    column_sums: list[str] = []  # metrics whose name, a column's, does not say that they are sums
 
     @property
     def calendar(self) -> Calendar:

@@ -20,6 +20,8 @@ class MetricKind:
     has_condition: bool
     has_time: bool
     tables: frozenset[str]
+    sums_own_column: bool = False
+    """Whether it is the plain sum of the column that it is named after."""
 
     @property
     def is_count(self) -> bool:
@@ -32,6 +34,7 @@ def metric_kind(name: str, specs: SpecCache) -> MetricKind:
     formula = formula_of(specs.get_metric(name), specs)
     measures = formula.measures.values()
     aggregate: Aggregate = "sum" if formula.is_additive else "other"
+    summed = ""
     if formula.tree is None and formula.only.denominator is None:
         match call := formula.only.numerator.unnest():
             case exp.Count():
@@ -40,6 +43,8 @@ def metric_kind(name: str, specs: SpecCache) -> MetricKind:
                 aggregate = "average"
             case exp.Median():
                 aggregate = "median"
+            case exp.Sum() if formula.is_additive and not call.find(exp.Binary, exp.Case):
+                summed = "".join(column.name for column in call.find_all(exp.Column))
     conditional = (exp.Case, exp.If, exp.Filter, exp.CountIf)
     return MetricKind(
         aggregate,
@@ -49,4 +54,9 @@ def metric_kind(name: str, specs: SpecCache) -> MetricKind:
         ),
         has_time=all(each.spec.timestamp_col for each in measures),
         tables=frozenset(str(each.spec.table or each.spec.source) for each in measures),
+        sums_own_column=bool(summed) and _letters(summed) == _letters(name),
     )
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalnum, name.casefold()))

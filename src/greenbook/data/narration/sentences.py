@@ -70,12 +70,16 @@ class _Paragraph:
             return self._ranked(details, request.ranking, when)
         return " ".join([*sentences, *([self._breakdown(details, when)] if details else [])])
 
+    @property
+    def _figure(self) -> str:
+        return "sum of " * (self.metric in self.result.facts.column_sums) + spoken(self.metric)
+
     def _subject(self, when: str = "") -> str:
         """Such as "revenue for Germany in 2023"."""
         facts = self.result.facts
         if not when and facts.request.days and facts.days:
             when = f" {in_days(facts.days, facts.fiscal_year_start)}"
-        return f"{spoken(self.metric)}{_filters(facts.request.filters)}{when}"
+        return f"{self._figure}{_filters(facts.request.filters)}{when}"
 
     def _total(self, row: Row) -> str:
         request, subject = self.result.facts.request, self._subject()
@@ -89,11 +93,11 @@ class _Paragraph:
     def _over_time(self, rows: Sequence[Row]) -> str:
         request, result = self.result.facts.request, self.result
         column = "share" if request.share_of else "metric_value"
-        name = f"{spoken(self.metric)}{_filters(request.filters)}"
+        name = f"{self._figure}{_filters(request.filters)}"
         if request.share_of:
             name = f"the share of {name}{_filters(request.share_of)}"
         elif request.running:
-            name = f"the running total of {name}"
+            name = f"the running total of {spoken(self.metric)}{_filters(request.filters)}"
         dated = [row for row in rows if row["period_start_date"] and row[column] is not None]
         if len(dated) <= 2:
             phrases = [f"{self._with_change(row)} {in_period(row, result)}" for row in dated]
@@ -169,8 +173,8 @@ class _Paragraph:
         rows = [row for row in rows if OTHER not in self.result.labels_of(row).values()]
         if rows and self.metric != request.metrics[0]:
             return f"{_capital(self._subject())}: {self._rows(rows, periods=True)}."
-        what = _thresholds(self.result) or spoken(self.metric)
-        what += self._subject().removeprefix(spoken(self.metric))
+        what = _thresholds(self.result) or self._figure
+        what += self._subject().removeprefix(self._figure)
         if not rows:
             return f"No {_groups(request)} had {what}."
         if request.ranking or (request.breakdowns and request.period != "all_time"):
