@@ -5,6 +5,7 @@ import os
 import shutil
 from importlib import import_module
 
+import duckdb
 import pytest
 from metricflow.protocols.sql_client import SqlEngine
 
@@ -94,7 +95,7 @@ def test_a_missing_stale_or_damaged_manifest_says_to_run_dbt_parse(greenbook, pr
     for command in (BOOKINGS, ("metrics", "ask", "-m", "mock", "bookings")):
         result = greenbook.run(*command)
         assert "287" in result.stdout
-        assert "metrics.yml:1: This file is newer" in result.stderr
+        assert (result.stdout + result.stderr).count("models/metrics.yml is newer") == 1
     for change in (lambda: manifest.write_text('{"metrics": ['), manifest.unlink):
         change()
         with pytest.raises(InputError, match="Run `dbt parse`"):
@@ -109,6 +110,86 @@ def test_a_new_manifest_is_followed_at_once(project):
         change_manifest(project, "views", expr="10")
         after = engine.compute("views").to_pyarrow()["metric_value"].to_pylist()
     assert (before, after) == ([9], [90])
+
+
+def value_of(engine, metric="bookings"):
+    return engine.compute(metric).to_pyarrow()["metric_value"][0].as_py()
+
+
+@pytest.mark.slow
+def test_an_open_chat_names_a_manifest_that_has_become_stale(project):
+    bot = QueryBot("test", SpecCache.from_folder(project), ibis=False)
+    with bot.catalog.connections:
+        assert "newer" not in bot.ask_sync("bookings").narrative
+        (project / "models/metrics.yml").write_text(f"{METRICS}\n")
+        assert "models/metrics.yml is newer" in bot.ask_sync("bookings").narrative
+        bot.spec_cache.add_alias("metric", "bookings", "stays")
+        change_manifest(project, "bookings", expr="2")
+        answer = bot.ask_sync("stays").narrative
+    assert "574" in answer
+    assert "newer" not in answer
+
+
+@pytest.mark.slow
+def test_a_hidden_metric_serves_only_as_an_input(project):
+    change_manifest(project, "bookings", is_private=True)
+    engine = MetricCompute(SpecCache.from_folder(project))
+    with engine.connections:
+        assert "bookings" not in engine.specs.metrics
+        assert value_of(engine, "bookings_per_booker") > 0
+        with pytest.raises(InputError, match="no metric 'bookings'"):
+            value_of(engine)
+
+
+@pytest.mark.slow
+def test_dotenv_chooses_the_target_as_it_does_for_dbt(project, monkeypatch):
+    (project / "prod").mkdir()
+    with duckdb.connect(shutil.copy(project / "db/data.duckdb", project / "prod")) as database:
+        database.execute("INSERT INTO fct_bookings FROM fct_bookings")
+    engine = MetricCompute(SpecCache.from_folder(project))
+    with engine.connections:
+        assert value_of(engine) == 287
+        (project / ".env").write_text("STAGE=prod\nexport SHOP_FILE=${STAGE}/data.duckdb # live")
+        assert value_of(engine) == 574
+        assert "SHOP_FILE" not in os.environ
+    for version, stage, expected in (
+        ("1.11.3", None, 287),
+        ("1.12.0", None, 574),
+        ("2.0", "db", 287),
+    ):
+        metadata = {"metadata": {"dbt_version": version}}
+        (project / "target/manifest.json").write_text(json.dumps(metadata))
+        if stage:
+            monkeypatch.setenv("STAGE", stage)
+        engine = MetricCompute(SpecCache.from_folder(project))
+        with engine.connections:
+            assert value_of(engine) == expected
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("setting", "machine", "month"),
+    [
+        (", settings: {TimeZone: America/New_York}", "UTC", "2020-01"),
+        (", settings: {timezone: Asia/Tokyo}", "America/New_York", "2020-02"),
+        ("", "America/Los_Angeles", "2020-01"),
+        ("", "UTC", "2020-02"),
+    ],
+)
+def test_months_are_those_of_the_connections_zone(project, monkeypatch, setting, machine, month):
+    monkeypatch.setenv("TZ", machine)
+    (project / "profiles.yml").write_text(
+        f"shop: {{outputs: {{dev: {{type: duckdb, path: db/data.duckdb{setting}}}}}}}"
+    )
+    with duckdb.connect(project / "db/data.duckdb") as database:
+        database.execute(
+            "CREATE OR REPLACE TABLE fct_bookings AS "
+            "SELECT * REPLACE (TIMESTAMPTZ '2020-02-01 02:00+00' AS ds) FROM fct_bookings"
+        )
+    engine = MetricCompute(SpecCache.from_folder(project))
+    with engine.connections:
+        (row,) = engine.compute("bookings", period_type="monthly").to_pyarrow().to_pylist()
+    assert (str(row["period_start_date"])[:10], row["metric_value"]) == (f"{month}-01", 287)
 
 
 def test_a_definition_cannot_hold_a_second_statement(project):

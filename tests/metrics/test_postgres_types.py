@@ -177,3 +177,13 @@ def test_casts_keep_partitions_and_column_grants(postgres, tmp_path, tickets):
     with postgres.admin() as admin:
         plan = str(admin.execute(f"EXPLAIN {result.sql}").fetchall())
     assert "on new" in plan and "on old" not in plan
+
+
+def test_a_dbt_connection_keeps_the_zone_of_its_session(postgres):
+    from greenbook.metrics.sources.settings import checked_settings
+
+    (declared,) = postgres.connections.declared()
+    values = {**declared.values, "options": "-c TimeZone=America/New_York"}
+    database = postgres.connections.dbt_database(checked_settings("postgres", values, None), None)
+    found = database.run_sql("SELECT date_trunc('month', TIMESTAMPTZ '2020-02-01 02:00+00') AS at")
+    assert str(found["at"][0].as_py()) == "2020-01-01 00:00:00"

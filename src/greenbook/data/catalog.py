@@ -1,6 +1,8 @@
 """The specs, with cached facts from the data, such as each field's values."""
 
+import dataclasses
 from collections.abc import Collection, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
@@ -39,31 +41,51 @@ class _CachedValues:
     values: Values | None
 
 
+@dataclass
+class _Known:
+    """What was found for one version. A slow read that ends after a change is dropped with it."""
+
+    version: tuple[int, int]
+    reads: dict[tuple[str, frozenset[str]], _CachedValues] = dataclasses.field(default_factory=dict)
+    dimensions: dict[tuple[str, ...], tuple[float, list[Dimension]]] = dataclasses.field(
+        default_factory=dict
+    )
+    kinds: dict[str, MetricKind] = dataclasses.field(default_factory=dict)
+    days: dict[object, tuple[float, tuple[date, date] | None]] = dataclasses.field(
+        default_factory=dict
+    )
+    tables: tuple[float, Mapping[str, Mapping[str, str]]] | None = None
+
+
 class Catalog:
     def __init__(
         self, specs: SpecCache, connections: ConnectionManager, today: date | None = None
     ) -> None:
         self.specs, self.connections, self._today = specs, connections, today
-        self._version = specs.version
-        self._reads: dict[tuple[str, frozenset[str]], _CachedValues] = {}
-        self._dimensions: dict[tuple[str, ...], tuple[float, list[Dimension]]] = {}
-        self._kinds: dict[str, MetricKind] = {}
-        self._tables: tuple[float, Mapping[str, Mapping[str, str]]] = -inf, {}
-        self._days: dict[object, tuple[float, tuple[date, date] | None]] = {}
+        self._cached = _Known(self.version)
+
+    def follow(self) -> None:
+        """Take up any change to the catalog's files. Each question starts with this."""
+        self.specs.follow()
+        self.connections.follow()
+
+    @property
+    def version(self) -> tuple[int, int]:
+        return self.specs.version, self.connections.version
 
     @property
     def engine(self) -> MetricCompute:
-        """Made anew each time, so that it follows changes to the specs and their settings."""
-        return MetricCompute(self.specs, self.connections, today=self._today)
+        """For the specs as of the last `follow`, so that a question looks at the files once."""
+        return MetricCompute(copy(self.specs), self.connections, today=self._today)
 
     @property
     def today(self) -> date:
         return self._today or self.specs.calendar.today()
 
     def kind(self, metric: str) -> MetricKind:
-        self._clear_if_specs_changed()
-        if not (kind := self._kinds.get(metric)):
-            kind = self._kinds[metric] = metric_kind(metric, self.specs)
+        known = self._known()
+        if not (kind := known.kinds.get(metric)):
+            kind = known.kinds[metric] = metric_kind(metric, self.specs)
         return kind
 
     def dimensions(self, metrics: Sequence[str], *, or_none: bool = False) -> list[Dimension]:
@@ -71,11 +93,11 @@ class Catalog:
 
         With `or_none`, a table that cannot be read gives an empty list instead of an error.
         """
-        self._clear_if_specs_changed()
-        read = self._dimensions.get(key := tuple(metrics))
+        known = self._known()
+        read = known.dimensions.get(key := tuple(metrics))
         if not read or read[0] < monotonic() - _CACHE_SECONDS:
             try:
-                read = self._dimensions[key] = monotonic(), self.engine.dimensions(metrics)
+                read = known.dimensions[key] = monotonic(), self.engine.dimensions(metrics)
             except GreenbookError:
                 if or_none:
                     return []
@@ -96,8 +118,9 @@ class Catalog:
         A cached read is repeated if it was made before `since`. For a field with more than
         FEW_VALUES values, `large_since` applies instead.
         """
+        known = self._known()
         tables, engine = self.kind(metric).tables, self.engine
-        reads = {field: self._reads.get((field, tables)) for field in fields}
+        reads = {field: known.reads.get((field, tables)) for field in fields}
 
         def is_stale(read: _CachedValues) -> bool:
             is_large = read.values is None or len(read.values.all) > FEW_VALUES
@@ -115,7 +138,7 @@ class Catalog:
             values = before.values if before else None
             if not (values and values.all == labels):  # an index of many values is slow to make
                 values = None if labels is None else Values(labels)
-            reads[field] = self._reads[field, tables] = _CachedValues(monotonic(), limit, values)
+            reads[field] = known.reads[field, tables] = _CachedValues(monotonic(), limit, values)
         return {field: read.values for field, read in reads.items() if read and read.values}
 
     def all_values(self, field: str, metric: str, wanted: Collection[str]) -> Values | None:
@@ -138,19 +161,19 @@ class Catalog:
         """What ad hoc SQL may read, with each column's kind."""
         if not may_read_rows.get():
             return {}
-        self._clear_if_specs_changed()
-        if self._tables[0] < monotonic() - _CACHE_SECONDS:
-            self._tables = monotonic(), self.engine.table_columns()
-        return self._tables[1]
+        known = self._known()
+        if not known.tables or known.tables[0] < monotonic() - _CACHE_SECONDS:
+            known.tables = monotonic(), self.engine.table_columns()
+        return known.tables[1]
 
     def days_covered(self, metric: str) -> tuple[date, date] | None:
         """The first and last day with a row."""
-        self._clear_if_specs_changed()
+        known = self._known()
         spec = self.specs.get_metric(metric)
         key = self.kind(metric).tables, spec.timestamp_col or spec.name
-        read = self._days.get(key)
+        read = known.days.get(key)
         if not read or read[0] < monotonic() - _CACHE_SECONDS:
-            read = self._days[key] = monotonic(), self.engine.days_covered(metric)
+            read = known.days[key] = monotonic(), self.engine.days_covered(metric)
         return read[1]
 
     def days(self, text: str, metrics: Sequence[str], *, strict: bool = False) -> Window:
@@ -158,9 +181,7 @@ class Catalog:
         last_day = cache(lambda: self.engine.last_day(metrics))
         return resolve_days(text, self.specs.calendar, self.today, last_day, strict=strict)
 
-    def _clear_if_specs_changed(self) -> None:
-        """Clears the caches if the specs have changed."""
-        if self._version != self.specs.version:
-            self._version = self.specs.version
-            self._reads, self._dimensions, self._kinds, self._days = {}, {}, {}, {}
-            self._tables = -inf, {}
+    def _known(self) -> _Known:
+        if (known := self._cached).version != (version := self.version):
+            known = self._cached = _Known(version)
+        return known

@@ -25,6 +25,7 @@ def rows_behind(result: Result, figure: str, catalog: Catalog) -> AdHocResult:
     """`figure` has labels, a period or a metric, separated by commas. Empty is the whole."""
     if not may_read_rows.get():
         raise InputError("This server shows no rows. It must be started with --allow-sql.")
+    catalog.follow()
     if isinstance(result, AdHocResult):
         return ad_hoc_result(catalog.engine.select(_ungrouped(result, figure)))
     query = prepare(_narrowed(result, figure), catalog).result.query

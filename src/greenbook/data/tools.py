@@ -139,7 +139,7 @@ class CatalogTools:
 
     def list_metrics(self, asked: ListMetrics) -> MetricList:
         specs = self.catalog.specs
-        specs.follow_manifest()
+        self.catalog.follow()
         found = search(specs, asked.search, most=None) if asked.search else specs.metrics.values()
         metrics = [spec for spec in found if isinstance(spec, MetricSpec)]
         page = metrics[asked.offset :][:_MAX_NAMES]
@@ -147,7 +147,7 @@ class CatalogTools:
 
     def describe_metric(self, asked: DescribeMetric) -> MetricDescription:
         specs = self.catalog.specs
-        specs.follow_manifest()
+        self.catalog.follow()
         spec = specs.get_metric(asked.name)
         keys = ("numerator", "denominator", "expression", "where", "timestamp_col", "format")
         dimensions = self.catalog.dimensions([spec.name])
@@ -181,10 +181,11 @@ class CatalogTools:
 
     def run_query(self, asked: RunQuery) -> QueryTable:
         request = QueryRequest.model_validate(asked.model_dump(exclude={"limit"}))
-        self.catalog.specs.follow_manifest()
+        self.catalog.follow()
         return table_of(execute(prepare(request, self.catalog), ResultStore()), asked.limit)
 
     def list_tables(self, asked: ListTables) -> TableList:
+        self.catalog.follow()
         lines = [
             describe_table(self.catalog.specs.get_table(name), kinds).removeprefix("- ")
             for name, kinds in self.catalog.table_columns().items()
@@ -194,12 +195,13 @@ class CatalogTools:
         return TableList(tables=found[:_MAX_NAMES])
 
     def run_sql(self, asked: RunSql) -> SqlTable:
+        self.catalog.follow()
         return sql_table_of(run_select(asked.sql, self.catalog, ResultStore()), asked.limit)
 
     def _metric_and_dimension(self, asked: FindValues) -> tuple[str, str]:
         """With no metric given, the first that has the dimension."""
         specs, errors = self.catalog.specs, []
-        specs.follow_manifest()
+        self.catalog.follow()
         names = [specs.get_metric(asked.metric).name] if asked.metric else list(specs.metrics)
         for metric in names:
             try:

@@ -1,9 +1,10 @@
 """The entry point: a query in, a lazy result out, and what can be asked of a catalog."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from datetime import date
-from typing import Any, Literal, cast
+from typing import Any, Literal, Self, cast
 
 import pyarrow as pa
 
@@ -54,13 +55,30 @@ class MetricCompute:
     ) -> None:
         self.specs = spec_cache
         self.connections = connection_manager or ConnectionManager()
-        self.calendar = spec_cache.calendar.changed(week_start, fiscal_year_start, time_zone)
-        self._today = today
-        self._compiler = _compiler_for(spec_cache, self.connections, self.calendar)
+        self._overrides, self._today = (week_start, fiscal_year_start, time_zone), today
+        _compiler_for(spec_cache, self.connections, self.calendar)  # refuses a bad calendar now
+
+    @property
+    def calendar(self) -> Calendar:
+        return self.specs.calendar.changed(*self._overrides)
+
+    @property
+    def _compiler(self) -> Compiler:
+        return _compiler_for(self.specs, self.connections, self.calendar)
+
+    def _now(self) -> Self:
+        """An engine for the catalog as it is now, whose specs no other thread's reload changes."""
+        self.specs.follow()
+        self.connections.follow()
+        fixed = copy(self)
+        fixed.specs = copy(self.specs)
+        return fixed
 
     def run(self, query: Query) -> MetricResult:
         """Check a query against the specs and the tables. It runs when its rows are asked for."""
-        self.specs.follow_manifest()
+        return self._now()._run(query)
+
+    def _run(self, query: Query) -> MetricResult:
         query = validated(query, self.specs, self.calendar, self._compiler.is_column)
         today = self._today or self.calendar.today()
         plan = self._compiler.plan(replace(query, filters=query.filters + query.share_of), today)
@@ -99,19 +117,19 @@ class MetricCompute:
         `time_window` includes its start and excludes its end. Each slice is a breakdown of its
         own; "a|b" crosses any two. docs/metrics.md describes the options and the columns they add.
         """
-        names = _listed(metrics)
+        now, names = self._now(), _listed(metrics)
         kept = top if bottom is None else bottom
         if top is not None and bottom is not None:
             raise QueryError("Give either top or bottom, as a number above zero.")
         if kept is None and (rank_by != "value" or rank_over):
             raise QueryError("A ranking needs top or bottom, which says how many to keep.")
         is_window = compare is not None and not isinstance(compare, str)
-        start, end = window_of(time_window, self.calendar)
-        return self.run(
+        start, end = window_of(time_window, now.calendar)
+        return now._run(
             Query(
                 metrics=names,
                 breakdowns=tuple(
-                    tuple(self.dimension(each, names) for each in crossing)
+                    tuple(get_dimension(each, now.specs, names) for each in crossing)
                     for crossing in breakdowns_of(slices, segments)
                 ),
                 by_entity=by_entity,
@@ -125,7 +143,7 @@ class MetricCompute:
                 running=running,
                 compare=cast(
                     "Range",
-                    window_of(cast("Window", compare), self.calendar)
+                    window_of(cast("Window", compare), now.calendar)
                     if is_window
                     else compare or None,
                 ),
@@ -151,15 +169,16 @@ class MetricCompute:
             run_select,
         )  # SQLGlot's optimizer is slow to load
 
-        self.specs.follow_manifest()
-        known = Tables(self.specs, self.connections, tables or {})
-        today = self._today or self.calendar.today()
-        return run_select(sql, known, today, self.calendar.time_zone, limit)
+        now = self._now()
+        known = Tables(now.specs, self.connections, tables or {})
+        today = self._today or now.calendar.today()
+        return run_select(sql, known, today, now.calendar.time_zone, limit)
 
     def table_columns(self) -> dict[str, dict[str, ColumnKind]]:
         """What `select` may read. A table that cannot be opened is left out."""
-        found, tables = {}, Tables(self.specs, self.connections, {})
-        for spec in self.specs.tables.values():
+        specs = self._now().specs
+        found, tables = {}, Tables(specs, self.connections, {})
+        for spec in specs.tables.values():
             try:
                 found[spec.name] = dict(tables.get(spec.name).columns) if spec.columns else {}
             except CancelledError:
@@ -172,20 +191,19 @@ class MetricCompute:
         """The listed columns of the rows that the query's first metric counts."""
         from greenbook.metrics.select.rows import rows_behind
 
-        return rows_behind(
-            self.run(query).query, self.specs, self.connections, self.calendar, limit
-        )
+        now = self._now()
+        return rows_behind(now._run(query).query, now.specs, self.connections, now.calendar, limit)
 
     def dimension(self, text: str | Dimension, metrics: Names = ()) -> Dimension:
         """Find a slice, segment, entity or time dimension. A join path may follow in brackets."""
-        return get_dimension(text, self.specs, _listed(metrics))
+        return get_dimension(text, self._now().specs, _listed(metrics))
 
     def find_dimension(self, text: str | Dimension, metrics: Names = ()) -> Dimension | None:
-        return find_dimension(text, self.specs, _listed(metrics))
+        return find_dimension(text, self._now().specs, _listed(metrics))
 
     def dimensions(self, metrics: Names) -> list[Dimension]:
         """List the dimensions that all these metrics share, once for each join path."""
-        return self._compiler.dimensions(_listed(metrics))
+        return self._now()._compiler.dimensions(_listed(metrics))
 
     def values(
         self, dimensions: Sequence[str | Dimension], metrics: Names, *, limit: int = 5000
@@ -195,13 +213,13 @@ class MetricCompute:
         One with over `limit` values is left out. A name that is no dimension is a column. A time
         dimension has all its labels, in the calendar's order.
         """
-        names = _listed(metrics)
-        found = [field_of(each, self.specs, names, self._compiler.is_column) for each in dimensions]
-        return self._compiler.values(found, names, limit)
+        now, names = self._now(), _listed(metrics)
+        found = [field_of(each, now.specs, names, now._compiler.is_column) for each in dimensions]
+        return now._compiler.values(found, names, limit)
 
     def days_covered(self, metrics: Names) -> tuple[date, date] | None:
         """The first and the last day on which any of the metrics has a row."""
-        return self._compiler.days_covered(_listed(metrics))
+        return self._now()._compiler.days_covered(_listed(metrics))
 
     def last_day(self, metrics: Names) -> date | None:
         days = self.days_covered(metrics)

@@ -128,6 +128,11 @@ class DefinitionBot(Bot[DefinitionPayload]):
         )
 
     async def _take_turn(self, turn: BotTurn) -> AgentRunResult[Any]:
+        try:
+            await run_cancellable(self._specs.follow)
+            await run_cancellable(self._connections.follow)
+        except GreenbookError as error:
+            return _without_draft(turn, Status.error, printable(str(error)))
         if self._specs.dbt:
             return _without_draft(turn, Status.refused, NOT_FOR_DBT)
         model = self._model

@@ -17,12 +17,12 @@ from greenbook.bots.query.plain.mentions import Alias
 from greenbook.bots.query.plain.vocabulary import Vocabulary
 from greenbook.bots.query.tools import QueryTools
 from greenbook.bots.query.turn import QueryTurn, current_turn
-from greenbook.core.errors import InputError
+from greenbook.core.errors import GreenbookError, InputError
 from greenbook.core.host import current_host
 from greenbook.data.ad_hoc import AdHocResult
 from greenbook.data.catalog import Catalog
 from greenbook.data.result import Result, released_columns, results_in
-from greenbook.metrics import ConnectionManager, PeriodType, SpecCache
+from greenbook.metrics import ConnectionManager, PeriodType, SpecCache, run_cancellable
 from greenbook.text.printable import printable
 
 _SAMPLE_ROWS = 10
@@ -127,7 +127,12 @@ class QueryBot(Bot[QueryPayload]):
         )
 
     async def _take_turn(self, turn: BotTurn) -> AgentRunResult[Any]:
-        if self._vocabulary.version != self.spec_cache.version:
+        try:
+            await run_cancellable(self._catalog.follow)
+        except GreenbookError as error:
+            failed = QueryAnswer(status=Status.error, reason=str(error))
+            return turn.finish(str(error), failed.metadata)
+        if self._vocabulary.version != self._catalog.version:
             self._vocabulary = Vocabulary(self._catalog)
         own = QueryTurn(turn, self._vocabulary, self._store)
         token = current_turn.set(own)

@@ -114,10 +114,8 @@ def apply_together(changes: Sequence[SpecChange]) -> None:
         undo.pop_all()
     for change in changes:
         change._change(specs)
-    for real, change in last.items():
-        for spec in parse_specs(decode_text(change.after, str(real)), change.path):
-            if specs.find(spec.kind, spec.name) == spec:  # its line may have moved
-                specs.update(spec)
+    if last:
+        specs.follow()  # at once, so that the change counts as the files' and not as code's
 
 
 def _write(real: Path, change: SpecChange) -> None:

@@ -23,6 +23,8 @@ def check_catalog(cache: SpecCache, connections: ConnectionManager) -> list[Prob
 
     A problem that several specs share is reported once, and at the table if the table causes it.
     """
+    cache.follow()
+    connections.follow()
     specs = [*cache.tables.values(), *cache.specs]
     found = [each for spec in specs for each in check_spec(spec, cache, connections)]
     found += _unreadable_columns(specs, connections)
@@ -30,6 +32,8 @@ def check_catalog(cache: SpecCache, connections: ConnectionManager) -> list[Prob
         Problem(str(replace(each, message=f"warning: {each.message}")), is_warning=True)
         for each in cache.warnings
     ]
+    stale = cache.dbt.staleness if cache.dbt else ()
+    found += [Problem(f"warning: {each}", is_warning=True) for each in stale]
     first: dict[str, Problem] = {}
     for each in found:
         first.setdefault(each.cause or each.message, each)

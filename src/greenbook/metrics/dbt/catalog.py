@@ -30,8 +30,8 @@ class Element:
 
 class DbtCatalog:
     def __init__(self, project: Project) -> None:
-        self.project, self.version = project, project.manifest_version()
         text = project.manifest_text()
+        self.project, self.staleness = project, project.staleness()
         try:
             self.layer = shared_layer(text)
             self.traits: Mapping[str, Traits] = {

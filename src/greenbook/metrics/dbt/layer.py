@@ -73,8 +73,12 @@ class SemanticLayer:
         self.models = {model.name: model for model in manifest.semantic_models}
         self.metrics = {metric.name: metric for metric in manifest.metrics}
         written = {each["name"].lower() for each in json.loads(text)["metrics"]}
-        self.defined = [name for name in self.metrics if name in written]
-        """The project's own metrics, without those that MetricFlow adds for its own use."""
+        self.defined = [
+            name
+            for name, each in self.metrics.items()
+            if name in written and not each.type_params.is_private
+        ]
+        """The project's own metrics, but for hidden ones and those that MetricFlow adds."""
 
         self._engines: dict[str, MetricFlowEngine] = {}
         self.group_bys = lru_cache(1024)(self._group_bys)

@@ -59,6 +59,7 @@ class DbtPlan(ComputePlan):
     ) -> None:
         self.query, self.specs, self.calendar = query, specs, Calendar()
         self._traits, self._warehouse = catalog.traits, warehouse
+        self._staleness = catalog.staleness
         asked = list(dict.fromkeys([*query.metrics, *(str(each.field) for each in query.having)]))
         sides = {name: ratio for name in query.metrics if (ratio := self._check_options(name))}
         names = list(dict.fromkeys([*asked, *(side for each in sides.values() for side in each)]))
@@ -133,7 +134,7 @@ class DbtPlan(ComputePlan):
         return [data.start, data.end - TICK, *filter(None, [self._period_after_data()])]
 
     def notes(self) -> list[str]:
-        notes, unit = [], self._statements.unit
+        notes, unit = [*self._staleness], self._statements.unit
         for name in self.query.metrics:
             if unit not in (None, "hour", "day") and (aggs := self._traits[name].period_aggs):
                 notes.append(

@@ -28,7 +28,7 @@ class Target:
     """One of a profile's outputs. Its values are templates, filled in only when they are used."""
 
     file: Path
-    root: Path
+    project: Project
     output: Mapping[str, Any]
 
     @property
@@ -37,13 +37,26 @@ class Target:
 
     def settings(self) -> ConnectionSettings:
         if self.adapter == "duckdb":
-            return checked_settings("duckdb", {"path": self._duckdb_path()}, self.root)
+            return checked_settings("duckdb", {"path": self._duckdb_path()}, self.project.root)
         given = {own: value for key, own in _POSTGRES_KEYS.items() if (value := self._value(key))}
-        escaped = {
-            key: re.sub(r"[\\\s]", r"\\\g<0>", self._value(key)) for key in ("role", "search_path")
-        }
-        options = " ".join(f"-c {key}={value}" for key, value in escaped.items() if value)
-        return checked_settings("postgres", given | {"options": options}, self.root)
+        environment = self.project.environment
+        session = {key: self._value(key) for key in ("role", "search_path")}
+        session["TimeZone"] = environment.get("PGTZ", "")
+        escaped = {key: re.sub(r"[\\\s]", r"\\\g<0>", value) for key, value in session.items()}
+        flags = [f"-c {key}={value}" for key, value in escaped.items() if value]
+        # dbt sends a search path as the options, and libpq then ignores PGOPTIONS.
+        inherited = "" if session["search_path"] else environment.get("PGOPTIONS", "")
+        options = " ".join(filter(None, [inherited, *flags]))
+        return checked_settings("postgres", given | {"options": options}, self.project.root)
+
+    def time_zone(self) -> str:
+        """The zone that a DuckDB target sets, if any."""
+        for key in ("settings", "config_options"):
+            given = self.output.get(key)
+            for name, value in given.items() if isinstance(given, dict) else ():
+                if str(name).lower() == "timezone":
+                    return _rendered(value, self.file, name, self.project)
+        return ""
 
     def _duckdb_path(self) -> str:
         path = self._value("path")
@@ -55,23 +68,26 @@ class Target:
         return path
 
     def _value(self, key: str) -> str:
-        return _rendered(self.output.get(key), self.file, key)
+        return _rendered(self.output.get(key), self.file, key, self.project)
 
 
 def read_target(project: Project) -> Target | None:
     """Return the target that dbt would use, or None if there is no `profiles.yml`."""
-    name = dbt_variable("PROFILE") or _rendered(
-        project.settings.get("profile"), project.root / "dbt_project.yml", "profile"
+    name = dbt_variable("PROFILE", project.environment) or _rendered(
+        project.settings.get("profile"), project.root / "dbt_project.yml", "profile", project
     )
-    chosen = dbt_variable("PROFILES_DIR")
-    folders = [Path(chosen).expanduser()] if chosen else [project.root]
+    chosen = dbt_variable("PROFILES_DIR", project.environment)
+    start = Path() if chosen == dbt_variable("PROFILES_DIR", os.environ) else project.root
+    folders = [start / Path(chosen).expanduser()] if chosen else [project.root]
     folders += [Path.home() / ".dbt"] if name and not chosen else []
     if not (file := next(filter(Path.is_file, (f / "profiles.yml" for f in folders)), None)):
         return None
     profiles = {key: each for key, each in read_mapping(file).items() if key != "config"}
     profile = _entry(profiles, name, file, "profile")
-    target = dbt_variable("TARGET") or _rendered(profile.get("target"), file, "target")
-    return Target(file, project.root, _entry(profile.get("outputs"), target, file, "target"))
+    target = dbt_variable("TARGET", project.environment) or _rendered(
+        profile.get("target"), file, "target", project
+    )
+    return Target(file, project, _entry(profile.get("outputs"), target, file, "target"))
 
 
 def _entry(entries: object, name: str, file: Path, kind: str) -> Mapping[str, Any]:
@@ -83,11 +99,11 @@ def _entry(entries: object, name: str, file: Path, kind: str) -> Mapping[str, An
     return found
 
 
-def _rendered(value: object, file: Path, key: str) -> str:
+def _rendered(value: object, file: Path, key: str, project: Project) -> str:
     def env_var(var: str, default: object = None) -> object:
-        if var not in os.environ and default is None:
+        if var not in project.environment and default is None:
             raise InputError(f"{file} needs the environment variable {var} for '{key}'. Set it.")
-        return os.environ.get(var, default)
+        return project.environment.get(var, default)
 
     if not isinstance(value, str) or not re.search(r"\{[{%]", value):
         return "" if value is None else str(value)

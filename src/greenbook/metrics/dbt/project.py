@@ -2,16 +2,18 @@
 
 import json
 import os
+import re
+from collections import ChainMap
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from io import StringIO
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from greenbook.core.errors import InputError
-from greenbook.metrics.errors import SpecProblem
 from greenbook.metrics.specs.files import file_with_metrics, yaml_files
 from greenbook.text.decoding import read_text
 
@@ -27,6 +29,7 @@ class Project:
     root: Path  # the folder with dbt_project.yml, if there is one
     settings: Mapping[str, Any]
     manifest: Path
+    environment: Mapping[str, str] = field(repr=False)  # as dbt sees it
 
     def manifest_text(self) -> str:
         if not self.manifest.is_file():
@@ -42,25 +45,17 @@ class Project:
             return bool(json.loads(self.manifest_text()).get("metrics"))
         return False
 
-    def manifest_version(self) -> tuple[int, int] | None:
-        try:
-            status = self.manifest.stat()
-        except OSError:
-            return None
-        return status.st_mtime_ns, status.st_size
-
-    def staleness(self) -> list[SpecProblem]:
-        """A warning if a definition may have changed since the manifest was written."""
+    def staleness(self) -> list[str]:
+        """A note if a definition may have changed since the manifest was written."""
         files = [self.root / _PROJECT_FILE, *yaml_files(self.root, self._output_folders())]
         written = self.manifest.stat().st_mtime_ns
         for file in files:
             is_definition = file.stem not in _WITHOUT_DEFINITIONS and file.is_file()
             if is_definition and file.stat().st_mtime_ns > written:
-                message = (
-                    f"This file is newer than {MANIFEST}, so the numbers may follow old "
-                    "definitions. Run `dbt parse`."
-                )
-                return [SpecProblem("", message, file)]
+                return [
+                    f"{file.relative_to(self.root)} is newer than {MANIFEST}, so the numbers may "
+                    "follow old definitions. Run `dbt parse`."
+                ]
         return []
 
     def own_spec_file(self) -> Path | None:
@@ -74,21 +69,66 @@ class Project:
 
 def find_project(folder: Path) -> Project | None:
     """The folder may be the project's, or the one that holds its manifest."""
-    holds_manifest = (folder / MANIFEST).is_file()
-    roots = (folder, folder.parent) if holds_manifest else (folder,)
-    root = next((each for each in roots if (each / _PROJECT_FILE).is_file()), None)
+    root = _root_of(folder)
     settings = read_mapping(root / _PROJECT_FILE) if root else {}
-    target = dbt_variable("TARGET_PATH") or settings.get("target-path") or "target"
-    candidates = [folder / MANIFEST, folder / str(target) / MANIFEST, folder / "target" / MANIFEST]
+    environment = _environment(root) if root else os.environ
+    candidates = _manifests(folder, settings, environment)
     found = [each for each in candidates if each.is_file()]
     if not (root or found):
         return None
     manifest = max(found, key=lambda each: each.stat().st_mtime_ns, default=candidates[1])
-    return Project(folder, root or folder, settings, manifest)
+    environment = os.environ if _is_before_dotenv(manifest) else environment
+    return Project(folder, root or folder, settings, manifest, environment)
 
 
-def dbt_variable(name: str) -> str | None:
-    return os.environ.get(f"DBT_ENGINE_{name}") or os.environ.get(f"DBT_{name}")
+def project_files(folder: Path) -> list[Path]:
+    """What decides a folder's dbt metrics, beside the YAML under it. Some may not exist."""
+    if not (root := _root_of(folder)):
+        return _manifests(folder, {}, os.environ)
+    manifests = _manifests(folder, read_mapping(root / _PROJECT_FILE), _environment(root))
+    definitions = yaml_files(root, _OUTPUT_FOLDERS) if root != folder else ()
+    return [*manifests, *definitions, *filter(None, [_dotenv_file(root)])]
+
+
+def dbt_variable(name: str, environment: Mapping[str, str]) -> str | None:
+    return environment.get(f"DBT_ENGINE_{name}") or environment.get(f"DBT_{name}")
+
+
+def _root_of(folder: Path) -> Path | None:
+    roots = (folder, folder.parent) if (folder / MANIFEST).is_file() else (folder,)
+    return next((each for each in roots if (each / _PROJECT_FILE).is_file()), None)
+
+
+def _manifests(
+    folder: Path, settings: Mapping[str, Any], environment: Mapping[str, str]
+) -> list[Path]:
+    target = dbt_variable("TARGET_PATH", environment) or settings.get("target-path") or "target"
+    return [folder / MANIFEST, folder / str(target) / MANIFEST, folder / "target" / MANIFEST]
+
+
+def _dotenv_file(root: Path) -> Path | None:
+    """dbt takes the nearest one at or above the folder that it runs in."""
+    real = root.resolve()
+    return next(filter(os.path.isfile, (each / ".env" for each in (real, *real.parents))), None)
+
+
+def _environment(root: Path) -> Mapping[str, str]:
+    """The process's own variables win over those of `.env`, even inside a `${NAME}` there."""
+    is_off = os.environ.get("PYTHON_DOTENV_DISABLED", "").lower() in ("1", "true", "t", "yes", "y")
+    if is_off or not (file := _dotenv_file(root)):
+        return os.environ
+    from dotenv.main import DotEnv  # `dotenv_values` would let the file win
+
+    values = DotEnv(None, StringIO(read_text(file)), override=False).dict()
+    return ChainMap(os.environ, {name: each for name, each in values.items() if each is not None})
+
+
+def _is_before_dotenv(manifest: Path) -> bool:
+    """Whether the dbt that wrote the manifest is older than 1.12, the first to load `.env`."""
+    with suppress(OSError), manifest.with_name("manifest.json").open("rb") as file:
+        if found := re.search(rb'"dbt_version":\s*"(\d+)\.(\d+)', file.read(1000)):
+            return (int(found[1]), int(found[2])) < (1, 12)
+    return False
 
 
 def read_mapping(path: Path) -> Mapping[str, Any]:

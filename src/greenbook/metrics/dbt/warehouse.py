@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 from sqlglot import TokenType, tokenize
@@ -32,6 +34,7 @@ class Warehouse:
     adapter: str
     settings: Callable[[], ConnectionSettings]
     connections: ConnectionManager
+    project: Project
 
     def run(self, sql: str) -> pa.Table:
         if self.adapter not in _ADAPTERS:
@@ -42,7 +45,8 @@ class Warehouse:
             )
         _check_is_one_statement(sql, self.adapter)
         try:
-            return self.connections.database_for(self.settings()).run_sql(sql)
+            zone = _duckdb_time_zone(self.project) if self.adapter == "duckdb" else None
+            return self.connections.dbt_database(self.settings(), zone).run_sql(sql)
         except DataError as error:
             for sign, advice in _ADVICE.items():
                 if re.search(sign, str(error)) and "Cannot connect" not in str(error):
@@ -61,10 +65,22 @@ def find_warehouse(project: Project, connections: ConnectionManager) -> Warehous
             "A dbt catalog has one database, but there are several connections. Keep only that one."
         )
     if declared:
-        return Warehouse(declared[0].kind, lambda: declared[0], connections)
+        return Warehouse(declared[0].kind, lambda: declared[0], connections, project)
     if target := read_target(project):
-        return Warehouse(target.adapter, target.settings, connections)
-    return Warehouse("duckdb", lambda: _only_duckdb_file(project), connections)
+        return Warehouse(target.adapter, target.settings, connections, project)
+    return Warehouse("duckdb", lambda: _only_duckdb_file(project), connections, project)
+
+
+def _duckdb_time_zone(project: Project) -> str | None:
+    """The profile's zone holds even if connections.yaml names the file. None is the machine's."""
+    target = None
+    with suppress(InputError):  # connections.yaml may be there since the profile cannot be read
+        target = read_target(project)
+    if target and target.adapter == "duckdb" and (zone := target.time_zone()):
+        return zone
+    with suppress(ValueError, KeyError, OSError):  # DuckDB reads TZ only once in a process
+        return ZoneInfo(project.environment.get("TZ", "").removeprefix(":")).key
+    return None
 
 
 def _only_duckdb_file(project: Project) -> ConnectionSettings:

@@ -14,7 +14,9 @@ from greenbook.metrics.draft.words import snake_case
 from greenbook.metrics.errors import QueryError
 from greenbook.metrics.sources.connections import ConnectionManager
 from greenbook.metrics.specs.cache import SpecCache, parse_specs
+from greenbook.metrics.specs.loading import Loader, Reading
 from greenbook.metrics.specs.model import Source
+from greenbook.metrics.stamps import stamp
 
 Locations = str | Path | Sequence[str | Path]
 """Data files, folders of them, database files, `postgres://SCHEMA` or `spark://DATABASE`."""
@@ -27,12 +29,23 @@ def draft_catalog(data_file: Locations, folder: str | Path, *, views: bool = Fal
 
 def draft_specs(data_file: Path, *, has_model: bool = True) -> tuple[SpecCache, ConnectionManager]:
     """A catalog for this data alone, in memory. Nothing beside it is read."""
-    cache, connections = SpecCache(), ConnectionManager()
-    path = data_file.resolve()
-    try:
+    connections, given = ConnectionManager(), data_file.absolute()
+
+    def read() -> Reading:
+        connections.reset()
+        path = given.resolve()
         inputs = Inputs(path.parent, connections)
-        text = catalog_text([str(data_file)], inputs, cache, is_for_chat=True, has_model=has_model)
-        cache.add(*parse_specs(text, path))
+        text = catalog_text(
+            [str(given)], inputs, SpecCache(), is_for_chat=True, has_model=has_model
+        )
+        return Reading(parse_specs(text, path))
+
+    def files() -> list[Path]:
+        real = given.resolve()
+        return [real, *real.rglob("*")] if real.is_dir() else [real, Path(f"{real}-wal")]
+
+    try:
+        cache = SpecCache(Loader(read, lambda: stamp(files())))
     except BaseException:
         connections.close()
         raise

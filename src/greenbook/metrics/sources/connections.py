@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
@@ -25,6 +25,7 @@ from greenbook.metrics.sources.settings import (
 )
 from greenbook.metrics.sources.sqlite.file import SQLiteFile
 from greenbook.metrics.specs.model import Source
+from greenbook.metrics.stamps import stamp
 
 if TYPE_CHECKING:
     from greenbook.metrics.sources.files.backend import FileBackend
@@ -61,38 +62,66 @@ class ConnectionManager:
 
     def __init__(self, *, query_timeout: float | None = None) -> None:
         self._lock = threading.RLock()
-        self._timeout = parse_timeout(query_timeout)
+        self._timeout = self._own_timeout = parse_timeout(query_timeout)
         self._database_files = {kind: DatabaseFiles(kind) for kind in FILE_KINDS}
         self._duckdbs: dict[Path, DuckDBBackend] = {}
         self._settings: dict[str, ConnectionSettings] = {}
         self._servers: dict[str, Database] = {}
         self._files: FileBackend | None = None
         self._folder: Path | None = None
+        self._added: list[ConnectionSettings] = []  # by code, so they outlast a change to the file
+        self._dbt: dict[Hashable, Database] = {}
+        self._retired: list[Backend] = []
+        self._locate: Callable[[], tuple[Path | None, Path | None]] = lambda: (None, None)
+        """Gives the catalog's folder and the file of connections, as they are now."""
+        self._stamp: Hashable = (None, stamp([]))
+        self.version = 0
+        """Goes up whenever a source may have come to mean another database."""
 
     @classmethod
     def from_yaml(cls, path: str | os.PathLike[str]) -> Self:
-        manager, file = cls(), read_settings(Path(path).expanduser())
-        if file.timeout is not None:
-            manager._timeout = file.timeout
-        for line, settings in file.connections:
-            try:
-                manager._add(settings)
-            except InputError as error:
-                raise InputError(f"{path}:{line}: {error}") from None
+        manager, file = cls(), Path(path).expanduser().absolute()
+        manager._locate = lambda: (None, file)
+        manager.follow()
         return manager
 
     @classmethod
     def for_catalog(cls, folder: str | os.PathLike[str]) -> Self:
         """The folder's `connections.yaml`, if any. Other database files are looked for in it."""
-        root = Path(folder).expanduser().resolve()
-        manager = cls.from_yaml(file) if (file := connections_file(root)) else cls()
-        manager._folder = root
-        for each in manager._database_files.values():
-            each.folder = root
+        manager, given = cls(), Path(folder).expanduser().absolute()
+        manager._locate = lambda: (root := given.resolve(), connections_file(root))
+        manager.follow()
         return manager
 
+    def follow(self) -> None:
+        """Read the file of connections again if it has changed. While it is broken, this raises."""
+        with self._lock:
+            folder, path = self._locate()
+            if (now := (folder, stamp([path] if path else []))) == self._stamp:
+                return
+            read, file = ConnectionManager(), read_settings(path) if path else None
+            for line, settings in file.connections if file else ():
+                try:
+                    read._add(settings)
+                except InputError as error:
+                    raise InputError(f"{path}:{line}: {error}") from None
+            for settings in self._added:
+                read._add(settings)
+            self._timeout = file.timeout if file and file.timeout is not None else self._own_timeout
+            self._adopt(read, folder)
+            self._stamp = now
+
+    def reset(self) -> None:
+        """Forget the connections that code added, and all that is known of their tables."""
+        with self._lock:
+            self._added, self._stamp = [], None
+            self.follow()
+
     def add_connection(self, kind: str, /, **settings: object) -> None:
-        self._add(checked_settings(kind, settings, Path.cwd()))
+        checked = checked_settings(kind, settings, Path.cwd())
+        with self._lock:
+            self._add(checked)
+            self._added.append(checked)
 
     def backend_for(self, source: Source) -> Backend:
         """Return a source's backend.
@@ -112,17 +141,23 @@ class ConnectionManager:
             files = (each.declared.values() for each in self._database_files.values())
             return [*chain.from_iterable(files), *self._settings.values()]
 
-    def database_for(self, settings: ConnectionSettings) -> Database:
-        """A DuckDB file or a Postgres server, which becomes a connection if it is not one yet."""
+    def dbt_database(self, settings: ConnectionSettings, time_zone: str | None) -> Database:
+        """A DuckDB file or a Postgres server that works in the zone that dbt's session has.
+
+        That is a file's `time_zone`, or else the database's own. Instants come as local times.
+        """
+        key = settings.kind, frozenset(settings.values.items()), time_zone
         with self._lock:
-            if settings not in self.declared():
-                self._add(settings)
-            is_file = settings.kind == "duckdb"
-            return (
-                self._duckdb(Path(settings.values["path"]))
-                if is_file
-                else self._server(settings.kind)
-            )
+            if key not in self._dbt:
+                if settings.kind == "duckdb":
+                    path = Path(settings.values["path"])
+                    self._dbt[key] = DuckDBBackend(path, time_zone=time_zone, is_local=True)
+                else:
+                    from greenbook.metrics.sources.postgres import LocalPostgresBackend
+
+                    self._dbt[key] = LocalPostgresBackend(**settings.values)
+            self._dbt[key].timeout = self._timeout_of(settings)
+            return self._dbt[key]
 
     def sources(self) -> list[Source]:
         """Every table of every connection, and of the catalog folder's files."""
@@ -177,6 +212,22 @@ class ConnectionManager:
             else:
                 self._settings[settings.kind] = settings
 
+    def _adopt(self, read: ConnectionManager, folder: Path | None) -> None:
+        """Backends that fall out of use close at the next change, so that their queries can end."""
+        for backend in self._retired:
+            backend.close()
+        changed = [e for e in self._servers if self._settings[e] != read._settings.get(e)]
+        self._retired = [*self._duckdbs.values(), *self._dbt.values()]
+        self._retired += [*map(self._servers.pop, changed), *filter(None, [self._files])]
+        self._duckdbs, self._dbt, self._files = {}, {}, None
+        self._database_files, self._settings = read._database_files, read._settings
+        self._folder = folder
+        for files in self._database_files.values():
+            files.folder = folder
+        for kind, server in self._servers.items():
+            server.timeout = self._timeout_of(self._settings[kind])
+        self.version += 1
+
     def _timeout_of(self, settings: ConnectionSettings | None) -> float | None:
         return self._timeout if settings is None or settings.timeout is None else settings.timeout
 
@@ -195,11 +246,11 @@ class ConnectionManager:
 
     def _databases(self) -> list[Database]:
         with self._lock:
-            return [*self._duckdbs.values(), *self._servers.values()]
+            return [*self._duckdbs.values(), *self._servers.values(), *self._dbt.values()]
 
     def _each(self, method: Callable[[Backend], Callable[[], None]]) -> None:
         with ExitStack() as calls:  # so that the rest still run if one fails
-            for backend in (*self._databases(), self._files):
+            for backend in (*self._databases(), self._files, *self._retired):
                 if backend is not None:
                     calls.callback(method(backend))
 

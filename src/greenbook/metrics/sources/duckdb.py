@@ -52,8 +52,17 @@ _KEYS = """
 class DuckDBBackend(Database):
     dialect = "duckdb"
 
-    def __init__(self, path: Path, *, is_limited: bool = False) -> None:
+    def __init__(
+        self,
+        path: Path,
+        *,
+        is_limited: bool = False,
+        time_zone: str | None = "UTC",
+        is_local: bool = False,
+    ) -> None:
+        """No `time_zone` means the machine's. With `is_local`, instants come as times in it."""
         super().__init__()
+        self._time_zone, self._is_local = time_zone, is_local
         self._limited = None if is_limited else DuckDBBackend(path, is_limited=True)
         self.path = path
         self.name = path.name
@@ -125,11 +134,18 @@ class DuckDBBackend(Database):
             self._instance = self._nodes = None
             self.refresh()
 
+    def run_sql(self, sql: str) -> pa.Table:
+        self._release_if_replaced()
+        return super().run_sql(sql)
+
     def _types(self, source: Source) -> Mapping[str, ColumnType]:
+        self._release_if_replaced()
+        return super()._types(source)
+
+    def _release_if_replaced(self) -> None:
         with self._lock:
             if self._instance and self._version != self._stat():
                 self._release()  # nobody can write to the open file, but it can be replaced
-        return super()._types(source)
 
     def _names(self) -> dict[str, tuple[str, str]]:
         if (nodes := self._nodes) is None:
@@ -160,11 +176,13 @@ class DuckDBBackend(Database):
         return super()._missing(Source("duckdb", self.name, source.table))
 
     def _fetch(self, sql: str) -> pa.Table:
+        def fetched() -> pa.Table:
+            rows = cursor.sql(sql)
+            return (_in_local_time(rows) if self._is_local else rows).to_arrow_table()
+
         try:
             with self._queries.track(self.timeout) as stop, self._pool.borrowed() as cursor:
-                return interruptible(
-                    lambda: cursor.sql(sql).to_arrow_table(), cursor.interrupt, stop
-                )
+                return interruptible(fetched, cursor.interrupt, stop)
         except duckdb.Error as error:
             raise DataError(f"{self.name} could not answer: {first_line(error)}") from error
 
@@ -195,8 +213,10 @@ class DuckDBBackend(Database):
                 instance.execute(f"ATTACH {path} AS {self._catalog} (TYPE duckdb, READ_ONLY)")
             except duckdb.Error as error:
                 raise self._open_error(error) from error
+            if self._time_zone:
+                instance.execute(f"SET GLOBAL TimeZone = {_literal(self._time_zone)}")
             instance.execute(
-                "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian';"
+                "SET GLOBAL Calendar = 'gregorian';"
                 "SET enable_external_access = false; SET lock_configuration = true"
             )
             self._resources = resources.pop_all()
@@ -219,6 +239,12 @@ class DuckDBBackend(Database):
                 "meanwhile. Close that connection, or open it with read_only=True."
             )
         return DataError(f"Cannot open {self.path} as a DuckDB database: {first_line(error)}")
+
+
+def _in_local_time(rows: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:
+    columns = zip(map(_quoted, rows.columns), map(str, rows.types), strict=True)
+    casts = [f"{e}::TIMESTAMP AS {e}" for e, kind in columns if _kind(kind) is ColumnKind.INSTANT]
+    return rows.project(f"* REPLACE ({', '.join(casts)})") if casts else rows
 
 
 def _kind(name: str) -> ColumnKind:

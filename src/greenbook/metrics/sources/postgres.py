@@ -1,5 +1,6 @@
 """A Postgres server. Every query has a read-only transaction of its own, which is rolled back."""
 
+import re
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
 from typing import Any, cast
@@ -28,7 +29,7 @@ except ImportError as error:
 
 # Set in each transaction, because a pooler such as PgBouncer does not keep a session's settings.
 _BEGIN = """
-    BEGIN READ ONLY; SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO, YMD';
+    BEGIN READ ONLY; SET LOCAL DateStyle = 'ISO, YMD';
     SET LOCAL IntervalStyle = 'postgres'; SET LOCAL extra_float_digits = 3;
     SET LOCAL standard_conforming_strings = on
 """
@@ -102,6 +103,7 @@ _ADAPTERS.register_loader("timestamptz", _allowing_infinity(TimestamptzLoader))
 
 class PostgresBackend(Database):
     dialect = "postgres"
+    _begin, _adapters = f"{_BEGIN}; SET LOCAL TimeZone = 'UTC'", _ADAPTERS
 
     def __init__(self, url: str = "", **settings: str) -> None:
         super().__init__()
@@ -185,7 +187,7 @@ class PostgresBackend(Database):
 
         def fetched() -> tuple[list[psycopg.Column], list[tuple[Any, ...]]]:
             nonlocal has_begun
-            connection.execute(_BEGIN)
+            connection.execute(self._begin)
             has_begun = True
             if is_limited:
                 found = _streamed(connection, sql)
@@ -212,7 +214,7 @@ class PostgresBackend(Database):
     def _connect(self) -> Connection:
         try:
             return psycopg.connect(
-                autocommit=True, prepare_threshold=None, context=_ADAPTERS, **self._settings
+                autocommit=True, prepare_threshold=None, context=self._adapters, **self._settings
             )
         except psycopg.Error as error:
             reason = first_line(error)
@@ -222,6 +224,24 @@ class PostgresBackend(Database):
             f"Cannot connect to Postgres: {reason}. Check that the server is running, and the "
             "connection's settings."
         )
+
+
+class _LocalTimeLoader(TimestampLoader):
+    def load(self, data: Buffer) -> Any:
+        return super().load(re.sub(rb"[+-][\d:]+$", b"", bytes(data)))
+
+
+class LocalPostgresBackend(PostgresBackend):
+    """Keeps the zone that the server, database or role sets, and gives instants as times in it."""
+
+    _begin, _adapters = _BEGIN, AdaptersMap(_ADAPTERS)
+    _adapters.register_loader("timestamptz", _allowing_infinity(_LocalTimeLoader))
+
+    def _fetch(self, sql: str) -> pa.Table:
+        table = super()._fetch(sql)
+        instant, local = _TYPES["timestamptz"][1], _TYPES["timestamp"][1]
+        fields = (each.with_type(local) if each.type == instant else each for each in table.schema)
+        return table.cast(pa.schema(fields))
 
 
 def _streamed(

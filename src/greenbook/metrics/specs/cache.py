@@ -1,23 +1,28 @@
 """A catalog's specs, checked against each other and found by name."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from copy import copy
 from dataclasses import replace
-from importlib.util import find_spec
 from pathlib import Path
 from threading import RLock
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Literal, Self, cast, overload
 
-from greenbook.core.errors import InputError, MissingExtraError, SpecWarning
+from greenbook.core.errors import InputError, SpecWarning
 from greenbook.metrics.calendar import Calendar
-from greenbook.metrics.dbt.project import Project, find_project
 from greenbook.metrics.errors import SpecProblem, UnknownNameError
 from greenbook.metrics.specs.editing import SpecFile, real_file, write_atomically
-from greenbook.metrics.specs.files import read_paths
 from greenbook.metrics.specs.join_paths import JoinGraph
 from greenbook.metrics.specs.keys import ignored_key_warnings
+from greenbook.metrics.specs.loading import (
+    Loader,
+    Reading,
+    folder_loader,
+    merged,
+    paths_loader,
+    reading_of,
+)
 from greenbook.metrics.specs.model import (
     AnySpec,
     MetricSpec,
@@ -26,9 +31,9 @@ from greenbook.metrics.specs.model import (
     Spec,
     TableSpec,
 )
-from greenbook.metrics.specs.reader import CatalogSettings, parse_entries, parse_specs
+from greenbook.metrics.specs.reader import parse_entries, parse_specs
 from greenbook.metrics.specs.rules import build_index, check_alone, key_of, references, tables_of
-from greenbook.text.decoding import decode_text, read_bytes
+from greenbook.text.decoding import read_bytes
 
 if TYPE_CHECKING:
     from greenbook.metrics.dbt.catalog import DbtCatalog
@@ -60,64 +65,58 @@ class _Contents:
 class SpecCache:
     """A catalog's specs. Each kind has its own names, and any kind may be in any file or string."""
 
-    def __init__(self) -> None:
+    def __init__(self, loader: Loader | None = None) -> None:
         self.folder: Path | None = None
         self.calendar = Calendar()
         self.paths: list[Path] = []
         self.dbt: DbtCatalog | None = None
         """Set for a dbt project, whose specs only name what its manifest defines."""
         self._contents = _Contents(())
-        self._notices: list[SpecProblem] = []
+        self._loader, self._reading, self._is_following = loader, Reading(), True
+        self._stamp: Hashable = None
         self._lock = RLock()
+        self._load(0, keeps_changes=False)
+
+    def __copy__(self) -> Self:
+        """The specs as they are now. A copy does not follow the files, but it can `reload`."""
+        fixed = object.__new__(type(self))
+        with self._lock:
+            vars(fixed).update(vars(self), _is_following=False, _lock=RLock())
+        return fixed
 
     @classmethod
     def from_yaml(
         cls, metric_paths: Paths = None, slice_paths: Paths = None, segment_paths: Paths = None
     ) -> Self:
         """Each argument is a file, a folder or a list of those."""
-        cache = cls()
+        found: list[Path] = []
         for paths in (metric_paths, slice_paths, segment_paths):
             listed = [paths] if isinstance(paths, str | Path) else paths or ()
-            cache.paths += [Path(path).expanduser().absolute() for path in listed]
-        cache._fill(read_paths(cache.paths))
+            found += [Path(path).expanduser().absolute() for path in listed]
+        cache = cls(paths_loader(found) if found else None)
+        cache.paths = found
         return cache
 
     @classmethod
     def from_string(
         cls, metric_yaml: Texts = None, slice_yaml: Texts = None, segment_yaml: Texts = None
     ) -> Self:
-        cache = cls()
-        cache._fill(
-            [
-                entry
-                for texts in (metric_yaml, slice_yaml, segment_yaml)
-                for text in ([texts] if isinstance(texts, str) else texts or ())
-                for entry in parse_entries(text)
-            ]
-        )
+        entries = [
+            entry
+            for texts in (metric_yaml, slice_yaml, segment_yaml)
+            for text in ([texts] if isinstance(texts, str) else texts or ())
+            for entry in parse_entries(text)
+        ]
+        cache, reading = cls(), reading_of(entries)
+        cache._fill(reading, reading.specs, 0)
         return cache
 
     @classmethod
     def from_folder(cls, folder: str | Path) -> Self:
         """Every spec under a folder, or else the metrics of the dbt project that it is."""
         path = Path(folder).expanduser().absolute()
-        if not path.is_dir():
-            raise InputError(f"There is no folder {path}. Name the folder that holds the specs.")
-        project = find_project(path)
-        own_file = project and project.own_spec_file()
-        if project and not own_file:
-            cache = cls()
-            cache.paths = [path]
-            cache._fill_from_dbt(project)
-        else:
-            cache = cls.from_yaml(path)
-        if project and own_file and project.has_metrics():
-            message = (
-                "This folder's catalog is its Greenbook specs, such as this file. For the dbt "
-                f"project's metrics, use -C {project.manifest.parent}."
-            )
-            cache._warn([SpecProblem("", message, own_file)])
-        cache.folder = path
+        cache = cls(folder_loader(path))
+        cache.paths, cache.folder = [path], path
         return cache
 
     @property
@@ -158,8 +157,8 @@ class SpecCache:
 
     @property
     def warnings(self) -> list[SpecProblem]:
-        """What loading warned of: each extra key that is ignored, and a stale dbt manifest."""
-        return [*self._notices, *ignored_key_warnings(self._contents.specs)]
+        """What loading warned of, such as each extra key that is ignored."""
+        return [*self._reading.notices, *ignored_key_warnings(self._contents.specs)]
 
     @overload
     def find(self, kind: Literal["metric", "slice", "segment"], name: str) -> Spec | None: ...
@@ -235,9 +234,7 @@ class SpecCache:
             real = real_file(path, self.folders)
             data = SpecFile.of(path, read_bytes(real)).adding_alias(old, alias)
             write_atomically(real, data)
-            # The specs below it in the file may be on other lines now.
-            moved = {spec: spec for spec in parse_specs(decode_text(data, str(path)), path)}
-            self._replace(moved[new] if s is old else moved.get(s, s) for s in self._contents.specs)
+            self._load(self.version + 1, keeps_changes=True)
             return path
 
     @overload
@@ -263,18 +260,18 @@ class SpecCache:
             self._replace(())
 
     def reload(self) -> None:
-        """Read the files again. A cache that came from no files is unchanged."""
+        """Read the files again, and drop what code changed. With no files, nothing happens."""
         with self._lock:
-            if self.dbt:
-                self._fill_from_dbt(self.dbt.project, self.version + 1)
-            elif self.paths:
-                self._fill(read_paths(self.paths), self.version + 1)
+            self._load(self.version + 1, keeps_changes=False)
 
-    def follow_manifest(self) -> None:
-        """Reload if dbt has written its manifest again."""
+    def follow(self) -> None:
+        """Read the files again if they have changed, and keep what code changed.
+
+        While they are broken, each call raises their error.
+        """
         with self._lock:
-            if self.dbt and self.dbt.version != self.dbt.project.manifest_version():
-                self.reload()
+            if self._is_following and self._loader and self._loader.stamp() != self._stamp:
+                self._load(self.version + 1, keeps_changes=True)
 
     def _parts(self, spec: AnySpec) -> list[AnySpec]:
         """The specs that it names, with the tables that it reads or joins."""
@@ -298,32 +295,24 @@ class SpecCache:
     def _replace(self, specs: Iterable[AnySpec]) -> None:
         self._contents = _Contents(specs, self.version + 1)
 
-    def _fill(self, entries: list[AnySpec | CatalogSettings], version: int = 0) -> None:
-        settings = [each for each in entries if isinstance(each, CatalogSettings)]
-        if len(settings) > 1:
-            first = settings[0].origin
-            raise settings[1].origin.error(
-                "", f"There are settings at {first.file or '<string>'}:{first.line} too. Keep one."
-            )
-        specs = [each for each in entries if not isinstance(each, CatalogSettings)]
-        for problem in ignored_key_warnings(specs):
-            warnings.warn(str(problem), SpecWarning, stacklevel=3)
+    def _load(self, version: int, *, keeps_changes: bool) -> None:
+        if not self._loader:
+            return
+        stamp = self._loader.stamp()  # first, so that an edit during the read is seen next time
+        reading = self._loader.read()
+        specs, calendar = reading.specs, reading.calendar
+        # The merge would hide a name that the files define twice, which `_fill` reports.
+        if keeps_changes and len({key_of(e.kind, e.name) for e in specs}) == len(specs):
+            specs = list(merged(self._reading.specs, specs, self._contents.specs))
+            calendar = self.calendar if calendar == self._reading.calendar else calendar
+        self._fill(reading, specs, version)
+        self.calendar, self._stamp = calendar, stamp
+
+    def _fill(self, reading: Reading, specs: Iterable[AnySpec], version: int) -> None:
+        for problem in (*ignored_key_warnings(list(reading.specs)), *reading.notices):
+            warnings.warn(str(problem), SpecWarning, stacklevel=4)
         self._contents = _Contents(specs, version)
-        self.calendar = settings[0].calendar if settings else Calendar()
-
-    def _fill_from_dbt(self, project: Project, version: int = 0) -> None:
-        if not find_spec("metricflow"):
-            raise MissingExtraError("A dbt project", "dbt")
-        from greenbook.metrics.dbt.catalog import DbtCatalog
-
-        catalog = DbtCatalog(project)
-        self._contents, self.dbt = _Contents(catalog.specs(), version), catalog
-        self._warn(project.staleness())
-
-    def _warn(self, problems: list[SpecProblem]) -> None:
-        self._notices = problems
-        for problem in problems:
-            warnings.warn(str(problem), SpecWarning, stacklevel=3)
+        self._reading, self.calendar, self.dbt = reading, reading.calendar, reading.dbt
 
     def _get(self, kind: str, name: str) -> AnySpec:
         if found := self.find(kind, name):

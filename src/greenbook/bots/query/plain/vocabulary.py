@@ -16,7 +16,7 @@ class Vocabulary:
     """It is for one version of the specs."""
 
     def __init__(self, catalog: Catalog) -> None:
-        self.catalog, self.version = catalog, catalog.specs.version
+        self.catalog, self.version = catalog, catalog.version
         self.metrics = metric_names(catalog.specs)
 
     @cached_property
