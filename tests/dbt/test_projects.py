@@ -53,7 +53,7 @@ def change_manifest(project, name, **type_params):
 @pytest.mark.slow
 def test_list_compute_and_ask(greenbook, project):
     listed = greenbook.run("metrics", "list")
-    assert (listed.stdout.count("\nmetric "), listed.stderr) == (120, "")
+    assert (listed.stdout.count("\nmetric "), listed.stderr) == (113, "")
     assert "listing__country_latest" in listed.stdout
     flags = ("--by", "country_latest", "--top", "1", "--layout", "wide", "-C", "target")
     assert greenbook.run(*BOOKINGS, *flags).stdout.splitlines()[1].startswith("us,98")

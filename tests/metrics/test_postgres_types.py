@@ -6,6 +6,7 @@ import pyarrow as pa
 import pytest
 
 from greenbook.metrics import ConnectionManager, MetricCompute, SpecCache
+from greenbook.metrics.sources.settings import checked_settings
 from greenbook.metrics.sql.portable import zone_literal
 
 on_postgres = pytest.mark.postgres
@@ -179,9 +180,8 @@ def test_casts_keep_partitions_and_column_grants(postgres, tmp_path, tickets):
     assert "on new" in plan and "on old" not in plan
 
 
+@on_postgres
 def test_a_dbt_connection_keeps_the_zone_of_its_session(postgres):
-    from greenbook.metrics.sources.settings import checked_settings
-
     (declared,) = postgres.connections.declared()
     values = {**declared.values, "options": "-c TimeZone=America/New_York"}
     database = postgres.connections.dbt_database(checked_settings("postgres", values, None), None)

@@ -13,6 +13,7 @@ from greenbook.metrics.draft.inputs import Inputs, path_from, title_of
 from greenbook.metrics.draft.words import snake_case
 from greenbook.metrics.errors import QueryError
 from greenbook.metrics.sources.connections import ConnectionManager
+from greenbook.metrics.sources.files.sidecar import sidecars
 from greenbook.metrics.specs.cache import SpecCache, parse_specs
 from greenbook.metrics.specs.loading import Loader, Reading
 from greenbook.metrics.specs.model import Source
@@ -42,7 +43,9 @@ def draft_specs(data_file: Path, *, has_model: bool = True) -> tuple[SpecCache, 
 
     def files() -> list[Path]:
         real = given.resolve()
-        return [real, *real.rglob("*")] if real.is_dir() else [real, Path(f"{real}-wal")]
+        if real.is_dir():
+            return [real, *real.rglob("*")]
+        return [real, Path(f"{real}-wal"), *sidecars(real)]
 
     try:
         cache = SpecCache(Loader(read, lambda: stamp(files())))

@@ -107,8 +107,8 @@ class SpecCache:
             for text in ([texts] if isinstance(texts, str) else texts or ())
             for entry in parse_entries(text)
         ]
-        cache, reading = cls(), reading_of(entries)
-        cache._fill(reading, reading.specs, 0)
+        cache = cls(Loader(lambda: reading_of(entries), lambda: None))
+        cache._loader = None  # so that `reload` keeps what code changes
         return cache
 
     @classmethod
@@ -301,18 +301,14 @@ class SpecCache:
         stamp = self._loader.stamp()  # first, so that an edit during the read is seen next time
         reading = self._loader.read()
         specs, calendar = reading.specs, reading.calendar
-        # The merge would hide a name that the files define twice, which `_fill` reports.
+        # The merge would hide a name that the files define twice, which `_Contents` reports.
         if keeps_changes and len({key_of(e.kind, e.name) for e in specs}) == len(specs):
             specs = list(merged(self._reading.specs, specs, self._contents.specs))
             calendar = self.calendar if calendar == self._reading.calendar else calendar
-        self._fill(reading, specs, version)
-        self.calendar, self._stamp = calendar, stamp
-
-    def _fill(self, reading: Reading, specs: Iterable[AnySpec], version: int) -> None:
         for problem in (*ignored_key_warnings(list(reading.specs)), *reading.notices):
             warnings.warn(str(problem), SpecWarning, stacklevel=4)
         self._contents = _Contents(specs, version)
-        self._reading, self.calendar, self.dbt = reading, reading.calendar, reading.dbt
+        self._reading, self.calendar, self.dbt, self._stamp = reading, calendar, reading.dbt, stamp
 
     def _get(self, kind: str, name: str) -> AnySpec:
         if found := self.find(kind, name):
