@@ -152,7 +152,11 @@ def test_a_cumulative_metric_looks_back_past_the_windows_start(engine, by_hand):
         ("bookings_all_time", {"where": "metric_time > '2020-01-02'"}, "only for a period"),
         ("bookings_mom", {}, "only for a period"),
         ("bookings", {"period_type": "hourly"}, "only whole days"),
-        ("buys_month", {"time_window": ("2020-01-02", "2020-03-01")}, "only whole months"),
+        (
+            "total_account_balance_first_day_of_month",
+            {"time_window": ("2020-01-02", "2020-03-01")},
+            "only whole months",
+        ),
         ("bookings", {"slices": "hour_of_day"}, "Define it as a dimension"),
         ("bookers", {"slices": "is_instant", "share": True}, "no sum or count"),
         ("bookers", {"period_type": "monthly", "running": True}, "cumulative metric"),
