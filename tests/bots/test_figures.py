@@ -36,6 +36,10 @@ metric: {name: ctr, source: s.csv, numerator: SUM(clicks), denominator: SUM(view
          timestamp_col: day, format: percentage}
 ---
 slice: {name: country, where: country}
+---
+slice: {name: amount, where: amount}
+---
+slice: {name: clicks, where: clicks}
 """
 ROWS = [
     "2024-01-05,c1,UK,400000.25,39,1000",

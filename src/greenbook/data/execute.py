@@ -79,7 +79,7 @@ def execute(
         notes=[
             *result.notes,
             *_date_notes(request, catalog),
-            *_shared_name_notes(request, catalog),
+            *shared_name_notes(request, catalog),
         ],
         assumptions=list(assumptions),
         column_sums=[name for name in request.metrics if catalog.kind(name).sums_own_column],
@@ -163,7 +163,7 @@ def _date_notes(request: QueryRequest, catalog: Catalog) -> Iterator[str]:
             yield f"The dates of {name} are those in {spec.timestamp_col}."
 
 
-def _shared_name_notes(request: QueryRequest, catalog: Catalog) -> Iterator[str]:
+def shared_name_notes(request: QueryRequest, catalog: Catalog) -> Iterator[str]:
     """A filter on a name takes in everyone with that name, such as two customers called Kim Lee."""
     for condition in request.filters:
         field = condition.field
@@ -211,8 +211,8 @@ def _without_constant_drivers(result: MetricResult) -> tuple[pa.Table, list[Dime
 
 def _with_real_values(condition: Condition, metrics: list[str], catalog: Catalog) -> Condition:
     """Raises for a misspelt value, which would otherwise give an answer about no rows."""
-    if found := catalog.engine.find_dimension(condition.field, metrics):
-        condition = condition.changed(field=str(found))
+    # The engine would take any column of the data, and name its values when one is misspelt.
+    condition = condition.changed(field=str(catalog.engine.dimension(condition.field, metrics)))
     if not condition.operator.endswith("in"):
         return condition
     known = catalog.all_values(condition.field, metrics[0], condition.values)
