@@ -33,6 +33,7 @@ metric: {name: orders, table: orders, numerator: COUNT(*), timestamp_col: day}
 slice: {name: city, table: orders, where: city}
 """
 OPEN = "SELECT id, day, customer, city, amount FROM orders WHERE status = 'Open'"
+DECLINE = "decline", {"reason": "No."}
 
 
 @pytest.fixture
@@ -88,6 +89,10 @@ def test_an_answer_from_sql_is_labelled_and_stored(bot, provider):
         ("In total they are worth 42.", False),
         ("Bob Roy ordered on 11 February 2024.", False),
         ("Bob Roy has the highest amount.", False),
+        ("Bob Roy has the most revenue.", False),
+        ("The order of Zed Zulu is worth 42.", False),
+        ('The city with the second highest amount is "Burger".', False),
+        ("Both were placed well after Christmas.", True),
     ],
 )
 def test_the_number_check_applies(bot, provider, reply, is_true):
@@ -127,6 +132,8 @@ def test_an_earlier_result_is_a_table_even_with_no_columns_listed(query_bot, pro
         ("revenue and orders in 2024", "orders", [1, 2, 3, 4]),
         ("monthly revenue since February 10, 2024", "February 2024", [3]),
         ("Big spenders?", "Ann Lee", [3]),
+        ("running total of revenue by month", "February 2024", [1, 2, 3]),
+        ("revenue by city", "city Rome", [2]),
     ],
 )
 def test_the_rows_behind_a_figure(bot, provider, question, figure, ids):
@@ -138,6 +145,40 @@ def test_the_rows_behind_a_figure(bot, provider, question, figure, ids):
     assert "pin" not in table.column_names
     with pytest.raises(InputError, match="no figure"):
         rows_behind(result, "Atlantis", bot.catalog)
+
+
+@pytest.mark.parametrize(
+    ("question", "figure", "advice"),
+    [
+        ("revenue by city", "Paris, Rome", "one figure at a time"),
+        ("top city by revenue", "revenue", "by its row"),
+        ("SELECT city, sum(amount) FROM orders GROUP BY 1 LIMIT 1", "", "by its row"),
+        ("SELECT city, city AS home, count(*) FROM orders GROUP BY ALL", "Rome", "/rows home Rome"),
+    ],
+)
+def test_no_rows_are_shown_for_an_unclear_figure(bot, provider, question, figure, advice):
+    provider.script(sql(question), "There.")
+    result = stored_result(bot.get_result(bot.chat_sync(question).payload.primary_result_id))
+    with pytest.raises(InputError, match=advice):
+        rows_behind(result, figure, bot.catalog)
+
+
+def test_rows_of_people_who_share_a_name_say_so(shop):
+    (shop / "more.yaml").write_text("slice: {name: buyer, table: orders, label: customer}")
+    bot = QueryBot("mock", SpecCache.from_folder(shop), ibis=False)
+    answer = bot.chat_sync("top buyer by revenue")
+    result = stored_result(bot.get_result(answer.payload.primary_result_id))
+    assert "2 different buyers" in rows_behind(result, "Ann Lee", bot.catalog).facts.notes[-1]
+
+
+@pytest.mark.parametrize(("field", "value"), [("pin", "7391"), ("pin", "0"), ("pim", "0")])
+def test_a_filter_cannot_read_a_column_that_no_spec_names(bot, provider, field, value):
+    asked = {"metrics": ["orders"], "filters": [{"field": field, "values": [value]}]}
+    provider.script(*(Reply(tool_calls=[e]) for e in [("query_metrics", asked), DECLINE]))
+    assert bot.ask_sync("Whose is it?").payload.result_ids == []
+    told = provider.requests[1].tool_results[0].replace(f"'{field}'", "")
+    assert "no slice, segment or entity" in told
+    assert not re.search(r"pin|739", told)
 
 
 @pytest.mark.parametrize("is_inner", [False, True])

@@ -92,6 +92,8 @@ def test_a_choice_that_the_model_offered_can_be_picked(query_bot, provider):
         ("Which country sells most?", "Narnia is the leading country."),
         ("Are we growing?", "Yes, nicely."),
         ("Is revenue healthy these days?", "Yes, revenue is healthy."),
+        ("How is business?", "Revenue is growing strongly."),
+        ("Can you tell me which industry people like?", "They like one industry above all."),
         ("Welches Land kauft am meisten?", "Narnia kauft am meisten."),
     ],
 )

@@ -288,6 +288,8 @@ def test_a_choice_keeps_the_ranking_and_the_filters(catalog, question, reason, c
         ("now split that by country", {"breakdowns": ["platform", "country"]}),
         ("by country instead", BY_COUNTRY),
         ("by month", {"period": "monthly"}),
+        ("by month instead", {"period": "monthly", "breakdowns": []}),
+        ("in total", None),
         ("only Europe", only("region", "Europe")),
         ("and in 2023?", {"days": "2023"}),
         ("what about ROAS?", {"metrics": ["roas"]}),
@@ -313,6 +315,10 @@ def test_a_follow_up_changes_the_last_query(catalog, question, changes):
         assert found is None
     else:
         assert found == QueryRequest(**last.model_dump() | changes)
+
+
+def test_a_breakdown_takes_the_place_of_a_period_that_was_the_only_split(catalog):
+    assert understand("by country instead", catalog, query(period="monthly")) == query(**BY_COUNTRY)
 
 
 @pytest.mark.slow

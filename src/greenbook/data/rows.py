@@ -1,6 +1,8 @@
 """The rows behind one figure of a result, with the columns that the catalog lists."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
 from datetime import date, datetime, timedelta
 
 import sqlglot
@@ -11,7 +13,7 @@ from greenbook.core.host import may_read_rows
 from greenbook.data.ad_hoc import AdHocResult
 from greenbook.data.catalog import Catalog
 from greenbook.data.english.words import value_key
-from greenbook.data.execute import prepare
+from greenbook.data.execute import prepare, shared_name_notes
 from greenbook.data.narration.cells import period_of
 from greenbook.data.request import Condition, QueryRequest
 from greenbook.data.result import QueryResult, Result
@@ -19,6 +21,8 @@ from greenbook.data.select import ad_hoc_result
 from greenbook.metrics import DIMENSION_PREFIX, UnknownNameError
 
 _MAX_ROWS_SEARCHED = 10_000
+_METRIC, _DAYS = "the metric", "the period"
+_NAME_A_ROW = "Name the figure by its row, as in /rows Germany or /rows March 2025."
 
 
 def rows_behind(result: Result, figure: str, catalog: Catalog) -> AdHocResult:
@@ -28,40 +32,54 @@ def rows_behind(result: Result, figure: str, catalog: Catalog) -> AdHocResult:
     catalog.follow()
     if isinstance(result, AdHocResult):
         return ad_hoc_result(catalog.engine.select(_ungrouped(result, figure)))
-    query = prepare(_narrowed(result, figure), catalog).result.query
-    return ad_hoc_result(catalog.engine.rows(query))
+    prepared = prepare(_narrowed(result, figure), catalog)
+    rows = ad_hoc_result(catalog.engine.rows(prepared.result.query))
+    notes = [*rows.facts.notes, *shared_name_notes(prepared.request, catalog)]
+    return replace(rows, facts=rows.facts.model_copy(update={"notes": notes}))
 
 
-def _picked(figure: str, known: Mapping[str, tuple[str, object]]) -> dict[str, object]:
+def _picked(figure: str, known: Iterable[tuple[str, str, object]]) -> dict[str, object]:
     """`known` has each label with what it is of, and its value there."""
-    by_key = {value_key(label) or label: each for label, each in known.items()}
+    labels, by_key = dict[str, None](), defaultdict[str, dict[str, object]](dict)
+    for label, field, value in known:
+        labels[label] = None
+        for text in (label, f"{field} {label}"):
+            by_key[value_key(text) or text][field] = value
     is_whole = (value_key(figure) or figure) in by_key  # a label may have a comma
     names = [figure] if is_whole else [each.strip() for each in figure.split(",") if each.strip()]
+    picked: dict[str, object] = {}
     for name in names:
-        if (value_key(name) or name) not in by_key:
-            raise UnknownNameError("figure of the last answer for", name, known)
-    return dict(by_key[value_key(name) or name] for name in names)
+        if not (found := by_key.get(value_key(name) or name)):
+            raise UnknownNameError("figure of the last answer for", name, labels)
+        if len(found) > 1:
+            raise InputError(f"Say which: {' or '.join(f'/rows {e} {name}' for e in found)}.")
+        if found.keys() & picked.keys():
+            raise InputError(f"Name one figure at a time, as in /rows {name}.")
+        picked |= found
+    return picked
 
 
 def _narrowed(result: QueryResult, figure: str) -> QueryRequest:
     facts, request = result.facts, result.facts.request
-    known: dict[str, tuple[str, object]] = {name: ("\0metric", name) for name in request.metrics}
+    known: list[tuple[str, str, object]] = [(name, _METRIC, name) for name in request.metrics]
     for row in result.rows[:_MAX_ROWS_SEARCHED]:
         for name in result.labels_of(row):
-            known[row[DIMENSION_PREFIX + name]] = name, row[DIMENSION_PREFIX + name]
+            known.append((row[DIMENSION_PREFIX + name], name, row[DIMENSION_PREFIX + name]))
         if request.period not in ("all_time", "hourly") and row["period_start_date"]:
             start, end = (
                 date.fromisoformat(row[f"period_{e}_date"][:10]) for e in ("start", "end")
             )
             first, last = facts.days or (str(start), str(end))
-            days = f"{max(str(start), first)} to {min(str(end - timedelta(1)), last)}"
+            first = first if request.running else max(str(start), first)
+            days = f"{first} to {min(str(end - timedelta(1)), last)}"
             for label in (period_of(row, result).removeprefix("the week of "), str(start)):
-                known[label] = "\0days", days
+                known.append((label, _DAYS, days))
     picked = _picked(figure, known)
     whole = " to ".join(facts.days) if facts.days and request.days else request.days
-    days_text, metric = picked.pop("\0days", whole), picked.pop("\0metric", request.metrics[0])
-    if (request.ranking or request.having or request.running) and not figure.strip():
-        raise InputError("Name the figure by its row, as in /rows Germany or /rows March 2025.")
+    metric = picked.pop(_METRIC, request.metrics[0])
+    if (request.ranking or request.having) and not picked:
+        raise InputError(_NAME_A_ROW)
+    days_text = picked.pop(_DAYS, whole)
     fields = {name.partition("(")[0]: name for name in request.breakdowns}
     own = [Condition(field=fields.get(name, name), values=[str(e)]) for name, e in picked.items()]
     filters = [*request.filters, *request.share_of, *own]
@@ -80,13 +98,16 @@ def _ungrouped(result: AdHocResult, figure: str) -> str:
         for name, each in zip(result.names, tree.selects, strict=True)
         if not each.find(exp.AggFunc, exp.Window)
     }
-    known = {
-        result.text_of(name, row[name]): (name, row[name])
+    known = [
+        (result.text_of(name, row[name]), name, row[name])
         for row in result.first_rows(_MAX_ROWS_SEARCHED)
         for name in groups
         if isinstance(row[name], str | int | date | datetime)
-    }
-    for name, value in _picked(figure, known).items():
+    ]
+    picked = _picked(figure, known)
+    if not picked and any(map(tree.args.get, ("having", "qualify", "limit"))) and groups:
+        raise InputError(_NAME_A_ROW)
+    for name, value in picked.items():
         tree = tree.where(groups[name].eq(exp.convert(value)))
     for clause in ("group", "having", "qualify", "order", "limit", "offset", "distinct"):
         tree.set(clause, None)

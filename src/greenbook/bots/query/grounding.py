@@ -1,33 +1,74 @@
 """Compares a model's answer with the question: what stands behind it, and what went unused."""
 
+import calendar
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import timedelta
+from itertools import chain
 
+from inflection import singularize
+
+from greenbook.bots.query.figures import Fault
+from greenbook.bots.query.plain import spelling
 from greenbook.bots.query.plain.mentions import Mention, Sentence, covered, longest, names_in
 from greenbook.bots.query.plain.names import field_names
 from greenbook.bots.query.plain.vocabulary import Vocabulary
 from greenbook.data.ad_hoc import AdHocResult
 from greenbook.data.catalog import Catalog
-from greenbook.data.english.places import is_place
+from greenbook.data.english.places import is_place, other_names
 from greenbook.data.result import QueryResult, Result
 from greenbook.metrics import QueryError
 
+_CALENDAR = " ".join([*calendar.month_name, *calendar.month_abbr, *calendar.day_name])
+_A_FINDING = re.compile(r"\d|\b(highest|lowest|most|least|best|worst|top|largest|biggest|leads)\b")
 _OF_THE_DATA = ("end", "merit", "way", "test", "days", "value")
 _OF_THE_CATALOG = re.compile(
     r"\b(means?|meaning|defin|calculat|comput|measur|formula|differ|includ|count(s|ed)\b|metric"
-    r"|slice|dimension|catalog|explain|describe|stands? for|can (i|we|you)|is an? )",
+    r"|slice|dimension|catalog|explain|describe|stands? for|can (i|we)|is an? |ask\b|help"
+    r"|(data|tables?|columns?|fields?)\b|available|(are|do) you|you (do|answer))",
     re.IGNORECASE,
 )
 
 
 def asks_about_data(question: str, mentions: Sequence[Mention]) -> bool:
-    """Whether it has a rank, a change, days or a value, or names a spec but not its definition."""
+    """Whether it has a rank, a change, days or a value, or no word for the catalog itself."""
     if any(each.kind in _OF_THE_DATA and not each.is_doubtful for each in mentions):
         return True
     names_a_spec = any(each.kind in ("metric", "field") for each in mentions)
-    return names_a_spec and not _OF_THE_CATALOG.search(question)
+    return (names_a_spec or _is_english(question)) and not _OF_THE_CATALOG.search(question)
+
+
+def invented_names(reply: str, known: str, *, has_results: bool) -> Iterator[Fault]:
+    """Names that the model was never told, in a clause that has no name that it was told.
+
+    Beside results, only a clause with a figure or a rank counts: others may speak of Christmas.
+    """
+    if not _is_english(reply):  # other languages have other uses for capitals
+        return
+    told = " ".join(["", *re.findall(r"[^\W\d_]+", f"{known} {_CALENDAR}".casefold()), ""])
+    for clause in re.finditer(r"[^.!?:;,|\n]+", reply):
+        words = list(re.finditer(r"[^\W\d_]+", clause[0]))
+        names = [
+            each
+            for each in words
+            if each[0].istitle() and len(each[0]) > 2
+            if each is not words[0] or not spelling.is_english(each[0].casefold())
+        ]
+        if not names or (has_results and not _A_FINDING.search(clause[0])):
+            continue
+        start, end = (clause.start() + n for n in (names[0].start(), names[-1].end()))
+        said = [each[0] for each in names]
+        places = [e for text in (reply[start:end], *said) for e in chain(*other_names(text))]
+        forms = [*map(singularize, said), *said, *(e for e in places if len(e) > 2)]
+        is_told = any(f" {each.casefold()} " in told for each in forms)
+        if not (is_told or any(re.search(rf"\b{each}\b", known) for each in places)):
+            yield Fault(reply[start:end], start, end, "No result or spec has this name.")
+
+
+def _is_english(text: str) -> bool:
+    words = re.findall(r"\b[^\W\d_A-Z]{2,}\b", text)
+    return sum(map(spelling.is_common, words)) > 0.7 * len(words)
 
 
 def is_small_talk(question: str, mentions: Sequence[Mention]) -> bool:

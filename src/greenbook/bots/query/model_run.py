@@ -105,7 +105,7 @@ class ModelRun(AbstractCapability[Any]):
         turn = self.turn
         returns = tool_returns([*turn.steps.history, *turn.steps.messages])
         metrics = turn.vocabulary.catalog.specs.metrics.values()
-        return check_reply(
+        faults = check_reply(
             text,
             [*turn.questions, self.question.text],
             [*turn.earlier_results, *turn.results],
@@ -117,6 +117,9 @@ class ModelRun(AbstractCapability[Any]):
             metric_names=[name for each in metrics for name in (each.name, *each.aliases)],
             catalog_text=self._catalog_text(),
         )
+        told = [*turn.questions, self._catalog_text(), *(e.model_response_str() for e in returns)]
+        names = grounding.invented_names(text, "\n".join(told), has_results=bool(turn.results))
+        return [*faults, *names]
 
     def _catalog_text(self) -> str:
         """All that code has told the model, apart from results."""
@@ -136,14 +139,11 @@ class ModelRun(AbstractCapability[Any]):
         is_a_lookup = "find_values" in called and all(
             each.kind not in ("end", "merit", "way", "test") for each in mentions
         )
-        if grounding.asks_about_data(text, mentions) and not is_a_lookup:
-            return False
+        if is_a_lookup or grounding.is_small_talk(text, mentions):
+            return True
         known = f"{text}\n{self._catalog_text()}"
-        return (
-            is_a_lookup
-            or grounding.is_small_talk(text, mentions)
-            or grounding.is_about_the_catalog(reply, turn.vocabulary, known)
-        )
+        is_of_the_data = grounding.asks_about_data(text, mentions)
+        return not is_of_the_data and grounding.is_about_the_catalog(reply, turn.vocabulary, known)
 
     def _answer(self, reply: str) -> QueryAnswer:
         turn, results = self.turn, self.turn.results

@@ -113,7 +113,7 @@ class _Check:
             else:
                 passed.append(claim)
         asked = keys_of(tuple(self.asked.mentions))
-        yield from false_ranks(reply, self.results, asked, has_ratios=self.has_ratios)
+        yield from false_ranks(reply, self.results, asked, self.metrics, has_ratios=self.has_ratios)
 
     def _knows(self, date: Mention) -> bool:
         sentence = next(e for e in self.reply.sentences if e.start <= date.start < e.end)

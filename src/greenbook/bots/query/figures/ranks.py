@@ -7,12 +7,12 @@ from dataclasses import replace
 from greenbook.bots.query.figures.claims import BREAK, Reply
 from greenbook.bots.query.figures.focus import Focus, keys_of
 from greenbook.bots.query.figures.grid import Grid, Labels, Part
-from greenbook.bots.query.figures.mentions import COLUMN, TIME
+from greenbook.bots.query.figures.mentions import COLUMN, TIME, stems
 from greenbook.bots.query.figures.parts import parts_for
 
 
 def false_ranks(
-    reply: Reply, grids: Sequence[Grid], asked: Labels, *, has_ratios: bool
+    reply: Reply, grids: Sequence[Grid], asked: Labels, metrics: set[str], *, has_ratios: bool
 ) -> Iterator[tuple[int, int, str]]:
     """The span of each false claim, and why. `asked` are the labels that the question names."""
     for sentence in reply.sentences:
@@ -38,7 +38,9 @@ def false_ranks(
                 r"\b(?:most|least) (?!<at>|<joint>|with|often|popular|valuable|_)([a-z]+)"
             )
             is_limited |= any(
-                start + e.start(1) not in {m.start for m in reply.mentions} for e in quality
+                start + e.start(1) not in {m.start for m in reply.mentions}
+                and metrics.isdisjoint(stems(e[1]))
+                for e in quality
             )
             groups = [
                 g

@@ -18,7 +18,7 @@ PRODUCTIONS: dict[str, list[tuple[str, str]]] = {
     "question": [
         ("<detail>* <head> <detail>*", "revenue by country in 2024"),
         (
-            "!follow [now|and !and|(what|how) about !swap] <edit> <edit>* [instead !swap]",
+            "!follow [now|and !and|(what|how) about !swap] <edit> <edit>* [instead !instead]",
             "and in 2023?",
         ),
     ],

@@ -108,7 +108,8 @@ class Meaning:
             if not self._all("metric"):
                 raise QueryError("The question names no metric.")
             return
-        if "new" in self and "swap" not in self:
+        is_swap = "swap" in self or "instead" in self
+        if "new" in self and not is_swap:
             raise QueryError("Ask in full, or say 'what about' before the metric.")
         filters, _ = self._conditions()
         removed = {each.meaning for each in self._all("removed")}
@@ -123,6 +124,8 @@ class Meaning:
             order=self._order() or last.order,
         )
         if days := self._one("days"):
+            if days.meaning == last.comparison:
+                raise QueryError(f"The last answer compares with {days.text}. Ask that in full.")
             is_of_other_days = last.comparison not in (None, "previous", "year")
             if (last.days and lacks_year(days.meaning)) or is_of_other_days:
                 self._doubts.append(f"'{days.text}' may or may not count from the last days.")
@@ -134,15 +137,22 @@ class Meaning:
             request = request.changed(ranking=self._ranking(end.meaning, 1).changed(by=by))
         groups = [each.meaning for each in self._all("by") if each.kind == "field"]
         is_cut = last.ranking or last.having or last.count or last.distribution
-        if is_cut and (groups or self._period()) and "swap" not in self:
+        if is_cut and (groups or self._period()) and not is_swap:
             self._doubts.append("The last answer kept only some groups, so a split is unclear.")
-        if last.share_of and filters:
+        is_split = last.breakdowns or last.period != "all_time"
+        if (last.share_of and filters) or ("total" in self and is_split):
             raise QueryError("Ask that in full.")
-        if "swap" not in self or not groups:
+        if "instead" in self:  # a split takes the place of its like, or else of the other kind
+            if groups and not (last.breakdowns or self._period()):
+                request = request.changed(period="all_time")
+            elif self._period() and not groups and last.period == "all_time":
+                yield request.changed(breakdowns=[], within=None, order=None)
+                return
+        if not (is_swap and groups):
             yield request.changed(breakdowns=list(dict.fromkeys([*last.breakdowns, *groups])))
         if groups and "add" not in self:
             yield request.changed(breakdowns=groups, within=None)
-        if filters and kept == last.filters and ("swap" in self or "and" in self):
+        if filters and kept == last.filters and (is_swap or "and" in self):
             yield request.changed(filters=filters)  # "what about Canada?", after Paris
 
     def _metrics(self) -> list[str]:
