@@ -170,15 +170,15 @@ class MetricCompute:
         )  # SQLGlot's optimizer is slow to load
 
         now = self._now()
-        known = Tables(now.specs, self.connections, tables or {})
+        known = Tables(now.specs, self.connections, tables or {}, now.calendar.time_zone)
         today = self._today or now.calendar.today()
         return run_select(sql, known, today, now.calendar.time_zone, limit)
 
     def table_columns(self) -> dict[str, dict[str, ColumnKind]]:
         """What `select` may read. A table that cannot be opened is left out."""
-        specs = self._now().specs
-        found, tables = {}, Tables(specs, self.connections, {})
-        for spec in specs.tables.values():
+        now = self._now()
+        found, tables = {}, Tables(now.specs, self.connections, {}, now.calendar.time_zone)
+        for spec in now.specs.tables.values():
             try:
                 found[spec.name] = dict(tables.get(spec.name).columns) if spec.columns else {}
             except CancelledError:

@@ -102,7 +102,7 @@ def _check(statement: exp.Query, specs: SpecCache, connections: ConnectionManage
     def run(probe: exp.Select) -> bool:
         inputs = {node.name: table(node.name) for node in probe.find_all(exp.Table)}
         backend = next(iter(inputs.values())).backend
-        real = with_real_tables(probe.copy(), inputs, backend.dialect)
+        real = with_real_tables(probe.copy(), inputs, backend.dialect, specs.calendar.time_zone)
         return has_rows(real, list(inputs.values()))
 
     check_repeats(statement, lambda name: relation_of(specs.get_table(name), table(name)), run)

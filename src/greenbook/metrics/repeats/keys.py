@@ -59,10 +59,11 @@ def _equalities(select: exp.Select, present: set[str]) -> Iterator[tuple[exp.Col
             for column, value in zip(sides, reversed(sides), strict=True):
                 if not isinstance(column, exp.Column):
                     continue
-                # Compared with a number, the keys '1' and '01' are one.
+                # Compared with a number, the keys '1' and '01' are one. A float merges long ids.
                 is_exact = value.meta.get("kind") in (None, column.meta.get("kind"))
                 if optional in (None, column.table, *present) and (
-                    is_exact or column.meta.get("kind") != "text"
+                    is_exact
+                    or (column.meta.get("kind") != "text" and value.meta["kind"] != "number")
                 ):
                     yield column, value
 

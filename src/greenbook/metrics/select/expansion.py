@@ -6,14 +6,16 @@ from sqlglot.optimizer.scope import Scope, traverse_scope
 from greenbook.metrics.errors import QueryError
 from greenbook.metrics.formula import TableMeasure, formula_of
 from greenbook.metrics.select.tables import ListedTable, Tables
-from greenbook.metrics.sources.backend import ColumnKind
 from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.specs.expressions import parse_condition
 from greenbook.metrics.specs.join_paths import JoinPath
 from greenbook.metrics.specs.model import MetricSpec, TableSpec
 from greenbook.metrics.sql.aggregates import restricted
-from greenbook.metrics.sql.catalog_table import check_key
+from greenbook.metrics.sql.joins import Joins
+from greenbook.metrics.sql.keys import all_equal, comparable
+from greenbook.metrics.sql.numerals import with_numbers
 from greenbook.metrics.sql.table import SourceTable
+from greenbook.metrics.sql.zones import zoned
 
 PRESENT = "_present"
 """A column of every table, which is NULL only where an outer join found no row."""
@@ -109,11 +111,12 @@ class _Expansion:
         alias, table = self._root(measure.spec)
 
         def bound(tree: exp.Expr) -> exp.Expr:
-            return tree.transform(
+            tree = tree.transform(
                 lambda node: (
                     self._reach(node, alias, table) if isinstance(node, exp.Column) else node
                 )
             )
+            return _as_defined(zoned(with_numbers(tree, gives_number=True), self._tables.zone))
 
         value: exp.Expr = exp.paren(bound(measure.numerator))
         if measure.denominator:
@@ -166,7 +169,7 @@ class _Expansion:
         *through, name = (part.name for part in column.parts)
         assert table.spec
         path = self._tables.specs.joins.path(table.spec, through, through) if through else ()
-        alias = root
+        alias, zone = root, self._tables.zone
         for length, step in enumerate(path, 1):
             if not step.end.columns or self._tables.get(step.end.name).spec is not step.end:
                 raise self._refusal(f"it reads the table '{step.end.name}', which is not listed")
@@ -176,22 +179,31 @@ class _Expansion:
                     f"_{step.name.lower()[:20]}{len(self._joined)}"
                 )
                 pairs = [
-                    _equal(self._column(own, before, start), self._column(key, alias, table))
+                    comparable(
+                        self._column(own, before, start), self._column(key, alias, table), zone
+                    )
                     for own, key in zip(step.join.by, step.end.key, strict=True)
                 ]
-                assert isinstance(table.rows, SourceTable)
-                check_key(step.end, table.rows)
+                assert isinstance(start.rows, SourceTable)
+                joins = Joins(
+                    start.rows, step.start, self._tables.specs, self._tables.connections, zone
+                )
+                joins.table_at((step,))
+                joins.check_keys()
                 other = exp.table_(
                     table.name.lower(), quoted=True, alias=exp.to_identifier(alias, quoted=True)
                 )
-                self._select.append("joins", exp.Join(this=other, side="LEFT", on=exp.and_(*pairs)))
+                self._select.append(
+                    "joins", exp.Join(this=other, side="LEFT", on=_as_defined(all_equal(pairs)))
+                )
         return self._column(name, alias, table)
 
     def _column(self, name: str, alias: str, table: ListedTable) -> exp.Column:
         if not (found := table.spelling(name)):
             raise self._refusal(f"it reads a column that '{table.name}' does not list")
         column = exp.column(found.lower(), alias, quoted=True)
-        column.meta["kind"] = table.columns[found]
+        assert isinstance(table.rows, SourceTable)
+        column.meta.update(table.rows.column(found).meta)
         return column
 
     def _refusal(self, reason: str) -> QueryError:
@@ -201,7 +213,8 @@ class _Expansion:
         )
 
 
-def _equal(own: exp.Column, key: exp.Column) -> exp.Expr:
-    if (own.meta["kind"] is ColumnKind.TEXT) == (key.meta["kind"] is ColumnKind.TEXT):
-        return own.eq(key)
-    return exp.cast(own, "TEXT").eq(exp.cast(key, "TEXT"))
+def _as_defined(tree: exp.Expr) -> exp.Expr:
+    """Mark what comes from the catalog, whose times are already read in its zone."""
+    for node in tree.walk():
+        node.meta.update(as_defined=True, is_portable=True)
+    return tree

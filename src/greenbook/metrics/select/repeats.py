@@ -63,7 +63,7 @@ class _WholeTables(Tables):
     """With the unlisted columns too, since keys may be among them. A probe returns no value."""
 
     def __init__(self, listed: Tables) -> None:
-        super().__init__(listed.specs, listed.connections, {})
+        super().__init__(listed.specs, listed.connections, {}, listed.zone)
         self._listed = listed.opened
 
     def _open(self, name: str) -> ListedTable:
@@ -74,7 +74,7 @@ class _WholeTables(Tables):
         else:
             found = self.specs.find("table", name.removeprefix(_CATALOG))
             assert isinstance(found, TableSpec)
-            spec, rows = found, open_table(found, self.specs, self.connections)
+            spec, rows = found, open_table(found, self.specs, self.connections, self.zone)
         problems = rows.problems
         columns = {name: kind for name, kind in rows.columns.items() if name not in problems}
         return ListedTable(spec.name, columns, rows, spec)

@@ -16,7 +16,8 @@ from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.specs.expressions import parse_condition
 from greenbook.metrics.sql.dimensions import Dimensions
 from greenbook.metrics.sql.joins import Joins
-from greenbook.metrics.sql.time_column import in_zone, time_column_of
+from greenbook.metrics.sql.time_column import time_column_of
+from greenbook.metrics.sql.zones import in_zone
 from greenbook.metrics.validation import with_query_via
 
 

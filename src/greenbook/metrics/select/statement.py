@@ -21,6 +21,8 @@ from greenbook.metrics.select.runner import Runner
 from greenbook.metrics.select.tables import Tables
 from greenbook.metrics.select.times import localize
 from greenbook.metrics.specs.select import named_tables, read_select
+from greenbook.metrics.sql.lineage import columns_with_origins
+from greenbook.metrics.sql.numerals import with_numbers
 
 
 def run_select(text: str, tables: Tables, today: date, zone: str, limit: int) -> SelectResult:
@@ -46,6 +48,7 @@ def _run(text: str, tables: Tables, today: date, zone: str, limit: int) -> Selec
         return table
 
     with within_limits(text):
+        _read_numbers(tree, tables)
         expand_metrics(tree, tables)
         localize(tree, today, zone)
         notes = check_joins(tree, tables)
@@ -59,6 +62,13 @@ def _run(text: str, tables: Tables, today: date, zone: str, limit: int) -> Selec
     return SelectResult(
         table, text, ran[0], describe(written, read), count, read, metrics, formats, notes
     )
+
+
+def _read_numbers(tree: exp.Query, tables: Tables) -> None:
+    for column, origin in columns_with_origins(tree, tables.stored):
+        if "numerals" in origin.meta:
+            column.meta["numerals"] = origin.meta["numerals"]
+    with_numbers(tree)
 
 
 def _is_allowed_ad_hoc(node: exp.Expr) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import pyarrow as pa
+from sqlglot import exp
 
 from greenbook.metrics.errors import QueryError, suggestion
 from greenbook.metrics.sources.backend import ColumnKind
@@ -53,9 +54,13 @@ class Tables:
     """Opens each table when it is first named. A given table hides a catalog's of its name."""
 
     def __init__(
-        self, specs: SpecCache, connections: ConnectionManager, given: Mapping[str, pa.Table]
+        self,
+        specs: SpecCache,
+        connections: ConnectionManager,
+        given: Mapping[str, pa.Table],
+        zone: str,
     ) -> None:
-        self.specs, self.connections = specs, connections
+        self.specs, self.connections, self.zone = specs, connections, zone
         self._given = {name.lower(): (name, rows) for name, rows in given.items()}
         self.opened: dict[str, ListedTable] = {}
         """By name, in lower case."""
@@ -65,9 +70,16 @@ class Tables:
             self.opened[key] = _given(*self._given[key]) if key in self._given else self._open(name)
         return self.opened[key]
 
+    def stored(self, table: str, name: str) -> exp.Column | None:
+        """A listed column of an opened table, with all that its source knows of it."""
+        listed = self.opened.get(table.lower())
+        if listed and isinstance(listed.rows, SourceTable) and listed.spelling(name):
+            return listed.rows.column(name)
+        return None
+
     def _open(self, name: str) -> ListedTable:
         if isinstance(spec := self.specs.find("table", name), TableSpec):
-            return listed_table(spec, open_table(spec, self.specs, self.connections))
+            return listed_table(spec, open_table(spec, self.specs, self.connections, self.zone))
         known = [each.name for each in self.specs.tables.values() if each.columns]
         known += [each for each, _ in self._given.values()]
         hint = suggestion(name, known) if known else " No table of the catalog lists `columns`."

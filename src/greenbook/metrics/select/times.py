@@ -8,8 +8,10 @@ from zoneinfo import ZoneInfo
 from sqlglot import exp
 
 from greenbook.metrics.sources.backend import ColumnKind
+from greenbook.metrics.sql.operands import alternatives, wrap
 from greenbook.metrics.sql.portable import zone_literal
 from greenbook.metrics.sql.table import kind_of
+from greenbook.metrics.sql.zones import measures_time
 
 _NOW = ("now", "get_current_timestamp", "transaction_timestamp", "current_localtimestamp")
 _CLOCKS = (exp.CurrentTimestamp, exp.Localtimestamp, exp.CurrentDatetime)
@@ -20,9 +22,8 @@ def localize(tree: exp.Query, today: date, zone: str) -> None:
     """A metric's own columns stay as they are, so that it means what it does elsewhere."""
     now = datetime.combine(today, datetime.now(ZoneInfo(zone)).time())
     for node in reversed(list(tree.walk())):
-        parent, key, index = node.parent, node.arg_key, node.index
-        if parent and key and (new := _local(node, now, zone)) is not node:
-            parent.set(key, new, index)
+        if not node.meta.get("as_defined"):
+            wrap(node, lambda each: _local(each, now, zone))
 
 
 def _local(node: exp.Expr, now: datetime, zone: str) -> exp.Expr:
@@ -44,23 +45,31 @@ def _local(node: exp.Expr, now: datetime, zone: str) -> exp.Expr:
             with suppress(ValueError):
                 moment = datetime.fromisoformat(node.name).astimezone(ZoneInfo(zone))
                 return _was_zoned(_literal(moment.replace(tzinfo=None), "TIMESTAMP"))
-        case exp.Cast() if node.to.is_type("timestamptz") and not _in_definition(node):
+        case exp.Cast() if node.to.is_type("timestamptz"):
             if kind_of(node.this) is ColumnKind.TEXT:
                 return _wall_clock(node, zone)
             node.set("to", exp.DataType.build("TIMESTAMP", "duckdb"))
             return _was_zoned(node)
-        case exp.AtTimeZone() | exp.TimeToUnix() if not _in_definition(node):
+        case exp.AtTimeZone() | exp.TimeToUnix():
             if _is_zoned(node.this):
                 node.set("this", _instant(node.this, zone))
             elif isinstance(node, exp.AtTimeZone):  # this gives an instant
                 return _wall_clock(node, zone)
+        case _ if zone != "UTC" and measures_time(node):
+            times = [each for each in node.iter_expressions() if not isinstance(each, exp.Var)]
+            times = times[1:] if name.startswith("date") else times
+            for each in times if any(map(_was_instant, times)) else ():
+                wrap(each, lambda time: _instant(time, zone))
     return node
+
+
+def _was_instant(value: exp.Expr) -> bool:
+    is_own = value.meta.get("was_zoned") or kind_of(value) is ColumnKind.INSTANT
+    return bool(is_own) or any(map(_was_instant, alternatives(value)))
 
 
 def _is_time(text: exp.Literal) -> bool:
     user = text.parent
-    if _in_definition(text):
-        return False
     if isinstance(user, exp.Cast):
         return user.to.is_type("timestamptz")
     return isinstance(user, exp.Predicate) and _is_zoned(user, among_all=True)
@@ -70,14 +79,8 @@ def _is_zoned(value: exp.Expr, *, among_all: bool = False) -> bool:
     """Whether DuckDB would give it a zone, had its times not been made wall-clock times."""
     if value.meta.get("was_zoned") or kind_of(value) is ColumnKind.INSTANT:
         return True
-    changes_type = isinstance(value, exp.Cast | exp.AtTimeZone) and not among_all
-    return not changes_type and any(map(_is_zoned, value.iter_expressions()))
-
-
-def _in_definition(node: exp.Expr | None) -> bool:
-    while node and "definition" not in node.meta:
-        node = node.parent
-    return node is not None
+    changes_type = isinstance(value, exp.Cast | exp.AtTimeZone) or measures_time(value)
+    return (among_all or not changes_type) and any(map(_is_zoned, value.iter_expressions()))
 
 
 def _wall_clock(instant: exp.Expr, zone: str) -> exp.Expr:
@@ -90,6 +93,7 @@ def _instant(wall_clock: exp.Expr, zone: str) -> exp.Expr:
         return exp.Paren(this=inner.this)
     naive = exp.Cast(this=wall_clock, to=exp.DataType.build("TIMESTAMP", "duckdb"))
     zoned = exp.AtTimeZone(this=naive, zone=zone_literal(zone))
+    zoned.meta["is_instant"] = True
     return exp.Paren(this=zoned)
 
 

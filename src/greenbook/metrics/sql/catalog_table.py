@@ -1,34 +1,37 @@
 """A `table` spec as a table that can be queried: a source, or a SELECT over other tables."""
 
 from collections.abc import Callable, Iterable, Mapping
-from weakref import WeakKeyDictionary
 
 import pyarrow as pa
 from sqlglot import exp
 
 from greenbook.core.errors import GreenbookError
 from greenbook.metrics.errors import DataError
-from greenbook.metrics.sources.backend import Backend, ColumnKind
+from greenbook.metrics.sources.backend import ColumnKind
 from greenbook.metrics.sources.connections import ConnectionManager
 from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.specs.model import TableSpec
 from greenbook.metrics.specs.select import names_cte, parse_select, tables_in
+from greenbook.metrics.sql.lineage import columns_with_origins
+from greenbook.metrics.sql.numerals import with_numbers
 from greenbook.metrics.sql.portable import portable
-from greenbook.metrics.sql.table import SourceTable
+from greenbook.metrics.sql.table import SourceTable, kind_of
+from greenbook.metrics.sql.zones import is_instant, zoned
 
 _KEYS_SHOWN = 3
-# For each backend, the checks that passed, with the version of the rows that they passed on.
-_unique: WeakKeyDictionary[Backend, dict[str, object]] = WeakKeyDictionary()
 
 
-def open_table(spec: TableSpec, specs: SpecCache, connections: ConnectionManager) -> SourceTable:
+def open_table(
+    spec: TableSpec, specs: SpecCache, connections: ConnectionManager, zone: str | None = None
+) -> SourceTable:
+    """Without a `zone`, a table's `sql` reads times in that of the specs."""
     if spec.source:
         return SourceTable(spec.source, connections.backend_for(spec.source))
     inputs = {
-        name: open_table(specs.get_table(name), specs, connections)
+        name: open_table(specs.get_table(name), specs, connections, zone)
         for name in tables_in(spec.sql or "")
     }
-    return SelectTable(spec, inputs)
+    return SelectTable(spec, inputs, zone or specs.calendar.time_zone)
 
 
 def check_key(spec: TableSpec, table: SourceTable) -> None:
@@ -43,26 +46,23 @@ def check_key(spec: TableSpec, table: SourceTable) -> None:
         .order_by(*key)
         .limit(_KEYS_SHOWN)
     )
-    passed, sql, version = _unique.setdefault(table.backend, {}), repeated.sql(), table.version()
-    if version is not None and passed.get(sql) == version:
-        return
-    if rows := table.backend.run(repeated).to_pylist():
-        shown = ", ".join(repr(", ".join(map(str, row.values()))) for row in rows)
+    if rows := table.probe(repeated):
+        shown = ", ".join(repr(", ".join(map(str, row))) for row in rows)
         raise DataError(
             f"The key {', '.join(spec.key)} of the table '{spec.name}' is not unique: {shown} "
             f"{'is' if len(rows) == 1 else 'are'} on several rows, so a join would count some rows "
             "twice. Keep one row for each key, or name another key."
         )
-    passed[sql] = version
 
 
 class SelectTable(SourceTable):
-    def __init__(self, spec: TableSpec, inputs: Mapping[str, SourceTable]) -> None:
+    def __init__(self, spec: TableSpec, inputs: Mapping[str, SourceTable], zone: str) -> None:
         backends = {table.backend for table in inputs.values()}
         if len(backends) != 1:
             raise spec.origin.error("sql", "`sql` must read tables that are all in one database.")
         self._inputs, backend = inputs, backends.pop()
-        self._select = with_real_tables(parse_select(spec.sql or ""), inputs, backend.dialect)
+        select = parse_select(spec.sql or "")
+        self._select = with_real_tables(select, inputs, backend.dialect, zone)
         try:
             empty = backend.run(exp.select("*").from_(self._select.subquery("_rows")).limit(0))
         except GreenbookError as error:
@@ -86,13 +86,23 @@ class SelectTable(SourceTable):
         return self._floats
 
 
-def with_real_tables(tree: exp.Query, inputs: Mapping[str, SourceTable], dialect: str) -> exp.Query:
+def with_real_tables(
+    tree: exp.Query, inputs: Mapping[str, SourceTable], dialect: str, zone: str
+) -> exp.Query:
     """Each table becomes a SELECT of the columns that may be needed, named in lower case."""
     names = {each.name for each in tree.find_all(exp.Identifier)}
     has_star = any(not isinstance(s.parent, exp.Count) for s in tree.find_all(exp.Star))
     has_star = has_star or any(join.method for join in tree.find_all(exp.Join))  # NATURAL
-    kinds = {n.lower(): k for t in inputs.values() for n, k in t.columns.items()}
-    portable(tree, dialect, lambda n: kinds.get(n.name) if isinstance(n, exp.Column) else None)
+
+    def stored(table: str, name: str) -> exp.Column | None:
+        return inputs[table].column(name) if table in inputs and inputs[table].find(name) else None
+
+    for column, origin in columns_with_origins(tree, stored):
+        if isinstance(origin, exp.Column):
+            column.meta.update(origin.meta)
+        elif is_instant(origin):
+            column.meta["kind"] = ColumnKind.INSTANT
+    portable(zoned(with_numbers(tree), zone), dialect, kind_of)
 
     def rows_of(node: exp.Table) -> exp.Select:
         table = inputs[node.name]

@@ -109,12 +109,15 @@ class SpecCompiler:
         for spec in {
             (each.source, each.table, each.timestamp_col): each for each in measured
         }.values():
-            joins = Joins.for_metric(spec, self.specs, self.connections)
+            joins = Joins.for_metric(spec, self.specs, self.connections, self.calendar.time_zone)
             yield joins, time_column_of(spec, joins, self.calendar)
 
     def _fact_tables(self, metrics: Sequence[str]) -> list[Joins]:
         measured = {(m.spec.source, m.spec.table): m.spec for m in measures_of(metrics, self.specs)}
-        return [Joins.for_metric(spec, self.specs, self.connections) for spec in measured.values()]
+        return [
+            Joins.for_metric(spec, self.specs, self.connections, self.calendar.time_zone)
+            for spec in measured.values()
+        ]
 
 
 def _distinct(joins: Joins, sets: Sequence[list[exp.Expr]], limit: int) -> list[pa.Array]:

@@ -1,5 +1,6 @@
 """Dimensions and filters as expressions over a fact table. NULL stands for `(other)` throughout."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -14,8 +15,10 @@ from greenbook.metrics.specs.join_paths import JoinPath
 from greenbook.metrics.specs.model import OTHER, SegmentSpec, SliceSpec
 from greenbook.metrics.sql.joins import Joins
 from greenbook.metrics.sql.lookup import first_match
+from greenbook.metrics.sql.numerals import NUMBER
 from greenbook.metrics.sql.table import SourceTable, kind_of
-from greenbook.metrics.sql.time_column import TimeColumn, in_zone
+from greenbook.metrics.sql.time_column import TimeColumn
+from greenbook.metrics.sql.zones import in_zone, is_instant
 
 _ORDERS: dict[str, type[exp.Binary]] = {">": exp.GT, ">=": exp.GTE, "<": exp.LT, "<=": exp.LTE}
 
@@ -37,6 +40,13 @@ class Dimensions:
         """The names of the time dimensions that it was asked for."""
 
     def groups_of(self, dimension: Dimension) -> Groups:
+        groups = self._groups_of(dimension)
+        return Groups(self._local(groups.labels), groups.keys)
+
+    def _local(self, labels: list[exp.Expr]) -> list[exp.Expr]:
+        return [in_zone(label, self._joins.time_zone) for label in labels]
+
+    def _groups_of(self, dimension: Dimension) -> Groups:
         if dimension.kind == "segment":
             segment = self._specs.get_segment(dimension.name)
             return Groups(
@@ -56,7 +66,8 @@ class Dimensions:
         if not spec.label:
             return Groups([label], [])
         keys = self._joins.key_at(path)
-        texts = [exp.cast(each, "TEXT") for each in (label, keys[0])]  # the key, if it has no label
+        # A row with no label shows its key.
+        texts = [exp.cast(each, "TEXT") for each in self._local([label, keys[0]])]
         return Groups([exp.Coalesce(this=texts[0], expressions=texts[1:])], keys)
 
     def values_table_of(self, dimension: Dimension) -> Joins:
@@ -66,7 +77,7 @@ class Dimensions:
         if dimension.kind == "segment":
             source = self._specs.get_segment(dimension.name).source
             table = SourceTable(source, joins.connections.backend_for(source))
-            return Joins(table, None, self._specs, joins.connections)
+            return Joins(table, None, self._specs, joins.connections, joins.time_zone)
         if dimension.kind == "slice" and (
             path := self._path_to(self._specs.get_slice(dimension.name), dimension)
         ):
@@ -76,19 +87,20 @@ class Dimensions:
     def own_labels(self, dimension: Dimension) -> list[exp.Expr]:
         """Return a dimension's label expressions, given that the root table holds its values."""
         if dimension.kind == "segment":
-            return list(map(self._joins.column, self._specs.get_segment(dimension.name).columns))
+            names = self._specs.get_segment(dimension.name).columns
+            return self._local(list(map(self._joins.column, names)))
         if dimension.kind == "slice":
-            return [self._label_of(self._specs.get_slice(dimension.name), ())]
-        return [self._column(dimension)]
+            return self._local([self._label_of(self._specs.get_slice(dimension.name), ())])
+        return self._local([self._column(dimension)])
 
     def field(self, dimension: Dimension) -> exp.Expr:
         """One value for a filter to test."""
-        labels = self.groups_of(dimension).labels
+        labels = self._groups_of(dimension).labels
         if len(labels) == 1:
             return labels[0]
         texts = [
             exp.func("COALESCE", exp.cast(label, "TEXT"), exp.Literal.string(OTHER))
-            for label in labels
+            for label in self._local(labels)
         ]
         return exp.ConcatWs(expressions=[exp.Literal.string("|"), *texts])
 
@@ -108,7 +120,14 @@ class Dimensions:
         is_text = kind_of(field) is ColumnKind.TEXT or any(
             getattr(spec, key, ()) for key in ("values", "label")
         )
-        return filter_condition(field, wanted, partial(_literal, as_text=is_text))
+        is_bound = wanted.operator in _ORDERS and kind_of(field) is ColumnKind.TEXT
+        if is_bound and all(re.match(NUMBER, str(value)) for value in wanted.values):
+            counts = field.meta["numerals"]()  # among mostly numbers, 9 is never over 50
+            if counts.numbers * 2 > counts.values:
+                return self._joins.portable(filter_condition(field, wanted, _number))
+        condition = filter_condition(field, wanted, partial(_literal, as_text=is_text))
+        is_typed = is_instant(field) or wanted.operator in _ORDERS
+        return self._joins.portable(condition) if is_typed else condition
 
     def _time_label(self, name: str) -> exp.Expr:
         if not self._time:
@@ -154,9 +173,7 @@ class Dimensions:
         make_error = partial(spec.origin.error, key)
         if (tree := _expression(text, joins.table_at(path), spec, key)) is None:
             return joins.column(text, make_error, path)
-        # The day of the week, say, is that of the calendar's zone.
-        bound = joins.bind(tree, make_error, path)
-        return exp.paren(bound.transform(lambda node: in_zone(node, joins.time_zone)))
+        return exp.paren(joins.bind(tree, make_error, path))
 
     def _join_key(self, spec: SegmentSpec, dimension: Dimension) -> exp.Column:
         facts = self._joins.root
@@ -214,6 +231,10 @@ def _expression(text: str, table: SourceTable, spec: SliceSpec, key: str) -> exp
             ) from None
         return None
     return None if isinstance(tree, exp.Column) or not tree.find(exp.Column) else tree
+
+
+def _number(value: Scalar) -> exp.Expr:
+    return exp.Literal.number(str(value).strip().lstrip("+"))
 
 
 def _literal(value: Scalar, as_text: bool) -> exp.Expr:

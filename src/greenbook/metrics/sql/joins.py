@@ -11,7 +11,6 @@ from typing import cast
 from sqlglot import exp
 
 from greenbook.metrics.errors import AmbiguousJoinError, DataError, QueryError
-from greenbook.metrics.sources.backend import ColumnKind
 from greenbook.metrics.sources.connections import ConnectionManager
 from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.specs.expressions import parse_condition
@@ -19,9 +18,12 @@ from greenbook.metrics.specs.join_paths import JoinPath
 from greenbook.metrics.specs.model import MetricSpec, SegmentSpec, TableSpec
 from greenbook.metrics.sql.catalog_table import check_key, open_table
 from greenbook.metrics.sql.join_order import nest_joins
+from greenbook.metrics.sql.keys import all_equal, comparable, undecided
 from greenbook.metrics.sql.lookup import KEY, Lookup
+from greenbook.metrics.sql.numerals import with_numbers
 from greenbook.metrics.sql.portable import portable
 from greenbook.metrics.sql.table import ErrorFactory, SourceTable, kind_of
+from greenbook.metrics.sql.zones import zoned
 
 MAX_COPIED_ROWS = 50_000
 
@@ -40,11 +42,11 @@ class Joins:
         spec: TableSpec | None,
         specs: SpecCache,
         connections: ConnectionManager,
-        time_zone: str = "UTC",
+        time_zone: str | None = None,
     ) -> None:
         """Without a `spec`, the table has no joins of its own, and only segments reach others."""
         self.spec, self.specs, self.connections = spec, specs, connections
-        self.time_zone = time_zone
+        self.time_zone = time_zone or specs.calendar.time_zone
         self._aliases: set[str] = set()
         self.root = self._aliased(root, spec.name if spec else "facts")
         self.backend = root.backend
@@ -53,13 +55,21 @@ class Joins:
 
     @classmethod
     def for_table(
-        cls, spec: TableSpec, specs: SpecCache, connections: ConnectionManager, zone: str = "UTC"
+        cls,
+        spec: TableSpec,
+        specs: SpecCache,
+        connections: ConnectionManager,
+        zone: str | None = None,
     ) -> "Joins":
-        return cls(open_table(spec, specs, connections), spec, specs, connections, zone)
+        return cls(open_table(spec, specs, connections, zone), spec, specs, connections, zone)
 
     @classmethod
     def for_metric(
-        cls, spec: MetricSpec, specs: SpecCache, connections: ConnectionManager, zone: str = "UTC"
+        cls,
+        spec: MetricSpec,
+        specs: SpecCache,
+        connections: ConnectionManager,
+        zone: str | None = None,
     ) -> "Joins":
         """A metric with a `source` has the joins of the one table spec with that source, if any."""
         if not spec.source:
@@ -88,15 +98,18 @@ class Joins:
             return self.root
         if path not in self._joins:
             step, before = path[-1], self.table_at(path[:-1])
-            table = self._aliased(open_table(step.end, self.specs, self.connections), step.name)
+            opened = open_table(step.end, self.specs, self.connections, self.time_zone)
+            table = self._aliased(opened, step.name)
             pairs = [
-                _equal(
+                (
                     before.column(own, partial(step.start.origin.error, "joins")),
                     table.column(key, partial(step.end.origin.error, "key")),
                 )
                 for own, key in zip(step.join.by, step.end.key, strict=True)
             ]
-            self._joins[path] = _Join(table, exp.and_(*pairs), partial(check_key, step.end, table))
+            self._joins[path] = self._join(
+                before, table, pairs, partial(check_key, step.end, table)
+            )
         return self._joins[path].table
 
     def paths(self) -> dict[str, JoinPath]:
@@ -118,12 +131,11 @@ class Joins:
 
     def segment_labels(self, spec: SegmentSpec, fact_key: exp.Column) -> list[exp.Expr]:
         if (spec.name, fact_key.name) not in self._joins:
-            lookup = Lookup(
-                spec, SourceTable(spec.source, self.connections.backend_for(spec.source))
-            )
+            rows = SourceTable(spec.source, self.connections.backend_for(spec.source))
+            lookup = Lookup(spec, rows, self.time_zone)
             table = self._aliased(lookup, spec.name)
-            condition = _equal(fact_key, table.column(KEY))
-            self._joins[spec.name, fact_key.name] = _Join(table, condition, lookup.check)
+            join = self._join(self.root, table, [(fact_key, table.column(KEY))], lookup.check)
+            self._joins[spec.name, fact_key.name] = join
         table = self._joins[spec.name, fact_key.name].table
         return [table.column(name) for name in table.columns if name != KEY]
 
@@ -153,6 +165,7 @@ class Joins:
         return self.portable(self.resolve(tree, make_error, start, others))
 
     def portable(self, tree: exp.Expr) -> exp.Expr:
+        tree = zoned(with_numbers(tree, gives_number=True), self.time_zone)
         return portable(tree, self.backend.dialect, kind_of)
 
     def resolve(
@@ -195,6 +208,31 @@ class Joins:
             check_key(self.spec, self.root)
         for join in self._joins.values():
             join.check()
+
+    def _join(
+        self,
+        before: SourceTable,
+        table: SourceTable,
+        columns: list[tuple[exp.Column, exp.Column]],
+        check_unique: Callable[[], None],
+    ) -> _Join:
+        pairs = [comparable(own, key, self.time_zone) for own, key in columns]
+
+        def check() -> None:
+            check_unique()
+            if all(isinstance(key, exp.Column) for _, key in pairs):
+                return
+            owns, keys = (list(side) for side in zip(*columns, strict=True))
+            probe = undecided(pairs, self._relation(before, owns), self._relation(table, keys))
+            for row in self.root.probe(probe, before, table):
+                raise DataError(
+                    f"{before.source} cannot be joined to {table.source}: the "
+                    f"{', '.join(each.name for each in owns)} {', '.join(map(str, row))} may be "
+                    "any of several keys, since the two columns' types differ or a float has lost "
+                    "digits. Store both as text, or both as integers."
+                )
+
+        return _Join(table, all_equal(pairs), check)
 
     def _resolved(
         self, column: exp.Column, make_error: ErrorFactory, start: JoinPath
@@ -240,9 +278,3 @@ class Joins:
         alias, *columns = (exp.to_identifier(n, quoted=True) for n in (table.alias or "", *names))
         values.set("alias", exp.TableAlias(this=alias, columns=columns))
         return values
-
-
-def _equal(own: exp.Column, key: exp.Column) -> exp.Expr:
-    if (kind_of(own) is ColumnKind.TEXT) == (kind_of(key) is ColumnKind.TEXT):
-        return own.eq(key)
-    return exp.cast(own, "TEXT").eq(exp.cast(key, "TEXT"))

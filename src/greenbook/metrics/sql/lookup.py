@@ -31,15 +31,16 @@ def first_match(
 
 
 class Lookup(SourceTable):
-    def __init__(self, spec: SegmentSpec, table: SourceTable) -> None:
+    def __init__(self, spec: SegmentSpec, table: SourceTable, zone: str = "UTC") -> None:
         self._spec, self._table = spec, table
         key = table.column(spec.entity_id, partial(spec.origin.error, "entity_id"))
         labels: list[exp.Expr] = [
             table.column(name, partial(spec.origin.error, "where")) for name in spec.columns
-        ] or [first_match(spec, table.bind)]
+        ] or [first_match(spec, partial(table.bind, zone=zone))]
         named = {KEY: key} | {f"_label{n}": label for n, label in enumerate(labels, 1)}
         kinds = {name: kind_of(value) or ColumnKind.TEXT for name, value in named.items()}
         self._describe(table.source, table.backend, kinds)
+        self._floats = [name for name, value in named.items() if value.meta.get("is_float")]
         self._rows = (
             exp.Select(
                 expressions=[exp.alias_(value, name) for name, value in named.items()],
@@ -48,6 +49,9 @@ class Lookup(SourceTable):
             .from_(table.node(), copy=False)
             .where(exp.not_(key.is_(exp.null())), copy=False)
         )
+
+    def version(self) -> object:
+        return self._table.version()
 
     def check(self) -> None:
         """A key with two different labels would count its fact rows twice."""
@@ -66,4 +70,4 @@ class Lookup(SourceTable):
         return self._rows.subquery("_labels")
 
     def _float_columns(self) -> Collection[str]:
-        return ()
+        return self._floats

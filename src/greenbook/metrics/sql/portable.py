@@ -6,6 +6,7 @@ from sqlglot import exp
 
 from greenbook.metrics.sources.backend import ColumnKind
 from greenbook.metrics.specs.allowed import is_marked
+from greenbook.metrics.sql.operands import rewrite
 
 KindOf = Callable[[exp.Expr], ColumnKind | None]
 
@@ -32,13 +33,7 @@ _DATE_PARTS: dict[type[exp.Expr], str] = {
 
 def portable(tree: exp.Expr, dialect: str, kind_of: KindOf = lambda node: None) -> exp.Expr:
     """Changes the tree in place, from the leaves up."""
-    root = exp.Paren(this=tree)
-    for node in reversed(list(tree.walk())):
-        parent, key, index = node.parent, node.arg_key, node.index
-        if (new := _rewritten(node, dialect, kind_of)) is not node and parent and key:
-            parent.set(key, new, index)
-    result: exp.Expr = root.this
-    return result
+    return rewrite(tree, lambda node: _rewritten(node, dialect, kind_of))
 
 
 def as_double(value: exp.Expr) -> exp.Expr:
@@ -81,6 +76,11 @@ def _rewritten(node: exp.Expr, dialect: str, kind_of: KindOf) -> exp.Expr:
             # leaves other types alone.
             values = node.this.expressions if isinstance(node.this, exp.Distinct) else [node.this]
             values[0].replace(exp.paren(values[0]) * 1)
+        case exp.AtTimeZone() if dialect == "spark" and node.meta.get("is_instant"):
+            # SQLGlot always converts from UTC.
+            call = exp.Anonymous(this="TO_UTC_TIMESTAMP", expressions=[*node.iter_expressions()])
+            call.meta["is_instant"] = True
+            return call
         case exp.AtTimeZone() if node.args["zone"].is_string:
             node.set("zone", zone_literal(node.args["zone"].name))
         # Postgres rounds to places only for decimals, and rounds their halves away from zero.

@@ -2,22 +2,27 @@
 
 from collections.abc import Callable, Collection, Mapping
 from copy import copy
+from functools import cache
 from typing import Self
+from weakref import WeakKeyDictionary
 
 from sqlglot import exp
 
 from greenbook.metrics.errors import QueryError, suggestion
 from greenbook.metrics.sources.backend import Backend, ColumnKind
 from greenbook.metrics.specs.model import Source
+from greenbook.metrics.sql.numerals import count_numerals, with_numbers
+from greenbook.metrics.sql.operands import kind_of as kind_of
 from greenbook.metrics.sql.portable import portable
+from greenbook.metrics.sql.zones import zoned
 
+Rows = list[tuple[object, ...]]
 ErrorFactory = Callable[[str], Exception]
 """Makes the error for a problem, which for a spec starts with its file and line."""
 
 
-def kind_of(node: exp.Expr) -> ColumnKind | None:
-    """Return a column's kind. It is known only for a column that a `SourceTable` made."""
-    return node.meta.get("kind") if isinstance(node, exp.Column) else None
+# For each backend, what probes found, with the version of the rows that they ran on.
+_probed: WeakKeyDictionary[Backend, dict[str, tuple[object, Rows]]] = WeakKeyDictionary()
 
 
 class SourceTable:
@@ -67,16 +72,28 @@ class SourceTable:
         column.meta["kind"] = self.columns[found]
         if self.columns[found] is ColumnKind.NUMBER:
             column.meta["is_float"] = found in self._float_columns()
+        if self.columns[found] is ColumnKind.TEXT:
+            # A plain function, since a copy of the tree would copy a method's table.
+            column.meta["numerals"] = cache(lambda: count_numerals(column, self.node(), self.probe))
         return column
 
-    def bind(self, tree: exp.Expr, make_error: ErrorFactory = QueryError) -> exp.Expr:
+    def probe(self, query: exp.Select, *others: "SourceTable") -> Rows:
+        """Run a small query on this table and `others`, or recall it if none has changed."""
+        known, sql = _probed.setdefault(self.backend, {}), query.sql()
+        versions = [table.version() for table in (self, *others)]
+        if None in versions or sql not in known or known[sql][0] != versions:
+            rows = self.backend.run(query).to_pylist()
+            known[sql] = versions, [tuple(row.values()) for row in rows]
+        return known[sql][1]
+
+    def bind(self, tree: exp.Expr, make_error: ErrorFactory, zone: str) -> exp.Expr:
         """A copy with real, quoted column names, that means the same on every engine."""
         resolved = tree.transform(
             lambda node: (
                 self.column(node.name, make_error) if isinstance(node, exp.Column) else node
             )
         )
-        return portable(resolved, self.backend.dialect, kind_of)
+        return portable(zoned(with_numbers(resolved), zone), self.backend.dialect, kind_of)
 
     def _describe(
         self, source: Source | str, backend: Backend, columns: Mapping[str, ColumnKind]

@@ -13,8 +13,9 @@ from greenbook.metrics.sources.backend import ColumnKind
 from greenbook.metrics.specs.model import MetricSpec, Unit
 from greenbook.metrics.sql.joins import Joins
 from greenbook.metrics.sql.period_column import read_periods
-from greenbook.metrics.sql.portable import portable, zone_literal
+from greenbook.metrics.sql.portable import portable
 from greenbook.metrics.sql.table import ErrorFactory, SourceTable, kind_of
+from greenbook.metrics.sql.zones import in_zone
 from greenbook.metrics.time_dimensions import TIME_DIMENSIONS
 
 # For each time dimension, the units of a column that are fine enough to give it.
@@ -31,13 +32,6 @@ def time_column_of(spec: MetricSpec, joins: Joins, calendar: Calendar) -> "TimeC
     make_error = partial(spec.origin.error, "timestamp_col")
     column = joins.column(spec.timestamp_col, make_error)
     return TimeColumn(joins.table_of(column), column, calendar, make_error)
-
-
-def in_zone(node: exp.Expr, zone: str) -> exp.Expr:
-    """Convert a column with time zones to wall-clock time in `zone`. Other nodes are unchanged."""
-    if kind_of(node) is not ColumnKind.INSTANT:
-        return node
-    return exp.paren(exp.AtTimeZone(this=node.copy(), zone=zone_literal(zone)))
 
 
 def as_datetimes(*values: pa.Scalar) -> list[datetime]:

@@ -297,9 +297,11 @@ def _parquet(path: Path, connection: Connection) -> FilePart:
         ).fetchall()
     except (duckdb.InvalidInputException, duckdb.IOException) as error:
         raise InputError(f"{path} cannot be read as Parquet: {error}") from error
-    return FilePart(
-        str(path), str(path), tuple(FileColumn(row[0], kind_of(row[1])) for row in found)
+    columns = (
+        FileColumn(name, kind_of(kind), in_nanoseconds=kind.endswith("_NS") and "STAMP" in kind)
+        for name, kind, *_ in found
     )
+    return FilePart(str(path), str(path), tuple(columns))
 
 
 def _files_exist(view: View) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from greenbook.metrics.sources.backend import ColumnKind
 from greenbook.metrics.sources.files.grid import Grid
@@ -59,7 +59,8 @@ class GridColumn:
         self.groups = [ShapeGroup(Shape(shape), *rest) for shape, *rest in found]
         self._values = [group for group in self.groups if group.shape is not Shape.MISSING]
         self.family = self._family()
-        self.written_time = ""  # SQL for the times without their zones, set by `conversion`
+        self._mark = ""
+        self.written = ""  # SQL for times without their zones, or for numbers as text
 
     def _of(self, *shapes: Shape) -> list[ShapeGroup]:
         return [group for group in self.groups if group.shape in shapes]
@@ -109,11 +110,40 @@ class GridColumn:
             )
             return FileColumn(self.name, kind, problem), f"NULL::{SQL_TYPES[kind]}"
         if kind is ColumnKind.INSTANT:
-            self.written_time = f"TRY_CAST(left(({value}), 19) AS TIMESTAMP)"
+            self.written = f"TRY_CAST(left(({value}), 19) AS TIMESTAMP)"
+        column = FileColumn(self.name, kind, has_written_time=bool(self.written))
         value = f"({value})::{SQL_TYPES[kind]}"
+        if kind is ColumnKind.NUMBER:
+            column, value = self._keeping_spellings(column, value)
+        return column, self._unless_missing(value)
+
+    def _unless_missing(self, value: str) -> str:
         if self._of(Shape.MISSING) or self.grid.given.missing:
-            value = f"CASE WHEN NOT is_missing({self.cell}) THEN {value} END"
-        return FileColumn(self.name, kind, has_written_time=bool(self.written_time)), value
+            return f"CASE WHEN NOT is_missing({self.cell}) THEN {value} END"
+        return value
+
+    def _keeping_spellings(self, column: FileColumn, number: str) -> tuple[FileColumn, str]:
+        """Values that one number would merge, as 3.1 and 3.10, stay text. Text still sums."""
+        if self._mark == Shape.COMMA or any(group.extra for group in self._values):
+            return column, number
+        text = f"rtrim({self.cell}, '{EXACT}')"
+        ((is_plain, is_merged, is_long, is_whole, is_respelt),) = self.grid.rows(rf"""
+            WITH spelt AS (
+                SELECT v, TRY_CAST(v AS DOUBLE) AS n, regexp_replace(v, '\.0+$', '') AS short
+                FROM (SELECT DISTINCT {self._unless_missing(text)} AS v FROM cells) WHERE v NOTNULL
+            )
+            SELECT count(n) = count(),
+                count(DISTINCT short) > count(DISTINCT n)
+                    OR count() FILTER ('.' IN v) > count(DISTINCT n) FILTER ('.' IN v),
+                bool_or(abs(n) >= {2**53} AND 'e' NOT IN lower(v)),
+                bool_and('.' NOT IN short), bool_or(v <> n::VARCHAR)
+            FROM spelt""")
+        if is_plain and (is_merged or is_long):
+            text = rf"regexp_replace({text}, '\.0+$', '')" if is_whole and is_long else text
+            return FileColumn(self.name, ColumnKind.TEXT, digits=True), text
+        if is_plain and is_respelt:
+            self.written = self._unless_missing(text)
+        return replace(column, has_written_number=bool(self.written)), number
 
     def _kind(self) -> ColumnKind:
         extras = {group.extra for group in self._of(*self.family)}
@@ -163,7 +193,7 @@ class GridColumn:
                 raise _BadValueError(
                     group.example, f"has another unit than {conflict}. Use one unit"
                 )
-        mark = self._convention(_MARKS, self.grid.given.decimal, others)
+        mark = self._mark = self._convention(_MARKS, self.grid.given.decimal, others)
         if not mark and (unsure := self._of(*_UNSURE_NUMBERS)):
             fix = self.grid.text.advice("decimal: point", "decimal: comma")
             raise _BadValueError(

@@ -15,8 +15,7 @@ from greenbook.metrics.sources.files.totals import drop_totals
 from greenbook.metrics.sources.files.transcode import transcode
 from greenbook.metrics.sources.files.unpivot import unpivot
 from greenbook.metrics.sources.files.value_formats import define_macros
-from greenbook.metrics.sources.files.view import FilePart
-from greenbook.metrics.sources.files.zones import written_name
+from greenbook.metrics.sources.files.view import FilePart, written_name
 
 
 def convert(path: Path, sheet: str, scratch: Path, connection: Connection) -> FilePart:
@@ -54,8 +53,8 @@ def convert(path: Path, sheet: str, scratch: Path, connection: Connection) -> Fi
     parquet = scratch / "rows.parquet"
     values = ", ".join(f"{value} AS {quoted(column.name)}" for column, value in conversions)
     for grid_column in grid_columns:
-        if grid_column.written_time:
-            values += f", {grid_column.written_time} AS {quoted(written_name(grid_column.name))}"
+        if grid_column.written:
+            values += f", {grid_column.written} AS {quoted(written_name(grid_column.name))}"
     # Joins lose the file's order, which by date is what lets a query skip most of the rows.
     order = " ORDER BY cells.rowid" if "FROM days_" in values else ""
     connection.execute(

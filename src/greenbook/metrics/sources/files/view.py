@@ -23,6 +23,8 @@ class FileColumn:
     blank: bool = False  # it holds no value, so it fits any type in other files
     digits: bool = False  # text only because a number would lose some of its digits
     has_written_time: bool = False  # a time with a zone, also kept as written in a hidden column
+    has_written_number: bool = False  # likewise, for when another file makes the column text
+    in_nanoseconds: bool = False
     sql: str = ""  # how to work it out, if the file does not store it
 
 
@@ -65,9 +67,19 @@ class View:
         if column.blank:
             return "NULL"  # with no type, so that it can be summed as well as compared with text
         value = own.sql or quoted(own.name)
+        if column.kind is ColumnKind.TEXT and own.has_written_number:
+            return quoted(written_name(own.name))
+        # Few functions take nanoseconds. A cast would round, perhaps into the next day.
+        if own.in_nanoseconds:
+            return f"make_timestamp(epoch_ns({value}) // 1000)::{sql_type}"
         if own.kind is column.kind:
             return value
         return f"{'NULL' if own.blank else value}::{sql_type}"
+
+
+def written_name(column: str) -> str:
+    """The hidden column with the values as written. No name in a header starts with a space."""
+    return f" written {column}"
 
 
 def _key(name: str) -> str:
@@ -96,7 +108,7 @@ def _merged(by_file: dict[str, FileColumn], parts: tuple[FilePart, ...]) -> File
     if frozenset(kinds) in _WIDER:
         kind = _WIDER[frozenset(kinds)]
     elif ColumnKind.TEXT in kinds and all(
-        c.digits or c.kind is ColumnKind.INTEGER for c in filled.values()
+        c.digits or c.kind in (ColumnKind.INTEGER, ColumnKind.NUMBER) for c in filled.values()
     ):
         kind = ColumnKind.TEXT
     elif len(kinds) > 1:

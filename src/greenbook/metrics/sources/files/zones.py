@@ -5,12 +5,7 @@ from functools import lru_cache
 import duckdb
 
 from greenbook.metrics.sources.files.session import exact_path, quoted
-from greenbook.metrics.sources.files.view import FilePart
-
-
-def written_name(column: str) -> str:
-    """The hidden column with the times as written. No name in a header starts with a space."""
-    return f" written {column}"
+from greenbook.metrics.sources.files.view import FilePart, written_name
 
 
 def moves_rows(part: FilePart, name: str, zone: str, unit: str) -> bool:
