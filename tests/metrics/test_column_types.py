@@ -17,7 +17,7 @@ import pytest
 
 from greenbook import MetricCompute, SpecCache
 from greenbook.core.errors import GreenbookError
-from greenbook.metrics import Filter
+from greenbook.metrics import ConnectionManager, Filter
 from tests.metrics.test_answers import engine, values
 
 NEW_YORK = {"time_zone": "America/New_York"}
@@ -232,10 +232,10 @@ def test_sqlite_text_stays_apart_and_still_sums(files):
     with closing(sqlite3.connect(files.folder / "t.sqlite")) as database:
         database.executescript("CREATE TABLE t (x TEXT); INSERT INTO t VALUES ('3.1'), ('3.10')")
     total = TOTAL.replace("<t>", "sqlite://t.sqlite/t")
-    (files.folder / "specs.yaml").write_text(f"{total}\n---\nslice: {{name: x, where: x}}")
-    (files.folder / "connections.yaml").write_text("sqlite: {path: t.sqlite}")
-    compute = MetricCompute.from_catalog(files.folder).compute
-    assert split(compute("total", "x")) == {"all": 6.2, "3.1": 3.1, "3.10": 3.1}
+    specs = SpecCache.from_string([total, "slice: {name: x, where: x}"])
+    with ConnectionManager.for_catalog(files.folder) as connections:
+        result = MetricCompute(specs, connections).compute("total", "x")
+        assert split(result) == {"all": 6.2, "3.1": 3.1, "3.10": 3.1}
 
 
 def test_numbers_kept_as_text_add_and_compare_as_numbers(warehouse):
