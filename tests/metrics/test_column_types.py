@@ -221,6 +221,10 @@ def test_spellings_of_one_number_stay_apart_and_still_sum(files, cells):
     }
 
 
+def test_spellings_with_a_decimal_comma_stay_apart(files):
+    assert files.column("3,1", "3,10", "1.200,5") == ["3.1", "3.10", "1200.5"]
+
+
 def test_a_glob_keeps_the_spellings_of_all_its_files(files):
     files.save("x,k\n3.1,a\n3.10,b\n", "a.csv")
     files.save("x,k\n3.10,a\n", "b.csv")

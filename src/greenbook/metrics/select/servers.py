@@ -112,7 +112,7 @@ def _rewritten(node: exp.Expr, dialect: str) -> exp.Expr:
         case exp.Select():
             _spell_out_all(node)
             return _without_qualify(node) if node.args.get("qualify") else node
-        case exp.DateDiff() if _is_same(node, dialect):  # a metric may have any unit
+        case exp.DateDiff() if node.text("unit").upper() in ("YEAR", "MONTH", "DAY"):
             return _boundaries_crossed(node, dialect)
         case exp.Median():
             return exp.PercentileCont(this=node.this, expression=exp.Literal.number(0.5))

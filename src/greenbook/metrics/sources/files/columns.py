@@ -124,9 +124,12 @@ class GridColumn:
 
     def _keeping_spellings(self, column: FileColumn, number: str) -> tuple[FileColumn, str]:
         """Values that one number would merge, as 3.1 and 3.10, stay text. Text still sums."""
-        if self._mark == Shape.COMMA or any(group.extra for group in self._values):
+        if any(group.extra for group in self._values):
             return column, number
         text = f"rtrim({self.cell}, '{EXACT}')"
+        if self._mark == Shape.COMMA:
+            with_point = f"replace(replace({self.cell}, '.', ''), ',', '.')"
+            text = f"if(suffix({self.cell}, '{EXACT}'), {text}, {with_point})"
         ((is_plain, is_merged, is_long, is_whole, is_respelt),) = self.grid.rows(rf"""
             WITH spelt AS (
                 SELECT v, TRY_CAST(v AS DOUBLE) AS n, regexp_replace(v, '\.0+$', '') AS short
