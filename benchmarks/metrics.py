@@ -114,6 +114,43 @@ def measure(path, rows):
             )
 
 
+def running_distinct():
+    """Print the CPU time of a running distinct count at two sizes, ten times apart."""
+    spec = (
+        "metric: {name: people, source: 'duckdb://b.duckdb/visits', "
+        "numerator: COUNT(DISTINCT who), timestamp_col: day, running: true}"
+    )
+    by_hand = """SELECT day, sum(count(who)) OVER (ORDER BY day) FROM (SELECT DISTINCT day FROM visits)
+        LEFT JOIN (SELECT who, min(day) AS day FROM visits GROUP BY who) USING (day)
+        GROUP BY day ORDER BY day"""
+    print("\n| Rows | Days | Greenbook's CPU | Hand-written |\n|---|---|---|---|")
+    for days in (730, 7300):
+        with tempfile.TemporaryDirectory() as folder, ConnectionManager() as connections:
+            with duckdb.connect(path := Path(folder, "b.duckdb")) as db:
+                db.execute(
+                    f"CREATE TABLE visits AS SELECT DATE '2000-01-01' + (i // 30)::INT AS day, "
+                    f"hash(i) % {days * 10} AS who FROM range({days * 30}) t(i)"
+                )
+                theirs, their_time = cpu_timed(lambda: db.sql(by_hand).fetchall())
+            connections.add_connection("duckdb", path=path)
+            compute = MetricCompute(SpecCache.from_string(spec), connections).compute
+            ours, our_time = cpu_timed(
+                lambda compute=compute: compute("people", period_type="daily").to_pyarrow()
+            )
+        if ours["metric_value"].to_pylist() != [count for _, count in theirs]:
+            raise SystemExit("The results differ.")
+        print(f"| {days * 30:,} | {days:,} | {our_time:.3f} s | {their_time:.3f} s |")
+
+
+def cpu_timed(work):
+    times = []
+    for _ in range(ROUNDS):
+        start = time.process_time()
+        result = work()
+        times.append(time.process_time() - start)
+    return result, statistics.median(times)
+
+
 def main(sizes):
     print(
         "| Query | Rows | Greenbook | Hand-written | Ratio | Peak memory |\n" + "|---" * 6 + "|",
@@ -127,6 +164,7 @@ def main(sizes):
             # A process of its own, so that the peak memory is the queries' alone.
             code = f"from benchmarks.metrics import measure; measure({str(path)!r}, {rows})"
             subprocess.run([sys.executable, "-c", code], check=True)
+    running_distinct()
 
 
 if __name__ == "__main__":

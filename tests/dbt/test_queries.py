@@ -141,7 +141,7 @@ def test_a_window_is_not_widened_to_whole_periods(engine, by_hand):
 
 def test_a_cumulative_metric_looks_back_past_the_windows_start(engine, by_hand):
     ((expected,),) = by_hand("SELECT count(*) FROM fct_bookings WHERE ds <= '2020-01-02'")
-    one_day = ("2020-01-02", "2020-01-03")
+    one_day = ("2019-12-01", "2019-12-02")
     assert total(engine.compute("bookings_all_time", time_window=one_day)) == expected
 
 
@@ -192,7 +192,7 @@ def test_times_work_as_slices(engine):
 
 
 def test_shares_of_a_balance(engine):
-    day = ("2020-01-02", "2020-01-03")
+    day = ("2019-12-01", "2019-12-02")
     result = engine.compute("current_account_balance_by_user", "user", None, day, share=True)
     values, shares = cells(result), cells(result, column="share")
     assert len(values) > 2
@@ -226,3 +226,20 @@ def test_shares_means_and_counts_match_plain_sql(engine, by_hand):
     result = engine.compute("bookings", "listing", count=True)
     [(count,)] = by_hand("SELECT count(DISTINCT listing_id) FROM fct_bookings")
     assert cells(result, column="group_count")["all"] == count
+
+
+def test_members_with_no_rows_count_as_zero(engine, by_hand):
+    day = ("2019-12-01", "2019-12-02")
+    countries = by_hand("SELECT DISTINCT country FROM dim_listings_latest WHERE country NOTNULL")
+    lowest = cells(engine.compute("bookings", "listing__country_latest", None, day, bottom=99))
+    assert set(lowest) == {"all", *(name for (name,) in countries)}
+    assert 0 in lowest.values()
+    for metric in ("bookings", "bookers"):
+        luxury = {"listing__is_lux_latest": True}
+        idle = engine.compute(metric, "listing", None, day, filters=luxury, having=f"{metric} < 1")
+        expected = by_hand(
+            "SELECT listing_id FROM dim_listings_latest WHERE is_lux "
+            "EXCEPT SELECT listing_id FROM fct_bookings WHERE ds = '2019-12-01'"
+        )
+        assert expected
+        assert set(cells(idle)) - {"all"} == {name for (name,) in expected}

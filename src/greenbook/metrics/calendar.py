@@ -1,7 +1,7 @@
 """Periods and spans of days. Times here are wall-clock times in the calendar's zone."""
 
 from calendar import monthrange
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
@@ -62,7 +62,7 @@ class Calendar:
         if unit == "day":
             return day
         if unit == "week":
-            return day - timedelta((day.weekday() - self.week_start) % 7)
+            return moved(day, -((day.weekday() - self.week_start) % 7), "day")
         months_in = (day.month - self.fiscal_year_start) % MONTHS_IN[unit]
         return moved(day.replace(day=1), -months_in, "month")
 
@@ -74,12 +74,12 @@ class Calendar:
         """Yield in full each period that overlaps the span."""
         if (span.end - span.start) / _LENGTHS.get(unit, timedelta(28)) > MAX_PERIODS:
             raise QueryError(
-                f"That is over {MAX_PERIODS:,} periods. Use a shorter window or a longer period."
+                f"That is over {MAX_PERIODS:,} periods, from {span.start.date()} to "
+                f"{(span.end - TICK).date()}. Use a shorter window or a longer period."
             )
-        period = self.period_of(span.start, unit)
-        while period.start < span.end:
-            yield period
-            period = Range(period.end, moved(period.end, 1, unit))
+        start = self.floor(span.start, unit)
+        while start < span.end:
+            yield Range(start, start := moved(start, 1, unit))
 
     def wall_time(self, value: str | date) -> datetime:
         if isinstance(value, str):
@@ -105,12 +105,34 @@ def moved(moment: datetime, count: int, unit: Unit) -> datetime:
     A day that the new month lacks becomes the first of the next month, which suits the end of a
     range.
     """
-    if unit in _LENGTHS:
-        return moment + count * _LENGTHS[unit]
-    year, month = divmod(moment.year * 12 + moment.month - 1 + count * MONTHS_IN[unit], 12)
-    if moment.day > monthrange(year, month + 1)[1]:
-        return moved(datetime(year, month + 1, 1), 1, "month")
-    return moment.replace(year=year, month=month + 1)
+    try:
+        if unit in _LENGTHS:
+            return moment + count * _LENGTHS[unit]
+        year, month = divmod(moment.year * 12 + moment.month - 1 + count * MONTHS_IN[unit], 12)
+        if moment.day > monthrange(year, month + 1)[1]:
+            return moved(datetime(year, month + 1, 1), 1, "month")
+        return moment.replace(year=year, month=month + 1)
+    except (OverflowError, ValueError):
+        raise _off_the_calendar(moment) from None
+
+
+def span_of(times: Sequence[datetime]) -> Range:
+    """The shortest range with all these times. The calendar's very last moment cannot be in one."""
+    return Range(min(times), min(max(times), datetime.max - TICK) + TICK)
+
+
+def just_before(span: Range) -> Range:
+    """The range of the same length that ends where this one starts."""
+    if span.end - span.start > span.start - datetime.min:
+        raise _off_the_calendar(span.start)
+    return Range(span.start - (span.end - span.start), span.start)
+
+
+def _off_the_calendar(moment: datetime) -> QueryError:
+    return QueryError(
+        f"Counting from {moment.date()} leads outside the years 1 to 9999. If that date stands for "
+        "'never' or 'unknown', give a window with a start and an end that leaves it out."
+    )
 
 
 def shifted(span: Range, count: int, unit: Unit) -> Range:

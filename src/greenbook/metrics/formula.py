@@ -20,6 +20,13 @@ class TableMeasure:
     denominator: exp.Expr | None = None
     conditions: tuple[MetricSpec, ...] = ()
     frames: tuple[Frame, ...] = ()  # from the outermost metric inwards
+    timeline: int = 0
+    """Above 0, it is part of a metric that looks back, and this numbers the rules for its days."""
+
+    @property
+    def is_conditional(self) -> bool:
+        """Whether it may count none of a group's rows."""
+        return bool(self.conditions or self.numerator.find(exp.Filter, exp.Case, exp.If))
 
     @property
     def is_additive(self) -> bool:

@@ -1,7 +1,7 @@
 """What a compiler makes of a query: statements to run, and aggregates for analysis to finish."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Protocol
@@ -32,6 +32,16 @@ class Aggregates:
     table: pa.Table
 
 
+@dataclass(frozen=True)
+class Members:
+    """The groups and periods in which the measures of one `Aggregates` are known, even as zero."""
+
+    groups: Mapping[int, Sequence[pa.Table]]
+    """For a grouping set, tables with the columns of `Aggregates.groups`, to be crossed."""
+    periods: Sequence[tuple[int, datetime | None]]
+    """Each period that the data covers, after an index into `Aggregates.time_frames`."""
+
+
 class ComputePlan(ABC):
     """A compiled query. The constructor raises if the query cannot be answered."""
 
@@ -48,6 +58,10 @@ class ComputePlan(ABC):
 
     @abstractmethod
     def run(self) -> list[Aggregates]: ...
+
+    @abstractmethod
+    def members(self) -> list[Members]:
+        """One for each of the `Aggregates` that `run` gives."""
 
     @abstractmethod
     def times_in(self, found: list[Aggregates]) -> list[datetime]:
@@ -74,8 +88,8 @@ class Compiler(Protocol):
     def is_column(self, name: str, metrics: Sequence[str]) -> bool: ...
 
 
-def check_size(table: pa.Table) -> None:
-    if table.num_rows > MAX_ROWS:
+def check_size(rows: Sized) -> None:
+    if len(rows) > MAX_ROWS:
         raise QueryError(
             f"The result has over {MAX_ROWS:,} rows. Use a filter, a longer period or a coarser "
             "breakdown."

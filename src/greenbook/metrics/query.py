@@ -1,5 +1,6 @@
 """A metrics query as data. Code, the command line and models all build this same type."""
 
+import operator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
@@ -13,6 +14,7 @@ Scalar = str | int | float | bool
 DimensionKind = Literal["slice", "segment", "entity", "time", "column"]
 RankBy = Literal["value", "change", "change_ratio"]
 RankOver = Literal["groups", "periods"]
+_ORDERS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,11 @@ class Filter:
     field: str | Dimension
     values: tuple[Scalar, ...]
     operator: Operator = "in"
+
+    def passes(self, number: float) -> bool:
+        if self.operator in _ORDERS:
+            return bool(_ORDERS[self.operator](number, float(self.values[0])))
+        return (number in self.values) == (self.operator == "in")
 
     def __str__(self) -> str:
         word = {"in": "is", "not in": "is not"}.get(self.operator, self.operator)
@@ -98,6 +105,17 @@ class Query:
     def ranks_means(self) -> bool:
         ranking = self.ranking
         return bool(self.average and ranking and (ranking.by, ranking.over) == ("value", "groups"))
+
+    @property
+    def counts_empty_groups(self) -> bool:
+        """Whether a group or a period with no rows belongs in the answer, as a zero."""
+        if self.share_of:
+            return False
+        if self.having:
+            return all(each.passes(0) for each in self.having)
+        if self.ranking:
+            return self.ranking.lowest or self.ranking.by == "change"
+        return bool(self.compare) and not (self.drivers or self.distribution)
 
     @property
     def levels(self) -> list[tuple[Dimension, ...]]:

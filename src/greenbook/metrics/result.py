@@ -13,7 +13,7 @@ from greenbook.metrics.analysis.answer import build_result
 from greenbook.metrics.analysis.layout import DIMENSION_PREFIX, KEY_PREFIX
 from greenbook.metrics.analysis.ties import Tie
 from greenbook.metrics.analysis.whole import Whole
-from greenbook.metrics.calendar import TICK, Range
+from greenbook.metrics.calendar import TICK, Range, span_of
 from greenbook.metrics.naming import column_names
 from greenbook.metrics.plan import ComputePlan
 from greenbook.metrics.query import Dimension, Query
@@ -126,11 +126,16 @@ class MetricResult:
                 if self._whole:
                     found = self._whole.run()
                     whole, times = Whole(query, self._whole, found), self._whole.times_in(found)
+                members = plan.members() if query.counts_empty_groups else []
+                if query.unit and any(each.periods for each in members) and not query.compare:
+                    data = plan.timeline.data_range()  # its empty periods count too
+                    times += (data.start, data.end - TICK)
                 start = query.start or min(times, default=None)
-                end = query.end or (max(times) + TICK if times else None)
+                end = query.end or (span_of(times).end if times else None)
                 span = Range(start, end) if start and end and start < end else None
                 periods = self._periods(span) if query.fill and span else []
-                self._computed = _ResultRows(*build_result(plan, aggregates, periods, whole), span)
+                table, ties = build_result(plan, aggregates, members, periods, whole)
+                self._computed = _ResultRows(table, ties, span)
             return self._computed
 
     def _periods(self, span: Range, *, only_with_data: bool = True) -> list[datetime]:

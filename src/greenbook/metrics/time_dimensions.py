@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from datetime import timedelta
 from types import MappingProxyType
 
-from greenbook.metrics.calendar import WEEKDAYS, Calendar
+from greenbook.metrics.calendar import TICK, WEEKDAYS, Calendar, Range
 from greenbook.metrics.errors import QueryError, UnknownNameError
 from greenbook.metrics.query import Filter, Scalar
 from greenbook.metrics.specs.model import OTHER, Frame
@@ -60,3 +61,14 @@ def _value(given: Scalar, name: str) -> Scalar:
     if found := next((label for label in labels if text in (label, label[:3])), None):
         return found
     raise UnknownNameError(f"value of '{name}' called", str(given), labels)
+
+
+def labels_between(name: str, days: Range) -> list[str]:
+    """The weekdays or months that these days have. Hours are left to the rows."""
+    count = min((days.end - TICK).toordinal() - days.start.toordinal() + 1, 366)
+    dates = [days.start + timedelta(n) for n in range(count)]
+    numbers = {
+        "day_of_week": {each.weekday() for each in dates},
+        "month_of_year": {each.month - 1 for each in dates},
+    }
+    return [TIME_DIMENSIONS[name][number] for number in sorted(numbers.get(name, ()))]

@@ -5,7 +5,16 @@ from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
 
-from greenbook.metrics.calendar import MONTHS_IN, TICK, Calendar, Range, moved, shifted, short_text
+from greenbook.metrics.calendar import (
+    MONTHS_IN,
+    TICK,
+    Calendar,
+    Range,
+    just_before,
+    moved,
+    shifted,
+    short_text,
+)
 from greenbook.metrics.query import Query
 from greenbook.metrics.specs.model import Frame, Unit
 
@@ -74,6 +83,15 @@ class Timeline:
                 days = self._framed(days, frame) if days.start < days.end else days
             if days.start < days.end:
                 yield period.start, days
+
+    def covered(self, time_frames: list[TimeFrame], data: Range) -> list[tuple[int, datetime]]:
+        """Each time frame's index with each period that is neither before nor after the data."""
+        return [
+            (number, period)
+            for number, time_frame in enumerate(time_frames)
+            for period, days in self.period_days(time_frame)
+            if days.start < data.end and data.start < days.end
+        ]
 
     def cut(self) -> Range | None:
         """Return the counted days of the unfinished period, if a comparison cut it short."""
@@ -183,7 +201,7 @@ class Timeline:
             return shifted(days, -1, query.unit)
         if months := _whole_months(days):
             return Range(moved(days.start, -months, "month"), days.start)
-        return Range(days.start - (days.end - days.start), days.start)
+        return just_before(days)
 
     def _framed(self, days: Range, frame: Frame) -> Range:
         if frame.shift:

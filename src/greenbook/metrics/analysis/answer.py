@@ -11,21 +11,25 @@ from greenbook.metrics.analysis.layout import layout_sql
 from greenbook.metrics.analysis.peers import DISTRIBUTION, Peers
 from greenbook.metrics.analysis.ties import TIE_COLUMNS, Tie, without_tied_out
 from greenbook.metrics.analysis.whole import SHARE_COMPARISON, Whole
-from greenbook.metrics.plan import Aggregates, ComputePlan
+from greenbook.metrics.plan import Aggregates, ComputePlan, Members
 
 
 def build_result(
-    plan: ComputePlan, aggregates: list[Aggregates], periods: list[datetime], whole: Whole | None
+    plan: ComputePlan,
+    aggregates: list[Aggregates],
+    members: list[Members],
+    periods: list[datetime],
+    whole: Whole | None,
 ) -> tuple[pa.Table, list[Tie]]:
     """Return the result's table and its ties. `periods` lists the periods that `fill` adds."""
     query, peers = plan.query, Peers(plan.query)
-    cells = Cells(plan, aggregates, periods, whole.table if whole else None)
-    steps, ranks_change = cells.steps, bool(query.ranking and query.ranking.by != "value")
+    cells = Cells(plan, aggregates, periods, whole.table if whole else None, members)
+    steps = cells.steps
     if whole:
         whole.add_shares(cells)
     for n, name in enumerate(query.metrics):
         if query.compare:
-            change.add_comparison(cells, plan.formulas[name], n, counts_new_groups=ranks_change)
+            change.add_comparison(cells, n)
         if ratio := plan.ratios.get(name):
             change.add_mix_and_rate(cells, peers, ratio, n)
         elif query.drivers:

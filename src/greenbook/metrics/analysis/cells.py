@@ -7,6 +7,7 @@ The rows have `period`, `level` (an index into `Query.levels`), and for the quer
 
 from collections.abc import Sequence
 from datetime import datetime
+from math import prod
 
 import pyarrow as pa
 from sqlglot import exp
@@ -14,9 +15,9 @@ from sqlglot import exp
 from greenbook.metrics.analysis.database import Steps, fetch, label_sql, literal, one_of, text_sql
 from greenbook.metrics.errors import QueryError
 from greenbook.metrics.formula import Formula, TableMeasure
-from greenbook.metrics.plan import MAX_ROWS, Aggregates, ComputePlan
+from greenbook.metrics.plan import MAX_ROWS, Aggregates, ComputePlan, Members
 from greenbook.metrics.specs.model import OTHER
-from greenbook.metrics.sql.breakdowns import SET, grouping_sets
+from greenbook.metrics.sql.breakdowns import SET, GroupColumns, grouping_sets
 from greenbook.metrics.sql.portable import as_double, portable
 from greenbook.metrics.sql.scan import PERIOD, TIME_FRAME
 from greenbook.metrics.timeline import TimeFrame
@@ -29,8 +30,9 @@ class Cells:
         aggregates: Sequence[Aggregates],
         periods: list[datetime],
         whole: pa.Table | None = None,
+        members: Sequence[Members] = (),
     ) -> None:
-        """The `periods`, and the groups of `whole`, get a row even if they have no data."""
+        """The `periods`, the `members` and the groups of `whole` get a row even with no data."""
         self._plan, self._query = plan, plan.query
         measures = [measure for each in aggregates for measure in each.measures]
         self._names = {measure: f"measure{n}" for n, measure in enumerate(measures)}
@@ -42,6 +44,16 @@ class Cells:
         parts = [self._read(number, each) for number, each in enumerate(aggregates)]
         # Columns that say why a row without data is there.
         self._flags = ["is_filled"] if periods else []
+        self._has_members = bool(members)
+        self._has_zeros = bool(members or plan.query.compare)
+        if members:
+            self._flags += [
+                f"{name}_{s}_listed" for name in self._names.values() for s in self._sides
+            ]
+            unset = ", ".join(f"false AS {flag}" for flag in self._flags)
+            parts.append(f"SELECT {unset} WHERE false")  # so that they exist with no members too
+            for each, own in zip(aggregates, members, strict=True):
+                parts += self._read_members(each, own)
         if whole is not None:
             self.tables["whole"], numbers = whole, range(len(plan.query.metrics))
             self._flags += [f"in_whole{n}" for n in numbers]
@@ -65,7 +77,8 @@ class Cells:
             name = f"{self._names[measure]}_{side}"
             if measure.when_empty is None:
                 return name
-            is_empty = f"{name} IS NULL" if is_part else f"{name}_found IS NOT TRUE"
+            takes_null = is_part or (self._has_zeros and measure.is_conditional)
+            is_empty = f"{name} IS NULL" if takes_null else f"{name}_found IS NOT TRUE"
             return f"CASE WHEN {is_empty} THEN {measure.when_empty} ELSE {name} END"
 
         if formula.tree is None:
@@ -92,22 +105,7 @@ class Cells:
         columns = [f"{PERIOD if has_period else 'NULL'}::TIMESTAMP AS period", SET]
         for n, (dimension, names) in enumerate(aggregates.groups.items()):
             sets = [index for index, each in enumerate(all_sets) if dimension in each]
-            identity = names.keys or names.labels
-            label, key = label_sql(names.labels, table.schema), "NULL::VARCHAR"
-            is_other = " AND ".join(f"{name} IS NULL" for name in identity)
-            if names.keys or len(names.labels) > 1:
-                key = label_sql(identity, table.schema)
-                if len(identity) > 1:  # so that "a|b", "c" is not "a", "b|c"
-                    texts = ", ".join(text_sql(name, table.schema) for name in identity)
-                    key = f"to_json([{texts}])::VARCHAR"
-            if names.keys:
-                label = f"CASE WHEN {is_other} THEN {literal(OTHER)} ELSE {label} END"
-            is_grouped = one_of(SET, sets)
-            columns += [
-                f"CASE WHEN {is_grouped} THEN {label} END AS label{n}",
-                f"CASE WHEN {is_grouped} AND NOT ({is_other}) THEN {key} END AS key{n}",
-                f"{is_grouped} AND {is_other} AS is_other{n}",
-            ]
+            columns += _labels(n, names, table.schema, one_of(SET, sets))
         for measure, name in zip(aggregates.measures, own_names, strict=True):
             for side in self._sides:
                 time_frame = aggregates.time_frames.index(
@@ -122,10 +120,63 @@ class Cells:
                 ]
         return f"SELECT {', '.join(columns)} FROM scan{number}"
 
+    def _read_members(self, aggregates: Aggregates, members: Members) -> list[str]:
+        """Return SQL for a row for each group and period, which says whose member it is."""
+        frames, starts = ([each[n] for each in members.periods] for n in (0, 1))
+        size = sum(prod(map(len, tables)) for tables in members.groups.values())
+        if size * (len(set(starts)) if self._query.unit else 1) > MAX_ROWS:
+            raise QueryError(
+                f"With the groups that have no rows, that is over {MAX_ROWS:,} rows. Use a filter, "
+                "a longer period or a coarser breakdown."
+            )
+        periods = self._table(
+            pa.table(
+                {
+                    TIME_FRAME: pa.array(frames, pa.int32()),
+                    PERIOD: pa.array(starts, pa.timestamp("us")),
+                }
+            )
+        )
+        shared = [f"{PERIOD if self._query.unit else 'NULL'}::TIMESTAMP AS period"]
+        for measure in aggregates.measures:
+            for side in self._sides:
+                index = aggregates.time_frames.index(TimeFrame(measure.frames, side == "earlier"))
+                shared.append(f"{TIME_FRAME} = {index} AS {self._names[measure]}_{side}_listed")
+        selects = []
+        for number, tables in members.groups.items():
+            schema = pa.schema([field for table in tables for field in table.schema])
+            columns, tests = [*shared, f"{number} AS {SET}"], ["true"]
+            for n, names in enumerate(aggregates.groups.values()):
+                if names.labels[0] in schema.names:
+                    columns += _labels(n, names, schema, "true")
+                    tests.append(f"is_other{n}")
+                else:
+                    columns.append(f"false AS is_other{n}")
+            crossed = ", ".join([periods, *map(self._table, tables)])
+            selects.append(
+                f"FROM (SELECT {', '.join(columns)} FROM {crossed}) WHERE {' AND NOT '.join(tests)}"
+            )
+        return selects
+
+    def _table(self, table: pa.Table) -> str:
+        self.tables[name := f"members{len(self.tables)}"] = table
+        return name
+
+    def _listed(self, formula: Formula, side: str) -> str:
+        names = (f"{self._names[each]}_{side}_listed" for each in formula.measures.values())
+        return f"({' OR '.join(names)}) IS TRUE" if self._has_members else "false"
+
+    def _is_covered(self, formula: Formula, side: str) -> str:
+        """Whether the data covers these days, so that a group with no rows there had none."""
+        known = f"{self.found(formula, side)} OR {self._listed(formula, side)}"
+        return f"bool_or({known}) OVER (PARTITION BY period)"
+
     def _add_periods(self, periods: list[datetime]) -> None:
         steps = self.steps
         found = [f"{name}_now_found" for name in self._names.values()]
-        is_found = " OR ".join(found + [flag for flag in self._flags if flag != "is_filled"])
+        is_found = " OR ".join(
+            found + [flag for flag in self._flags if flag != "is_filled" and "_earlier" not in flag]
+        )
         groups = f"SELECT DISTINCT {self._group} FROM {steps.last} WHERE {is_found}"
         counted = fetch(steps.sql(f"SELECT count(*) FROM ({groups})"), self.tables)
         if counted.column(0)[0].as_py() * len(periods) > MAX_ROWS:
@@ -167,17 +218,40 @@ class Cells:
             reasons = [self.found(formula)]
             if f"in_whole{n}" in self._flags:
                 reasons.append(f"in_whole{n} IS TRUE")
+            if self._has_members:
+                # A threshold on another metric may pick a group for which this one has no value.
+                has_value = "true" if query.having else f"({self.value(formula)}) IS NOT NULL"
+                reasons.append(f"({self._listed(formula, 'now')} AND {has_value})")
             if "is_filled" in self._flags:
                 ever = f"bool_or({' OR '.join(reasons)}) OVER (PARTITION BY level, {self._group})"
                 reasons.append(f"(is_filled IS TRUE AND {ever})")
-            if keeps_vanished:
-                reasons.append(self.found(formula, "earlier"))
+            if query.compare and not query.distribution:
+                is_known = "true" if keeps_vanished else self._is_covered(formula, "now")
+                reasons.append(f"({self.found(formula, 'earlier')} AND {is_known})")
             has[f"has{n}"] = f"({' OR '.join(reasons)})"
             values[f"value{n}"] = f"CASE WHEN has{n} THEN {self.value(formula)} END"
             if query.compare:
-                before = self.found(formula, "earlier")
+                before = self._is_covered(formula, "earlier")
                 values[f"previous{n}"] = (
                     f"CASE WHEN {before} THEN {self.value(formula, 'earlier')} END"
                 )
         self.steps.add(has)
         self.steps.add(values)
+
+
+def _labels(n: int, names: GroupColumns, schema: pa.Schema, is_grouped: str) -> list[str]:
+    identity = names.keys or names.labels
+    label, key = label_sql(names.labels, schema), "NULL::VARCHAR"
+    is_other = " AND ".join(f"{name} IS NULL" for name in identity)
+    if names.keys or len(names.labels) > 1:
+        key = label_sql(identity, schema)
+        if len(identity) > 1:  # so that "a|b", "c" is not "a", "b|c"
+            texts = ", ".join(text_sql(name, schema) for name in identity)
+            key = f"to_json([{texts}])::VARCHAR"
+    if names.keys:
+        label = f"CASE WHEN {is_other} THEN {literal(OTHER)} ELSE {label} END"
+    return [
+        f"CASE WHEN {is_grouped} THEN {label} END AS label{n}",
+        f"CASE WHEN {is_grouped} AND NOT ({is_other}) THEN {key} END AS key{n}",
+        f"{is_grouped} AND {is_other} AS is_other{n}",
+    ]

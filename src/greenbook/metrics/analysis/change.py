@@ -8,17 +8,8 @@ COMPARISON = ("previous_value", "change", "change_ratio")
 DRIVERS = ("contribution", "mix_effect", "rate_effect")
 
 
-def add_comparison(cells: Cells, formula: Formula, n: int, *, counts_new_groups: bool) -> None:
-    """Add the previous value and the change.
-
-    With `counts_new_groups`, a sum's new group counts as a rise from zero, provided that the
-    earlier days have any rows.
-    """
-    before = f"previous{n}"
-    if counts_new_groups and formula.is_additive:
-        has_rows = f"bool_or({cells.found(formula, 'earlier')}) OVER (PARTITION BY period)"
-        before = f"coalesce({before}, CASE WHEN {has_rows} THEN 0 END)"
-    cells.steps.add({f"previous_value_{n}": before})
+def add_comparison(cells: Cells, n: int) -> None:
+    cells.steps.add({f"previous_value_{n}": f"previous{n}"})
     change = f"value{n} - previous_value_{n}"
     cells.steps.add(
         {

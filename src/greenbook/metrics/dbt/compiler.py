@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from greenbook.metrics.analysis.database import fetch, label_sql
-from greenbook.metrics.calendar import TICK, Calendar, Range
+from greenbook.metrics.calendar import TICK, Calendar, Range, span_of
 from greenbook.metrics.dbt.catalog import DbtCatalog, Element
 from greenbook.metrics.dbt.plan import DbtPlan
 from greenbook.metrics.dbt.project import find_project
@@ -82,7 +82,7 @@ class DbtCompiler:
         ends = [
             end for time in sorted(times) for end in _time_bounds(warehouse, catalog.element(*time))
         ]
-        return Range(min(ends), max(ends) + TICK) if ends else None
+        return span_of(ends) if ends else None
 
 
 def preload(folder: Path) -> None:

@@ -1,6 +1,6 @@
 """Plans the MetricFlow queries for one query, and converts their rows to `Aggregates`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from functools import cache
@@ -17,8 +17,8 @@ from greenbook.metrics.dbt.traits import Traits
 from greenbook.metrics.dbt.warehouse import Warehouse
 from greenbook.metrics.errors import QueryError
 from greenbook.metrics.formula import Formula, TableMeasure
-from greenbook.metrics.plan import Aggregates, ComputePlan, check_size
-from greenbook.metrics.query import Query
+from greenbook.metrics.plan import Aggregates, ComputePlan, Members, check_size
+from greenbook.metrics.query import Dimension, Query
 from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.specs.model import MetricSpec, Unit
 from greenbook.metrics.sql.breakdowns import GroupColumns
@@ -31,10 +31,15 @@ class _MetricFlowMeasure(TableMeasure):
     """A metric that MetricFlow computes in full, so that analysis treats it as one measure."""
 
     is_a_sum: bool = False
+    is_a_count: bool = False
 
     @property
     def is_additive(self) -> bool:
         return self.is_a_sum
+
+    @property
+    def when_empty(self) -> float | None:
+        return 0.0 if self.is_a_sum or self.is_a_count else None
 
 
 @dataclass
@@ -65,7 +70,11 @@ class DbtPlan(ComputePlan):
         names = list(dict.fromkeys([*asked, *(side for each in sides.values() for side in each)]))
         self._measures = {
             name: _MetricFlowMeasure(
-                MetricSpec(name=name), exp.column(name), is_a_sum=self._traits[name].is_additive
+                MetricSpec(name=name),
+                exp.column(name),
+                is_a_sum=self._traits[name].is_additive,
+                is_a_count=self._traits[name].aggregate == "distinct count"
+                and not self._traits[name].period_aggs,
             )
             for name in names
         }
@@ -86,6 +95,7 @@ class DbtPlan(ComputePlan):
         finest: Unit = next(iter(self._statements.times), "day")
         grain: Unit = finest if finest in MONTHS_IN else "day"
         self.timeline = Timeline(query, self.calendar, today, [], self._data_range, grain)
+        self._range_of = data_range
         self._last_period: datetime | None = None
         self._not_adding_up: list[str] = []
         for dimensions in self._statements.sets.values():  # compile now, so that errors come early
@@ -126,6 +136,25 @@ class DbtPlan(ComputePlan):
         lasts = (pc.max(each.table[PERIOD]).as_py() for each in aggregates)
         self._last_period = max(filter(None, lasts), default=None)
         return aggregates
+
+    def members(self) -> list[Members]:
+        query, groups, found = self.query, {}, []
+        has_zeros = any(each.when_empty is not None for each in self._measures.values())
+        for number, crossed in self._statements.sets.items() if has_zeros else ():
+            if (families := self._statements.families(crossed)) is not None:
+                groups[number] = list(map(self._family, families))
+        for name in self._measures:
+            periods: Sequence[tuple[int, datetime | None]] = [(0, None)]
+            if query.unit or query.start or query.end:
+                data = self._range_of([name])
+                periods = self.timeline.covered(self._time_frames, data) if data else []
+            found.append(Members(groups, periods))
+        return found
+
+    def _family(self, family: list[Dimension]) -> pa.Table:
+        found = self._warehouse.run(self._statements.members_sql(family))
+        group_bys = {self._labels[each]: self._statements.group_bys[each] for each in family}
+        return rows.renamed(found, [], group_bys, None).drop_columns(PERIOD)
 
     def times_in(self, found: list[Aggregates]) -> list[datetime]:
         if (self.query.start and self.query.end) or not any(each.table.num_rows for each in found):

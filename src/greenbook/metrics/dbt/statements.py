@@ -1,6 +1,7 @@
 """The SQL for one breakdown of a query, over one window."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from sqlglot import exp
@@ -11,7 +12,7 @@ from greenbook.metrics.dbt.conditions import Conditions
 from greenbook.metrics.dbt.group_by import METRIC_TIME, GroupBy
 from greenbook.metrics.dbt.layer import MetricFlowRequest
 from greenbook.metrics.errors import QueryError
-from greenbook.metrics.query import Dimension, Query
+from greenbook.metrics.query import Dimension, Filter, Query
 from greenbook.metrics.specs.model import Unit
 from greenbook.metrics.sql.breakdowns import grouping_sets
 
@@ -51,6 +52,40 @@ class Statements:
             self._metrics, tuple(by_column.values()), tuple(conditions.templates)
         )
         return conditions.fill_gaps(self._catalog.layer.sql(request, self._adapter))
+
+    def families(self, crossed: frozenset[Dimension]) -> list[list[Dimension]] | None:
+        """Split dimensions by the entity that leads to them. Times have no members to list."""
+        found: dict[str, list[Dimension]] = {}
+        for dimension, group_by in self.group_bys.items():
+            if dimension in crossed:
+                if group_by.grain or group_by.date_part:
+                    return None
+                found.setdefault(_first_entity(group_by), []).append(dimension)
+        return list(found.values())
+
+    def members_sql(self, family: list[Dimension]) -> str:
+        """The groups that the filters allow, on any day. With no metric, MetricFlow lists all."""
+        query, catalog, metrics = self._query, self._catalog, self._metrics
+        group_bys = tuple(self.group_bys[each] for each in family)
+        facts = {model for name in metrics for model, _ in catalog.traits[name].times}
+        is_of_facts = any(facts & set(each.models) and not each.is_entity for each in group_bys)
+        # A `where` cannot be told apart by entity, so only the rows that meet it can be listed.
+        needs_facts = is_of_facts or bool(query.where)
+
+        def limits(wanted: Filter) -> bool:
+            assert isinstance(wanted.field, Dimension)
+            field = catalog.group_by(wanted.field, metrics)
+            is_own = _first_entity(field) == _first_entity(group_bys[0])
+            return not self._is_time(field) and (is_own or is_of_facts)
+
+        conditions = Conditions(self._adapter)
+        limited = replace(query, filters=tuple(filter(limits, query.filters)))
+        conditions.add_query_conditions(limited, metrics, catalog)
+        measured = [name for name in metrics if not catalog.traits[name].needs_period]
+        request = MetricFlowRequest(
+            tuple(measured) if needs_facts else (), group_bys, tuple(conditions.templates)
+        )
+        return conditions.fill_gaps(catalog.layer.sql(request, self._adapter))
 
     def _conditions(self) -> Conditions:
         conditions = Conditions(self._adapter)
@@ -121,3 +156,7 @@ class Statements:
             self._metrics, key=lambda name: sum(bool(self._catalog.time(u, [name])) for u in UNITS)
         )
         return f"In the dbt project, '{coarsest}' has only whole {unit}s"
+
+
+def _first_entity(group_by: GroupBy) -> str:
+    return group_by.name.partition("__")[0]

@@ -3,7 +3,7 @@
 Every join is a LEFT JOIN to a unique key, so no join adds a row or drops one.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import cast
@@ -14,7 +14,7 @@ from greenbook.metrics.errors import AmbiguousJoinError, DataError, QueryError
 from greenbook.metrics.sources.connections import ConnectionManager
 from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.specs.expressions import parse_condition
-from greenbook.metrics.specs.join_paths import JoinPath
+from greenbook.metrics.specs.join_paths import JoinPath, JoinStep
 from greenbook.metrics.specs.model import MetricSpec, SegmentSpec, TableSpec
 from greenbook.metrics.sql.catalog_table import check_key, open_table
 from greenbook.metrics.sql.join_order import nest_joins
@@ -120,6 +120,19 @@ class Joins:
             if not isinstance(join.table, Lookup)
         }
 
+    def join_by(self, column: exp.Column) -> None:
+        """Join the table that this column is the foreign key of, if there is one."""
+        path = () if column.table == self.root.alias else self.paths().get(column.table)
+        if path is None or not self.spec:
+            return
+        for join in (start := self.spec_at(path)).joins:
+            if [self.table_at(path).find(name) for name in join.by] == [column.name]:
+                self.table_at((*path, JoinStep(start, join, self.specs.get_table(join.to))))
+
+    def conditions(self) -> dict[str, exp.Expr]:
+        """What each table so far is joined on, by its alias."""
+        return {join.table.alias or "": join.condition for join in self._joins.values()}
+
     def table_of(self, column: exp.Column) -> SourceTable:
         tables = (self.root, *(join.table for join in self._joins.values()))
         return next(table for table in tables if table.alias == column.table)
@@ -188,20 +201,34 @@ class Joins:
 
     def select(self, columns: list[exp.Expr], conditions: Iterable[exp.Expr] = ()) -> exp.Select:
         """From the fact table, with only the joins that these need."""
+        rows = self.select_from(self.root.alias or "", columns, conditions, self.conditions())
+        return nest_joins(rows) if self.backend.dialect == "duckdb" else rows
+
+    def select_from(
+        self,
+        start: str,
+        columns: list[exp.Expr],
+        conditions: Iterable[exp.Expr],
+        on: Mapping[str, exp.Expr],
+    ) -> exp.Select:
+        """From the table with the alias `start`. In `on`, each follows those on the way to it."""
         rows = exp.Select(expressions=[each.copy() for each in columns])
         if conditions := [each.copy() for each in conditions]:
             rows.where(*conditions, copy=False)
         used = list(rows.find_all(exp.Column))
-        needed: list[_Join] = []
-        for join in reversed(self._joins.values()):  # each comes after those on the way to it
-            if any(column.table == join.table.alias for column in used):
-                needed.insert(0, join)
-                used += join.condition.find_all(exp.Column)
-        rows.from_(self.root.node(), copy=False)
-        for join in needed:
-            relation = self._relation(join.table, used)
-            rows.join(relation, on=join.condition.copy(), join_type="left", copy=False)
-        return nest_joins(rows) if self.backend.dialect == "duckdb" else rows
+        needed: list[str] = []
+        for alias in reversed(list(on)):
+            if alias != start and any(column.table == alias for column in used):
+                needed.insert(0, alias)
+                used += on[alias].find_all(exp.Column)
+        tables = {
+            each.alias: each for each in (self.root, *(j.table for j in self._joins.values()))
+        }
+        rows.from_(self._relation(tables[start], used), copy=False)
+        for alias in needed:
+            relation = self._relation(tables[alias], used)
+            rows.join(relation, on=on[alias].copy(), join_type="left", copy=False)
+        return rows
 
     def check_keys(self) -> None:
         if self.spec and self._checks_own_key:

@@ -1,25 +1,35 @@
 """Which scans answer a query, and running them."""
 
 from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date, datetime
+from functools import cache, partial
 
+import pyarrow as pa
 import pyarrow.compute as pc
 from sqlglot import exp
 
-from greenbook.metrics.calendar import MONTHS_IN, TICK, Calendar, Range
-from greenbook.metrics.errors import QueryError
+from greenbook.metrics.calendar import MONTHS_IN, Calendar, Range, short_text, span_of
+from greenbook.metrics.errors import DataError, QueryError
 from greenbook.metrics.formula import Formula, TableMeasure, formula_of
-from greenbook.metrics.plan import Aggregates, ComputePlan, check_size
+from greenbook.metrics.plan import Aggregates, ComputePlan, Members, check_size
 from greenbook.metrics.query import Query
 from greenbook.metrics.repeats.catalog import check_measures, repeats_on_purpose
 from greenbook.metrics.sources.connections import ConnectionManager
 from greenbook.metrics.specs.cache import SpecCache
-from greenbook.metrics.specs.model import Frame, Unit
+from greenbook.metrics.specs.model import Frame, MetricSpec, Unit
 from greenbook.metrics.sql.joins import Joins
-from greenbook.metrics.sql.scan import FIRST, LAST, PERIOD, PeriodDays, Scan
+from greenbook.metrics.sql.members import MemberReader
+from greenbook.metrics.sql.running_distinct import (
+    first_sightings,
+    is_running_distinct,
+    running_counts,
+)
+from greenbook.metrics.sql.scan import FIRST, LAST, PERIOD, TIED, PeriodDays, Scan
 from greenbook.metrics.sql.time_column import as_datetimes, time_column_of
 from greenbook.metrics.time_dimensions import keeps_labels
-from greenbook.metrics.timeline import DEFAULT_TIME_FRAME, TimeFrame, Timeline
+from greenbook.metrics.timeline import TimeFrame, Timeline
 
 
 class ScanPlan(ComputePlan):
@@ -35,7 +45,11 @@ class ScanPlan(ComputePlan):
         self._connections, self._today = connections, today
         outer = (Frame(running="window"),) if query.running else ()
         names = dict.fromkeys([*query.metrics, *(str(each.field) for each in query.having)])
-        self.formulas = {name: formula_of(specs.get_metric(name), specs, outer) for name in names}
+        self._timeline_numbers: dict[object, int] = {}
+        self.formulas = {
+            name: self._with_timeline(formula_of(specs.get_metric(name), specs, outer))
+            for name in names
+        }
         self.ratios = {
             name: ratio for name in query.metrics if (ratio := self._check_options(name))
         }
@@ -43,15 +57,18 @@ class ScanPlan(ComputePlan):
         by_table: dict[object, dict[TableMeasure, None]] = defaultdict(dict)
         for formula in (*self.formulas.values(), *sides):
             for measure in formula.measures.values():
-                spec = measure.spec
-                by_table[spec.source, spec.table, spec.timestamp_col, spec.closing][measure] = None
+                alone = measure if is_running_distinct(measure) else None
+                key = _times_of(measure), measure.spec.closing, measure.timeline, alone
+                by_table[key][measure] = None
         self.scans = [self._scan(list(measures)) for measures in by_table.values()]
         self.groups = self.scans[0].breakdowns.of
-        frames = [frame for scan in self.scans for m in scan.measures for frame in m.frames]
-        units = [scan.time.periods.unit for scan in self.scans if scan.time and scan.time.periods]
-        grain: Unit = max(units, key=lambda unit: MONTHS_IN.get(unit, 0), default="day")
-        self.timeline = Timeline(query, calendar, today, frames, self._data_range, grain)
-        self._known_range: Range | None = None
+        self._ends: dict[object, list[datetime]] = {}
+        self.timeline = self._timeline(self.scans)
+        # A metric counts the same days whatever is asked with it.
+        self._timelines = {
+            number: self._timeline([s for s in self.scans if s.measures[0].timeline == number])
+            for number in {scan.measures[0].timeline for scan in self.scans}
+        }
 
     def statements(self) -> list[str]:
         return [
@@ -65,10 +82,18 @@ class ScanPlan(ComputePlan):
             check_measures(scan.measures, scan.joins)
             table = scan.joins.backend.run(self._tree(scan))
             check_size(table)
+            if is_running_distinct(scan.measures[0]) and self._period_days(scan):
+                table = running_counts(scan, self._period_days(scan), table)
+                check_size(table)
+            if scan.measures[0].spec.closing:
+                _check_last_rows(scan.measures[0].spec, table)
             found.append(
                 Aggregates(scan.measures, scan.breakdowns.of, self._time_frames(scan), table)
             )
         return found
+
+    def members(self) -> list[Members]:
+        return list(map(self._members, self.scans))
 
     def times_in(self, found: list[Aggregates]) -> list[datetime]:
         times: list[datetime] = []
@@ -79,7 +104,7 @@ class ScanPlan(ComputePlan):
             if FIRST in names:
                 times += as_datetimes(pc.min(table[FIRST]), pc.max(table[LAST]))
             elif self._needs_period_days(scan) or scan.is_closing:
-                times += (self._data_range().start, self._data_range().end - TICK)
+                times += self._first_and_last(scan)
             else:
                 times += as_datetimes(pc.min(table[PERIOD]), pc.max(table[PERIOD]))
         return times
@@ -108,42 +133,87 @@ class ScanPlan(ComputePlan):
             ]
         return []
 
+    def _with_timeline(self, formula: Formula) -> Formula:
+        """Metrics that look back share a timeline if the same things decide their days."""
+        measures = formula.measures
+        frames = [frame for each in measures.values() for frame in each.frames]
+        if not frames:
+            return formula
+        rules: list[object] = [any(frame.shift for frame in frames)]
+        if not self.query.unit:  # an open window then ends with these tables' last period
+            rules.append(next((frame.rolling.unit for frame in frames if frame.rolling), None))
+            rules.append(frozenset(map(_times_of, measures.values())))
+        number = self._timeline_numbers.setdefault(tuple(rules), len(self._timeline_numbers) + 1)
+        numbered = {name: replace(each, timeline=number) for name, each in measures.items()}
+        return replace(formula, measures=numbered)
+
+    def _timeline(self, scans: list[Scan]) -> Timeline:
+        frames = [frame for scan in scans for m in scan.measures for frame in m.frames]
+        units = [scan.time.periods.unit for scan in scans if scan.time and scan.time.periods]
+        grain: Unit = max(units, key=lambda unit: MONTHS_IN.get(unit, 0), default="day")
+        data_range = cache(partial(self._data_range, self.scans if self.query.unit else scans))
+        return Timeline(self.query, self.calendar, self._today, frames, data_range, grain)
+
+    def _members(self, scan: Scan) -> Members:
+        query, days = self.query, None
+        periods: Sequence[tuple[int, datetime | None]] = [(0, None)]
+        has_days = (
+            query.unit or query.start or query.end or (scan.time and scan.measures[0].timeline)
+        )
+        if has_days or scan.time_dimensions:
+            if not (ends := self._first_and_last(scan)):
+                return Members({}, [])
+            data = span_of(ends)
+            days = Range(
+                max(data.start, query.start or data.start), min(data.end, query.end or data.end)
+            )
+            if query.unit or query.compare or scan.measures[0].timeline:
+                timeline = self._timelines[scan.measures[0].timeline]
+                periods = timeline.covered(self._time_frames(scan), data)
+            elif days.start >= days.end:
+                return Members({}, [])
+        reader = MemberReader(scan, query, days)
+        groups = {number: reader.of(each) for number, each in enumerate(scan.breakdowns.sets)}
+        return Members({n: tables for n, tables in groups.items() if tables is not None}, periods)
+
+    def _period_days(self, scan: Scan) -> list[PeriodDays]:
+        return [
+            PeriodDays(number, *each)
+            for number, time_frame in enumerate(self._time_frames(scan))
+            for each in self._timelines[scan.measures[0].timeline].period_days(time_frame)
+        ]
+
     def _tree(self, scan: Scan) -> exp.Select:
         if not self._needs_period_days(scan):
             return scan.tree()
-        period_days = [
-            PeriodDays(number, *each)
-            for number, time_frame in enumerate(self._time_frames(scan))
-            for each in self.timeline.period_days(time_frame)
-        ]
+        period_days = self._period_days(scan)
         if scan.time and scan.time.periods:
             starts, ends = (
                 [each.days.start for each in period_days],
                 [each.days.end for each in period_days],
             )
             scan.time.periods.check_edges(starts, ends, self._today)
+        if period_days and is_running_distinct(scan.measures[0]):
+            return first_sightings(scan, period_days)
         return scan.tree(period_days) if period_days else scan.tree().limit(0)
 
     def _needs_period_days(self, scan: Scan) -> bool:
-        return self._time_frames(scan) != [DEFAULT_TIME_FRAME] or self.timeline.cut() is not None
+        return bool(scan.time and (self.query.compare or scan.measures[0].timeline))
 
     def _time_frames(self, scan: Scan) -> list[TimeFrame]:
         sides = (False, True) if self.query.compare else (False,)
         frames = dict.fromkeys(measure.frames for measure in scan.measures)
         return [TimeFrame(each, is_earlier) for each in frames for is_earlier in sides]
 
-    def _data_range(self) -> Range:
-        if self._known_range is None:
-            times = [
-                moment
-                for scan in self.scans
-                if scan.time
-                for moment in scan.time.first_and_last(scan.joins)
-            ]
-            # With no rows, any day will do.
-            times = times or [self.query.start or self.query.end or datetime(2000, 1, 1)]
-            self._known_range = Range(min(times), max(times) + TICK)
-        return self._known_range
+    def _data_range(self, scans: list[Scan]) -> Range:
+        times = [moment for scan in scans for moment in self._first_and_last(scan)]
+        # With no rows, any day will do.
+        return span_of(times or [self.query.start or self.query.end or datetime(2000, 1, 1)])
+
+    def _first_and_last(self, scan: Scan) -> list[datetime]:
+        if (key := _times_of(scan.measures[0])) not in self._ends:
+            self._ends[key] = scan.time.first_and_last(scan.joins) if scan.time else []
+        return self._ends[key]
 
     def _check_options(self, name: str) -> tuple[Formula, Formula] | None:
         """Refuse options that do not fit the metric.
@@ -195,3 +265,16 @@ class ScanPlan(ComputePlan):
         if time_column and "hour_of_day" in scan.time_dimensions:
             time_column.check_has_hours(joins)
         return scan
+
+
+def _times_of(measure: TableMeasure) -> object:
+    return measure.spec.source, measure.spec.table, measure.spec.timestamp_col
+
+
+def _check_last_rows(spec: MetricSpec, table: pa.Table) -> None:
+    if tied := as_datetimes(pc.max(table[TIED])):
+        raise DataError(
+            f"'{spec.name}' takes the last row of each {' and '.join(spec.closing or ())}, but one "
+            f"has several rows at {short_text(tied[0])}. Give it a timestamp_col that orders them, "
+            "or if they all count, add the column that tells them apart to `closing`."
+        )

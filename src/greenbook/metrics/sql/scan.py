@@ -23,7 +23,8 @@ from greenbook.metrics.validation import with_query_via
 
 # The columns of a scan's result: a `TimeFrame`'s index, the period, and the first and last times.
 TIME_FRAME, PERIOD, FIRST, LAST = "_lane", "_period", "_first", "_last"
-_TIME, _ROWS, _DAYS, _KEPT, _LATEST = "_time", "_rows", "_days", "_kept", "_latest"
+TIED = "_tied"  # a last time at which one value of `closing` has several rows
+TIME, _ROWS, _DAYS, _KEPT, _LATEST = "_time", "_rows", "_days", "_kept", "_latest"
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,10 @@ class Scan:
         self.joins, self.measures, self.time, self._query = joins, measures, time, query
         dimensions = Dimensions(joins, time)
         self.breakdowns = Breakdowns(query, dimensions)
-        self._values = [self._value(measure) for measure in measures]
-        self._conditions = [dimensions.condition_for(each) for each in query.filters]
+        self.values = [self._value(measure) for measure in measures]
+        self.conditions = [dimensions.condition_for(each) for each in query.filters]
         if query.where:
-            self._conditions.append(dimensions.condition(query.where, self._dimension_named))
+            self.conditions.append(dimensions.condition(query.where, self._dimension_named))
         self.time_dimensions = dimensions.times_used
         spec = measures[0].spec
         self.is_closing = spec.closing is not None
@@ -63,19 +64,13 @@ class Scan:
         With `period_days`, a row counts in each period whose days include it.
         """
         query, time, by = self._query, self.time, self.breakdowns
-        keys, values, always = dict(by.columns), list(self._values), list[str]()
+        keys, values, always = dict(by.columns), list(self.values), list[str]()
         names = [measure.spec.name for measure in self.measures]
-        start, end, by_day = query.start, query.end, False
+        start, end = query.start, query.end
         if time and period_days:
-            by_day = not self.is_closing and all(
-                is_midnight(m) for entry in period_days for m in entry.days
-            )
-            keys[_TIME] = time.day() if by_day else time.local()
+            keys[TIME] = time.day() if self._is_by_day(period_days) else time.local()
             always += (TIME_FRAME, PERIOD)
-            start, end = (
-                min(entry.days.start for entry in period_days),
-                max(entry.days.end for entry in period_days),
-            )
+            start, end = _extent(period_days)
         elif time:
             if query.unit:
                 keys[PERIOD] = time.period(query.unit)
@@ -83,18 +78,19 @@ class Scan:
             if not ((start and end) or query.unit in ("day", "hour") or self.is_closing):
                 values += time.ends()
                 names += (FIRST, LAST)
-        bounds = [(exp.GTE, start), (exp.LT, end)]
-        window = [time.compared(operator, edge) for operator, edge in bounds if time and edge]
+        window = self.window(start, end)
         if time and self.is_closing:
-            rows, values = self._rows_for_closing(keys | {_TIME: time.local()}, values, window)
+            rows, values = self._rows_for_closing(keys | {TIME: time.local()}, values, window)
         else:
             rows, values = self._rows(keys, values, window, is_repeated=bool(period_days))
 
+        if self._closing_by:
+            values.append(exp.Max(this=exp.case().when(exp.column(TIED) > 1, exp.column(TIME))))
+            names.append(TIED)
+
         source = exp.select("*").from_(_ROWS, copy=False)
         if period_days:
-            moment = exp.column(_TIME)
-            within = exp.and_(moment >= exp.column("_from"), moment < exp.column("_until"))
-            source.join(_days(period_days, as_dates=by_day), on=within, copy=False)
+            _join_days(source, period_days, as_dates=self._is_by_day(period_days))
         select = self._last_rows(source, always) if self.is_closing else source
         select.set(
             "expressions",
@@ -109,6 +105,23 @@ class Scan:
         select.with_(_ROWS, rows, copy=False)
         return compensated(select) if self.joins.backend.dialect == "duckdb" else select
 
+    def window(self, start: datetime | None, end: datetime | None) -> list[exp.Expr]:
+        bounds, time = [(exp.GTE, start), (exp.LT, end)], self.time
+        return [time.compared(operator, edge) for operator, edge in bounds if time and edge]
+
+    def rows_in(
+        self, spans: Sequence[PeriodDays], more: dict[str, exp.Expr], edges: Sequence[PeriodDays]
+    ) -> exp.Select:
+        """Each row once for each span that has it, with a time fine enough for the `edges`."""
+        assert self.time
+        by_day = self._is_by_day(edges)
+        columns = self.breakdowns.columns | {TIME: self.time.day() if by_day else self.time.local()}
+        rows = self._select(columns | more, [*self.conditions, *self.window(*_extent(spans))])
+        return _join_days(exp.select("*").from_(rows.subquery(_ROWS)), spans, as_dates=by_day)
+
+    def _is_by_day(self, period_days: Sequence[PeriodDays]) -> bool:
+        return not self.is_closing and all(is_midnight(m) for e in period_days for m in e.days)
+
     def _rows(
         self,
         keys: dict[str, exp.Expr],
@@ -118,7 +131,7 @@ class Scan:
         is_repeated: bool,
     ) -> tuple[exp.Select, list[exp.Expr]]:
         """Return the inner SELECT, and the measures rewritten over its columns."""
-        split, conditions = SplitAggregates(values), [*self._conditions, *window]
+        split, conditions = SplitAggregates(values), [*self.conditions, *window]
         # Distinct values make the first step large, which pays only if rows would be repeated.
         if split.is_possible and (
             is_repeated or (len(self.breakdowns.sets) > 1 and not split.keys)
@@ -139,16 +152,20 @@ class Scan:
     ) -> tuple[exp.Select, list[exp.Expr]]:
         """Filters come after the last rows are found, or an earlier row would stand in for one."""
         used, values = _with_own_names(values)
-        kept = exp.and_(*self._conditions) if self._conditions else exp.true()
+        kept = exp.and_(*self.conditions) if self.conditions else exp.true()
         return self._select(keys | used | self._closing_by | {_KEPT: kept}, window), values
 
     def _last_rows(self, source: exp.Select, always: list[str]) -> exp.Select:
         latest = exp.Window(
-            this=exp.Max(this=exp.column(_TIME)),
+            this=exp.Max(this=exp.column(TIME)),
             partition_by=list(map(exp.column, [*always, *self._closing_by])),
         )
+        if self._closing_by:
+            alike = list(map(exp.column, [*always, *self._closing_by, TIME]))
+            tied = exp.Window(this=exp.Count(this=exp.Star()), partition_by=alike)
+            source.select(tied.as_(TIED), copy=False)
         timed = source.select(latest.as_(_LATEST), copy=False).subquery("_timed", copy=False)
-        is_last = exp.column(_TIME).eq(exp.column(_LATEST))
+        is_last = exp.column(TIME).eq(exp.column(_LATEST))
         return exp.Select().from_(timed, copy=False).where(is_last, exp.column(_KEPT), copy=False)
 
     def _select(self, columns: dict[str, exp.Expr], conditions: list[exp.Expr]) -> exp.Select:
@@ -192,8 +209,15 @@ def _with_own_names(values: list[exp.Expr]) -> tuple[dict[str, exp.Expr], list[e
     return {name: column for column, name in names.items()}, values
 
 
-def _days(period_days: Sequence[PeriodDays], *, as_dates: bool) -> exp.Values:
-    rows = [
+def _extent(period_days: Sequence[PeriodDays]) -> Range:
+    starts, ends = zip(*(entry.days for entry in period_days), strict=True)
+    return Range(min(starts), max(ends))
+
+
+def _join_days(
+    rows: exp.Select, period_days: Sequence[PeriodDays], *, as_dates: bool
+) -> exp.Select:
+    days = [
         (
             entry.time_frame,
             *(
@@ -203,4 +227,8 @@ def _days(period_days: Sequence[PeriodDays], *, as_dates: bool) -> exp.Values:
         )
         for entry in period_days
     ]
-    return exp.values(rows, _DAYS, [TIME_FRAME, PERIOD, "_from", "_until"])
+    within = exp.and_(
+        exp.column(TIME) >= exp.column("_from"), exp.column(TIME) < exp.column("_until")
+    )
+    names = [TIME_FRAME, PERIOD, "_from", "_until"]
+    return rows.join(exp.values(days, _DAYS, names), on=within, copy=False)
