@@ -258,9 +258,10 @@ def test_comparisons_follow_the_calendar(warehouse):
     compute = engine(warehouse, TOTAL, t=table).compute
     year = {"time_window": ("2024-01-01", "2024-03-15"), "period_type": "monthly"}
     before = values(compute("total", compare="previous", **year), START, of="previous_value")
-    assert before == {"2024-01-01": 1, "2024-03-01": None}
+    assert before == {"2024-01-01": 1, "2024-02-01": 4, "2024-03-01": 0}
     growth = values(compute("total", compare="year", **year), START, of="change_ratio")
-    assert growth == {"2024-01-01": None, "2024-03-01": 3}  # against 1 to 14 March only
+    # March is compared with 1 to 14 March only.
+    assert growth == {"2024-01-01": None, "2024-02-01": None, "2024-03-01": 3}
     assert list(values(compute("total", fill=True, **year), START).values()) == [4, 0, 8]
     assert list(values(compute("total", running=True, **year), START).values()) == [4, 4, 12]
     quarter = compute("total", time_window=("2024-01-01", "2024-04-01"), compare="previous")

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 from pytest import approx
 
-from greenbook import MetricCompute, SpecCache
+from greenbook import MetricCompute, QueryBot, SpecCache
 from greenbook.metrics import DataError, QueryError
 
 JANUARY, FEBRUARY = (date(2024, 1, 1), date(2024, 2, 1)), (date(2024, 2, 1), date(2024, 3, 1))
@@ -271,3 +271,18 @@ def test_the_ends_of_the_calendar_give_an_answer_or_a_refusal(warehouse_on, day)
     with pytest.raises(QueryError):
         compute("total", time_window=near, compare="previous")
     assert groups(compute("total", "who", None, FEBRUARY, compare="previous"))["Ann"] == 12
+
+
+@pytest.mark.parametrize(
+    ("question", "said"),
+    [
+        ("sales by city in February 2024 vs January 2024", "Lyon 0 (down 100.00% from 1)"),
+        ("lowest city by sales in France in February 2024", "Lyon and 1 other each had the lowest"),
+        ("cities with sales under 1 in February 2024", "4 cities had sales under 1 in February"),
+        ("cities with sales under 1 in 2030", "The data runs from 2024-01-05 to 2024-04-20."),
+    ],
+)
+def test_the_sentences_about_empty_groups(warehouse_on, question, said):
+    engine = engine_of(warehouse_on("duckdb"), SALES)
+    bot = QueryBot(model="mock", spec_cache=engine.specs, connection_manager=engine.connections)
+    assert said in bot.chat_sync(question).narrative

@@ -156,10 +156,11 @@ def test_ranking_periods(warehouse):
 
 def test_a_tie_at_the_cut_is_said(warehouse):
     compute = engine(warehouse, WHO, t=SALES).compute
-    lowest = compute("total", "who", time_window=FEBRUARY, bottom=1)
+    selling = {"time_window": FEBRUARY, "having": "total > 0"}
+    lowest = compute("total", "who", bottom=1, **selling)
     assert set(values(lowest, "slice_value")) == {"all", "b"}
     assert lowest.notes == ["2 tie for rank 1, and 1 of them is shown. Left out: e."]
-    assert compute("total", "who", time_window=FEBRUARY, bottom=2).notes == []
+    assert compute("total", "who", bottom=2, **selling).notes == []
     (tie,) = compute("total", "who", period_type="monthly", top=3).ties
     assert (tie.rank, tie.scope, tie.left_out) == (3, "February 2024", ("e",))
 

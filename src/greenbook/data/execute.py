@@ -61,6 +61,8 @@ def execute(
 ) -> QueryResult:
     request, catalog, result = prepared.request, prepared.catalog, prepared.result
     query, table = result.query, result.to_table()
+    if query.having and query.counts_empty_groups and not table.num_rows:
+        _check_within_data(result, catalog)
     dimensions = query.dimensions
     if request.drivers:
         table, dimensions = _without_constant_drivers(result)
@@ -83,6 +85,7 @@ def execute(
         ],
         assumptions=list(assumptions),
         column_sums=[name for name in request.metrics if catalog.kind(name).sums_own_column],
+        tied_out=sum(tie.count - tie.shown for tie in result.ties),
         fiscal_year_start=catalog.specs.calendar.fiscal_year_start,
     )
     view = None
@@ -91,6 +94,16 @@ def execute(
 
         view = memtable(released_columns(table))
     return QueryResult(store.store_tabular(for_storing(table, facts), view), table, facts)
+
+
+def _check_within_data(result: MetricResult, catalog: Catalog) -> None:
+    """Beyond the data, it is as wrong to say that none were under a threshold as that all were."""
+    query, data = result.query, catalog.engine.days_covered(result.query.metrics)
+    if data and (
+        (query.start and query.start.date() > data[1])
+        or (query.end and query.end.date() <= data[0])
+    ):
+        raise QueryError(f"The data runs from {data[0]} to {data[1]}. Ask about days within that.")
 
 
 def _query_of(request: QueryRequest, catalog: Catalog) -> Query:

@@ -46,6 +46,7 @@ class Facts(BaseModel):
     earlier_days: tuple[str, str] | None = None
     notes: list[str] = []
     assumptions: list[str] = []
+    tied_out: int = 0  # how many tie with the last of a ranking, but are not in it
     fiscal_year_start: int = 1
     column_sums: list[str] = []  # metrics whose name, a column's, does not say that they are sums
 

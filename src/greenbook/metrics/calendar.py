@@ -23,6 +23,7 @@ PERIOD_UNITS: dict[str, Unit | None] = {
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
 MAX_PERIODS = 100_000
+USABLE_YEARS = range(101, 9000)
 TICK = timedelta(microseconds=1)  # a range's end less one tick is its last moment
 _LENGTHS = {"hour": timedelta(hours=1), "day": timedelta(1), "week": timedelta(7)}
 
@@ -87,8 +88,13 @@ class Calendar:
                 value = datetime.fromisoformat(value.strip())
             except ValueError:
                 raise QueryError(f"'{value}' is not a date. Write it as 2024-03-31.") from None
-        if not isinstance(value, date) or not 100 < value.year < 9000:
+        if not isinstance(value, date):
             raise QueryError(f"{value!r} is not a usable date. Write it as 2024-03-31.")
+        if value.year not in USABLE_YEARS:
+            raise QueryError(
+                f"{value.isoformat()[:10]} is not a usable date. Give one from the years {USABLE_YEARS[0]} to "
+                f"{USABLE_YEARS[-1]}, or leave that end of the window open."
+            )
         if not isinstance(value, datetime):
             return datetime.combine(value, time())
         if value.tzinfo:

@@ -106,12 +106,14 @@ class Timeline:
         """The days of a span that are counted, and those that they are compared with."""
         if not self._query.unit:
             return self._days_and_earlier_days(span)
+        if not self.compares:
+            return span, span
         cut, last = self.cut(), self._calendar.period_of(span.end - TICK, self._query.unit)
         if cut and cut.end > last.start and not self._query.end:
             span = Range(span.start, cut.end)  # the earlier side runs that far, whatever the data
         elif cut and cut.end > last.start:
             span = Range(span.start, min(span.end, cut.end))
-        elif self.compares and not self._query.end:
+        elif not self._query.end:
             return span, self._earlier(Range(span.start, last.end))
         return span, self._earlier(span)
 

@@ -1,6 +1,7 @@
 """One row's figures, labels and period as text."""
 
-from datetime import date, timedelta
+from calendar import monthrange
+from datetime import date
 
 from greenbook.data.result import QueryResult, Row
 from greenbook.metrics import MONTH_NAMES, format_value, period_name
@@ -51,7 +52,7 @@ def in_days(days: tuple[str, str], fiscal_year_start: int) -> str:
     first, last = map(date.fromisoformat, days)
     if first == last:
         return f"on {day_name(first)}"
-    if first.day == (last + timedelta(1)).day == 1:
+    if first.day == 1 and last.day == monthrange(last.year, last.month)[1]:
         months = (last.year - first.year) * 12 + last.month - first.month + 1
         if months == 1:
             return f"in {period_name(days[0], 'monthly')}"

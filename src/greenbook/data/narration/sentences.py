@@ -160,6 +160,8 @@ class _Paragraph:
         if len(rows) == 1 and ranking.count == 1:
             name = self._name(rows[0], not when)
             name = name if label_of(rows[0], self.result) else _capital(name)
+            if (others := self.result.facts.tied_out) and not when:
+                name += f" and {others:,} other{'s' * (others > 1)} each"
             return f"{name} had the {ends[ranking.lowest]} {subject}: {self._with_change(rows[0])}."
         within = f" in each {spoken(request.within)}" if request.within else ""
         end = "Lowest" if ranking.lowest and ends[1] != "largest" else "Top"

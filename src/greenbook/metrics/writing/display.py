@@ -3,7 +3,7 @@
 import math
 from datetime import datetime
 
-from greenbook.metrics.calendar import PERIOD_UNITS, Calendar
+from greenbook.metrics.calendar import PERIOD_UNITS, USABLE_YEARS, Calendar
 from greenbook.metrics.errors import UnknownNameError
 from greenbook.text.months import MONTH_NAMES
 
@@ -45,6 +45,8 @@ def period_name(
     """
     if period_type not in PERIOD_UNITS:
         raise UnknownNameError("period", period_type, PERIOD_UNITS)
+    if (year := str(start).partition("-")[0]).isdecimal() and int(year) not in USABLE_YEARS:
+        return str(start).removesuffix(" 00:00:00")  # a placeholder, such as 9999-12-31
     calendar = calendar or Calendar()
     moment, unit = calendar.wall_time(start), PERIOD_UNITS[period_type]
     if unit == "hour":
