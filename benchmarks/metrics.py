@@ -120,7 +120,8 @@ def running_distinct():
         "metric: {name: people, source: 'duckdb://b.duckdb/visits', "
         "numerator: COUNT(DISTINCT who), timestamp_col: day, running: true}"
     )
-    by_hand = """SELECT day, sum(count(who)) OVER (ORDER BY day) FROM (SELECT DISTINCT day FROM visits)
+    by_hand = """SELECT day, sum(count(who)) OVER (ORDER BY day)
+        FROM (SELECT DISTINCT day FROM visits)
         LEFT JOIN (SELECT who, min(day) AS day FROM visits GROUP BY who) USING (day)
         GROUP BY day ORDER BY day"""
     print("\n| Rows | Days | Greenbook's CPU | Hand-written |\n|---|---|---|---|")

@@ -92,8 +92,8 @@ class Calendar:
             raise QueryError(f"{value!r} is not a usable date. Write it as 2024-03-31.")
         if value.year not in USABLE_YEARS:
             raise QueryError(
-                f"{value.isoformat()[:10]} is not a usable date. Give one from the years {USABLE_YEARS[0]} to "
-                f"{USABLE_YEARS[-1]}, or leave that end of the window open."
+                f"{value.isoformat()[:10]} is not a usable date. Give one from the years "
+                f"{USABLE_YEARS[0]} to {USABLE_YEARS[-1]}, or leave that end of the window open."
             )
         if not isinstance(value, datetime):
             return datetime.combine(value, time())

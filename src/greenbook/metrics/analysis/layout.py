@@ -96,7 +96,11 @@ class _CrossedColumns:
 def _period_texts(plan: ComputePlan) -> tuple[str, str]:
     query = plan.query
     if query.unit:
-        return "period::VARCHAR", f"(period + INTERVAL 1 {query.unit})::VARCHAR"
+        after = f"(period + INTERVAL 1 {query.unit})"
+        # No reader of dates takes the year 10000.
+        stop = f"CASE WHEN year({after}) > 9999 THEN '9999-12-31 23:59:59' "
+        stop += f"ELSE {after}::VARCHAR END"
+        return "period::VARCHAR", stop
     end = cut.end if query.end and (cut := plan.timeline.cut()) else query.end
     return literal(edge_text(query.start)), literal(edge_text(end))
 
