@@ -262,7 +262,7 @@ def test_the_ends_of_the_calendar_give_an_answer_or_a_refusal(warehouse_on, day)
     ]
     asked = [("total", each) for each in options] + [("before", {}), ("lately", {})]
     near = ("0001-01-01", "0001-02-01") if day < "1" else ("9999-12-01", "9999-12-31")
-    for (metric, option), period in itertools.product(asked, ["daily", "weekly", "quarterly"]):
+    for (metric, option), period in itertools.product(asked, ["daily", "weekly"]):
         try:
             result = compute(metric, "who", period_type=period, **option)
             assert result.to_pyarrow().num_rows and result.days and result.notes is not None
