@@ -94,11 +94,11 @@ def test_a_merged_cell_fills_its_rows(files):
     merge(source, "B1:E2", "B4:B6", "C4:C5", "D4:D5", "B8:E9")
     assert files.rows(source) == [
         ("North", date(2024, 1, 31), 5, 1),
-        ("North", date(2024, 1, 31), 5, 2),
+        ("North", date(2024, 1, 31), None, 2),
         ("North", date(2024, 2, 1), 6, 3),
         ("South", date(2024, 2, 1), 7, 4),
     ]
-    assert "D4, counts in each of its rows" in files.backend.notes(source)[0]
+    assert "D4, once" in files.backend.notes(source)[0]
 
 
 def test_an_xls_file(files):

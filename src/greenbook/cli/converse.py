@@ -15,6 +15,7 @@ from greenbook.config import Config, load_config
 from greenbook.core.errors import ExitStatus, InputError
 from greenbook.core.paths import absolute, from_any_folder
 from greenbook.core.records import dataclass, replace
+from greenbook.core.scratch import choose_scratch, delete_scratch
 from greenbook.logbook.database import damaged
 from greenbook.logbook.store import ChatInfo
 from greenbook.protocol import ASK_CATALOG, DEFINE
@@ -73,6 +74,8 @@ def converse(flags: Flags, bot: ShippedBot | None = None) -> int:
     preferences = _preferences(flags, interactive=interactive)
     streams = interactive or not (flags.shapes_output or flags.execute)
     with ExitStack() as stack:
+        choose_scratch(no_save=flags.no_save)
+        stack.callback(delete_scratch)
         record = ChatRecorder(save=not flags.no_save, warn=notices.warn)
         front = front_for(record.on_disk)
         session = Session(config, record, preferences, DATA_PARENT if bot else CHAT_PARENT, front)

@@ -55,7 +55,7 @@ class Flags:
         "--resume", "Continue a chat, named or picked from a list.", "[CHAT]", optional=True
     )
     recall: str | None = _flag("--recall", "Recall from this chat alone, or from all.", "chat|all")
-    no_save: bool = _flag("--no-save", "Write nothing to the logbook.")
+    no_save: bool = _flag("--no-save", "Keep no chat and no copy of data.")
     context_window: int | None = _flag(
         "--context-window", "The model's window.", "TOKENS", number=int
     )

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from greenbook.cli.front import front_for
 from greenbook.config import load_config
 from greenbook.core.errors import InputError
 from greenbook.core.paths import absolute, data_folder, from_any_folder
+from greenbook.core.scratch import choose_scratch, delete_scratch, scratch_folder
 from greenbook.core.secrets import add_secret
 from greenbook.model_choice.choice import choose_model, default_model
 from greenbook.protocol import ASK_CATALOG, ASK_FILE, Setup
@@ -55,9 +55,9 @@ def serve(**flags: Any) -> None:
     from greenbook.serve import process, service
 
     with ExitStack() as stack:
-        folder = data_folder()
-        if flags["no_save"]:
-            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="greenbook-serve-"))
+        choose_scratch(no_save=flags["no_save"])
+        stack.callback(delete_scratch)
+        folder = scratch_folder() or data_folder()
         port = flags["port"]
         settings = process.ServerSettings(
             name=_name(flags, setup),

@@ -13,6 +13,7 @@ from pydantic_ai.exceptions import DeprecatedModelWarning, UnsupportedSettingWar
 
 from greenbook.core.errors import SpecWarning
 from greenbook.core.host import current_host, current_tool_host
+from greenbook.core.scratch import delete_scratch
 from greenbook.engine.connection import FrontConnection, NoticeWriter
 from greenbook.engine.worker import Worker
 from greenbook.protocol import Answer, Ask, Cancel, Command, Prepare, Ready, decode
@@ -46,6 +47,7 @@ async def handle_requests(connection: socket.socket) -> None:
                 case Prepare() | Ask() | Command():
                     worker.start(request)
     await asyncio.wait([asyncio.create_task(worker.close())], timeout=_SHUTDOWN_SECONDS)
+    delete_scratch()
     writer.close()
 
 

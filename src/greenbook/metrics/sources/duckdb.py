@@ -14,6 +14,7 @@ import duckdb
 import pyarrow as pa
 from sqlglot import exp
 
+from greenbook.core.scratch import scratch_folder
 from greenbook.metrics.errors import DataError
 from greenbook.metrics.sources.backend import ColumnKind, ForeignKey, Keys, spelt_as
 from greenbook.metrics.sources.database import ColumnType, Database, Pool, first_line
@@ -196,7 +197,9 @@ class DuckDBBackend(Database):
         if self._version is None:
             raise DataError(f"There is no DuckDB file {self.path}. Check the path.")
         with ExitStack() as resources:
-            spill = resources.enter_context(TemporaryDirectory(prefix="greenbook-spill-"))
+            spill = resources.enter_context(
+                TemporaryDirectory(prefix="greenbook-spill-", dir=scratch_folder())
+            )
             instance = duckdb.connect(
                 config={
                     "autoinstall_known_extensions": False,

@@ -16,6 +16,7 @@ from sqlglot import exp
 
 from greenbook.core.errors import InputError
 from greenbook.core.host import current_host
+from greenbook.core.scratch import scratch_folder
 from greenbook.metrics.errors import DataError
 from greenbook.metrics.sources.backend import ColumnKind, Keys
 from greenbook.metrics.sources.cancellation import RunningQueries, StopCondition
@@ -156,7 +157,7 @@ class FileBackend:
     def _folder(self) -> Path:
         with self._lock:
             if self._temporary is None:
-                self._temporary = Path(tempfile.mkdtemp(prefix="greenbook-"))
+                self._temporary = Path(tempfile.mkdtemp(prefix="greenbook-", dir=scratch_folder()))
                 weakref.finalize(self, shutil.rmtree, self._temporary, ignore_errors=True)
             return self._temporary
 

@@ -12,11 +12,12 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from greenbook.core.paths import absolute, cache_folder
+from greenbook.core.scratch import scratch_folder
 from greenbook.metrics.sources.backend import ColumnKind
 from greenbook.metrics.sources.files.sidecar import sidecars
 from greenbook.metrics.sources.files.view import FileColumn, FilePart
 
-READER_VERSION = 5
+READER_VERSION = 6
 """Increase this whenever some file would be read differently."""
 
 _DAY = 86_400
@@ -51,6 +52,10 @@ class ParquetCache:
         name = f"{key}-{version}"
         if found := _load(self._folder / name):
             return found
+        if scratch_folder():
+            self._folder = self._fallback
+            if found := _load(self._folder / name):
+                return found
         with self._scratch() as scratch:
             part, entry, ready = make(scratch), self._folder / name, scratch / "ready"
             ready.mkdir()

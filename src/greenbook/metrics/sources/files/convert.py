@@ -27,7 +27,7 @@ def convert(path: Path, sheet: str, scratch: Path, connection: Connection) -> Fi
     if text.is_sheet:
         from greenbook.metrics.sources.files.workbook import write_sheet
 
-        notes = write_sheet(path, sheet, text.copy)
+        notes = write_sheet(text, sheet, given)
     elif sheet:
         raise InputError(f"{path} is not a workbook, so it has no sheet '{sheet}'.")
     else:

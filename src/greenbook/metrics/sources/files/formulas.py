@@ -37,7 +37,7 @@ def _check_xls(path: Path, name: str) -> None:
 
 def _check_xlsx(path: Path, name: str) -> None:
     with zipfile.ZipFile(path) as archive:
-        member, recalculates = _find_sheet(path, archive, name)
+        member, recalculates, _ = _find_sheet(path, archive, name)
         if not _may_have_formulas(archive, member):
             return
         first_formula, all_zero = "", True
@@ -54,14 +54,24 @@ def _check_xlsx(path: Path, name: str) -> None:
             raise _uncomputed(path, first_formula)
 
 
-def _find_sheet(path: Path, archive: zipfile.ZipFile, name: str) -> tuple[str, bool]:
-    """The sheet's file in the archive, and whether the workbook asks to be recalculated."""
+def declared_tables(path: Path, name: str) -> list[dict[str, str]]:
+    """The attributes of each range of a sheet that was formatted as a table."""
+    with path.open("rb") as file:
+        if file.read(2) != b"PK":
+            return []
+    with zipfile.ZipFile(path) as archive:
+        tables = _find_sheet(path, archive, name)[2]
+        return [ElementTree.fromstring(archive.read(table)).attrib for table in tables]
+
+
+def _find_sheet(path: Path, archive: zipfile.ZipFile, name: str) -> tuple[str, bool, list[str]]:
+    """The sheet's file, whether the workbook asks to be recalculated, and its tables' files."""
     members = {member.replace("\\", "/").lower(): member for member in archive.namelist()}
 
     def related(part: str) -> Iterator[tuple[dict[str, str], str]]:
         folder, file = posixpath.split(part)
-        listing = archive.read(members[posixpath.join(folder, "_rels", f"{file}.rels")])
-        for link in ElementTree.fromstring(listing):
+        listing = members.get(posixpath.join(folder, "_rels", f"{file}.rels"))
+        for link in ElementTree.fromstring(archive.read(listing)) if listing else ():
             target = posixpath.join("/", folder, link.attrib["Target"])
             yield link.attrib, posixpath.normpath(target).lstrip("/").lower()
 
@@ -71,12 +81,14 @@ def _find_sheet(path: Path, archive: zipfile.ZipFile, name: str) -> tuple[str, b
         sheet = next(each for each in book.iterfind(".//{*}sheet") if each.get("name") == name)
         link_id = next(value for key, value in sheet.items() if key.endswith("}id"))
         member = next(members[to] for link, to in related(part) if link["Id"] == link_id)
+        links = related(member.replace("\\", "/").lower())
+        tables = [members[to] for link, to in links if link["Type"].endswith("/table")]
     except (KeyError, StopIteration):
         raise InputError(
             f"{path} is not an xlsx workbook, or lacks a part. Save it again as xlsx."
         ) from None
     flags = [each.get("fullCalcOnLoad") for each in book.iterfind("{*}calcPr")]
-    return member, "1" in flags or "true" in flags
+    return member, "1" in flags or "true" in flags, tables
 
 
 def _may_have_formulas(archive: zipfile.ZipFile, member: str) -> bool:

@@ -7,15 +7,16 @@ from typing import Any
 import duckdb
 
 from greenbook.core.errors import InputError
+from greenbook.metrics.sources.files.labels import TOTAL
 from greenbook.metrics.sources.files.layout import CsvText, Layout, excerpt, is_value
 from greenbook.metrics.sources.files.session import Connection, exact_path, literal
 from greenbook.metrics.sources.files.sidecar import FileFormat
 
-TOTAL_WORD = (
-    r"((grand|sub)[ -]?)?(totals?|totale|totaal|totalt|sum|summe|summa|suma|razem|gesamt"
-    r"|gesamtsumme|gesamtergebnis|insgesamt|zwischensumme|итого|合计|合計)"
+_CAPTION = re.compile(
+    r"(sources?|notes?|quelle|fuente|fonte|hinweis|anmerkung|notas?|remarque)\s?:"
+    r"|©|(generated|exported|printed|prepared|last updated)( on| by| at)?(:|$)",
+    re.IGNORECASE,
 )
-TOTAL = rf"(?i)({TOTAL_WORD}|average)([ :(].*)?|.* (sub)?total:?"
 _NOTE = re.compile(r"^[#*(©-]|: |\S+ \S+ \S+ \S|\brows?\b|^end\b", re.IGNORECASE)
 _UNIT = re.compile(r"[(\[][^\d]+[)\]]|[-–—$€£¥%#]|USD|EUR|GBP|k?g|[kcm]?m|[hs]|pcs|units?|°[CF]")
 _DASHES = r"[-–—=_]+"
@@ -38,7 +39,7 @@ class Grid:
         self._drop_empty_rows_and_headers()
         self._drop_dashes()
         self._drop_units()
-        self._drop_trailing_notes()
+        self.drop_trailing_notes()
         self._check_width()
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
@@ -57,6 +58,11 @@ class Grid:
             if below and any(cell[:1] == value[:1] and excerpt([cell]) == wanted for cell in cells):
                 return self.text.at(record.line)
         return self.text.label
+
+    def at_row(self, cells: tuple[str | None, ...]) -> str:
+        wanted = excerpt(list(filter(None, cells)))
+        records = self.text.records(self.layout.delimiter)
+        return self.text.at(next((r.line for r in records if excerpt(r.filled) == wanted), 0))
 
     def _load(self) -> None:
         body = self.text.copy.with_name("body.csv")
@@ -127,7 +133,8 @@ class Grid:
                 self.rows(f"DELETE FROM cells WHERE rowid = {rowid}")
                 self.notes.append(f"passed over the row of units {excerpt(list(filled.values()))}")
 
-    def _drop_trailing_notes(self) -> None:
+    def drop_trailing_notes(self, last_total: int | None = None) -> None:
+        """`last_total` is the rowid of a totals row that ended the table."""
         named = len(self.layout.header.filled)
         if named < 2:
             return
@@ -140,14 +147,7 @@ class Grid:
         ):
             filled = [cell for cell in cells if cell]
             first, index = filled[0], cells.index(filled[0])
-            if len(filled) > max(1, (named - 1) // 2) or is_value(first):
-                break
-            if len(filled) > 1 and re.fullmatch(TOTAL, first):
-                break
-            apart = re.search(rf"\n[,;|\t ]*\n(.+\n){{0,3}}\W*{re.escape(first)}", end)
-            wordy = _NOTE.search(first) or first.endswith(":")
-            misfit = self.mostly_values(index)
-            if not (misfit or ((apart or wordy) and not any(map(is_value, filled[1:])))):
+            if not self._is_note(cells, end, last_total is not None and rowid > last_total):
                 break
             if self.rows(
                 f"FROM cells WHERE c{index} = {literal(first)} AND rowid < {rowid} LIMIT 1"
@@ -156,6 +156,26 @@ class Grid:
             self.rows(f"DELETE FROM cells WHERE rowid = {rowid}")
             notes.append(f"passed over {excerpt(filled)} below the table")
         self.notes += reversed(notes)
+
+    def _is_note(self, cells: list[str | None], end_of_file: str, is_past_total: bool) -> bool:
+        filled = {index: cell for index, cell in enumerate(cells) if cell}
+        (index, first), *rest = filled.items()
+        if is_value(first) or (rest and any(re.fullmatch(TOTAL, c) for c in filled.values())):
+            return False
+        gap = rf"(?i)\n([,;|\t ]*|\W*({_CAPTION.pattern}).*)\n"
+        apart = is_past_total or re.search(rf"{gap}(.+\n){{0,5}}\W*{re.escape(first)}", end_of_file)
+        has_values = any(is_value(cell) and self.mostly_values(i) for i, cell in rest)
+        is_narrow = len(filled) <= max(1, (len(self.layout.header.filled) - 1) // 2)
+        if _CAPTION.match(first) and (apart or self.mostly_values(index) or not has_values):
+            return True
+        wordy = _NOTE.search(
+            " ".join(filled.values()) if not is_narrow else first
+        ) or first.endswith(":")
+        if is_narrow:
+            return self.mostly_values(index) or (bool(apart or wordy) and not has_values)
+        # A sentence with commas in it spreads over the columns.
+        has_numbers = any(map(self.mostly_values, range(self.width)))
+        return bool(apart and wordy and has_numbers) and not has_values
 
     def _check_width(self) -> None:
         """A cell beyond the last name usually means that the cells before it have shifted."""

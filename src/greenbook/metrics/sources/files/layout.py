@@ -10,6 +10,7 @@ from pathlib import Path
 
 from greenbook.core.errors import InputError
 from greenbook.metrics.periods import month_number, parse_period
+from greenbook.metrics.sources.files.labels import YEAR
 from greenbook.metrics.sources.files.sidecar import SUFFIX
 from greenbook.metrics.sources.files.value_formats import EXACT, MISSING
 from greenbook.text.printable import one_line
@@ -17,7 +18,6 @@ from greenbook.text.printable import one_line
 _SAMPLE_ROWS = 300
 _VALUE = re.compile(r"[^\w]*\d[\d\W]*(T[\d\W]+Z?)?|[$€£¥₹]\s*[-–—]|[-–—]\s*[$€£¥₹]")
 _DAY = re.compile(r"\d{4}-\d\d-\d\d|\d\d?([-/.])\d\d?\1(\d\d){1,2}")
-_YEAR = re.compile(r"(19|20)\d\d")
 
 
 @dataclass(frozen=True)
@@ -184,7 +184,7 @@ def _is_property(record: CsvRecord, below: CsvRecord) -> bool:
 
 def _check_header(text: CsvText, header: CsvRecord, rows: list[CsvRecord]) -> bool:
     """Refuse a header that looks like data. Return True if its cells are periods over numbers."""
-    values = [cell for cell in header.filled if is_value(cell) and not _YEAR.fullmatch(cell)]
+    values = [cell for cell in header.filled if is_value(cell) and not YEAR.fullmatch(cell)]
     words = [(i, cell) for i, cell in enumerate(header.cells) if cell and not is_value(cell)]
     over_values = any(
         is_value(cell) for i, _ in words for row in rows[:20] for cell in row.cells[i : i + 1]

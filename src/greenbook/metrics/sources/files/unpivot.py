@@ -6,7 +6,8 @@ from datetime import date
 from itertools import pairwise
 
 from greenbook.core.errors import InputError
-from greenbook.metrics.sources.files.grid import TOTAL, Grid
+from greenbook.metrics.sources.files.grid import Grid
+from greenbook.metrics.sources.files.labels import TOTAL
 from greenbook.metrics.sources.files.layout import CsvRecord, column_names, excerpt, period_unit
 from greenbook.metrics.sources.files.session import literal
 

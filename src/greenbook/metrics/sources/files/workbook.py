@@ -3,21 +3,22 @@
 import csv
 import zipfile
 import zlib
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
-from xlrd import cellname
+from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 from xlrd.biffh import XLRDError
 from xlrd.compdoc import CompDocError
 
 from greenbook.core.errors import InputError
 from greenbook.metrics.errors import suggestion
-from greenbook.metrics.sources.files.formulas import check_formulas
+from greenbook.metrics.sources.files.formulas import check_formulas, declared_tables
+from greenbook.metrics.sources.files.layout import CsvText
+from greenbook.metrics.sources.files.ranges import table_rows, unmerged_rows
+from greenbook.metrics.sources.files.sidecar import FileFormat
 from greenbook.metrics.sources.files.value_formats import EXACT
 
 _BAD_ARCHIVE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
@@ -49,9 +50,9 @@ def table_sheets(path: Path) -> list[str]:
     return [name for name, size in shapes.items() if size and size == max(shapes.values())]
 
 
-def write_sheet(path: Path, name: str, target: Path) -> list[str]:
+def write_sheet(text: CsvText, name: str, given: FileFormat) -> list[str]:
     """Write a sheet as CSV, with a record for each row. Return notes for the user."""
-    notes = []
+    path, notes = text.original, []
     with _opened(path) as book:
         if not name:
             name = _only_sheet(path, book.sheet_names)
@@ -61,10 +62,14 @@ def write_sheet(path: Path, name: str, target: Path) -> list[str]:
             raise InputError(f"{path} has no sheet '{name}'.{suggestion(name, book.sheet_names)}")
         check_formulas(path, name)
         sheet = book.get_sheet_by_name(name)
+        tables = [] if given.header else declared_tables(path, name)
+    rows = unmerged_rows(sheet, text, notes)
+    if tables:
+        rows = table_rows(rows, tables, sheet.start[1] if sheet.start else 0, text, given, notes)
     has_durations = False
-    with target.open("w", encoding="utf-8", newline="") as file:
+    with text.copy.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
-        for row in _filled_rows(sheet, notes):
+        for row in rows:
             has_durations = has_durations or timedelta in map(type, row)
             writer.writerow(map(_text, row))
     return notes + ["read durations as numbers of hours"] * has_durations
@@ -80,33 +85,6 @@ def _only_sheet(path: Path, names: list[str]) -> str:
             f"Name one, as in {path.name}#{sheets[0]}."
         )
     return sheets[0]
-
-
-def _filled_rows(sheet: CalamineSheet, notes: list[str]) -> Iterator[list[object]]:
-    """The rows, with the value of each merged cell repeated down its first column.
-
-    A row that holds nothing else stays empty: there the merge only makes the row above taller.
-    """
-    first_column = sheet.start[1] if sheet.start else 0  # rows come without the columns before it
-    merges = defaultdict(list)
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
-        if bottom > top and 0 <= left - first_column < sheet.width:
-            merges[top].append((left - first_column, bottom))
-    active: dict[int, tuple[object, int, int]] = {}  # by column: value, first row and last row
-    repeated_number = ""
-    for index, cells in enumerate(sheet.iter_rows()):
-        row: list[object] = list(cells)
-        if active := {column: merge for column, merge in active.items() if merge[2] >= index}:
-            has_own = any(cell != "" for column, cell in enumerate(row) if column not in active)
-            for column, (value, top, _) in active.items():
-                row[column] = value if has_own else ""
-                if has_own and not repeated_number and type(value) in (int, float):
-                    repeated_number = cellname(top, column + first_column)
-        for column, bottom in merges.get(index, ()):
-            active[column] = row[column], index, bottom
-        yield row
-    if repeated_number:
-        notes.append(f"a merged number, such as {repeated_number}, counts in each of its rows")
 
 
 def _text(cell: object) -> str:
