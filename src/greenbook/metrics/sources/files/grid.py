@@ -11,6 +11,7 @@ from greenbook.metrics.sources.files.labels import TOTAL
 from greenbook.metrics.sources.files.layout import CsvText, Layout, excerpt, is_value
 from greenbook.metrics.sources.files.session import Connection, exact_path, literal
 from greenbook.metrics.sources.files.sidecar import FileFormat
+from greenbook.metrics.sources.files.value_formats import EXACT
 
 _CAPTION = re.compile(
     r"(sources?|notes?|quelle|fuente|fonte|hinweis|anmerkung|notas?|remarque)\s?:"
@@ -60,9 +61,9 @@ class Grid:
         return self.text.label
 
     def at_row(self, cells: tuple[str | None, ...]) -> str:
-        wanted = excerpt(list(filter(None, cells)))
+        wanted = [cell.removesuffix(EXACT) for cell in cells if cell]
         records = self.text.records(self.layout.delimiter)
-        return self.text.at(next((r.line for r in records if excerpt(r.filled) == wanted), 0))
+        return self.text.at(next((r.line for r in records if r.filled == wanted), 0))
 
     def _load(self) -> None:
         body = self.text.copy.with_name("body.csv")
