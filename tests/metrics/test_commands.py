@@ -226,7 +226,7 @@ def test_init_drafts_a_catalog_that_works(command, rows, catalog):
     command("init", "My Orders.csv", "-C", "new")
     cache = SpecCache.from_folder(catalog / "new")
     assert set(cache.metrics) == {
-        *("orders", "customers", "net_sales", "avg_net_sales", "avg_unit_price")
+        *("my_orders", "customers", "net_sales", "avg_net_sales", "avg_unit_price")
     }
     spec = cache.get_metric("net_sales")
     assert (spec.timestamp_col, spec.entities) == ("Order Date", ("customerId",))
@@ -243,7 +243,7 @@ def test_init_drafts_every_table_of_a_database(command, rows, folder):
         database.sql("CREATE TABLE a AS SELECT 2.5 AS weight, true AS paid")
         database.sql("CREATE TABLE b AS SELECT 7.5 AS weight")
     command("init", "shop.duckdb", "-C", folder)
-    found = rows("a_paid_rate", "a_weight", "b_weight", "-C", folder)
+    found = rows("paid_rate", "a_weight", "b_weight", "-C", folder)
     values = {row["metric_name"]: row["metric_value"] for row in found}
     assert values == {"paid_rate": 1, "a_weight": 2.5, "b_weight": 7.5}
 

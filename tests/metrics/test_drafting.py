@@ -172,8 +172,9 @@ def test_names_as_in_tpc_h(init):
         nation="n_nationkey,n_name,n_regionkey\n0,PERU,0\n1,KENYA,1\n",
         region="r_regionkey,r_name\n0,AMERICA\n1,AFRICA\n",
     )
-    assert found.split("revenue", "customer_nation") == [("PERU", 140)]
-    assert found.split("revenue", "supplier_region") == [("AFRICA", 50), ("AMERICA", 90)]
+    assert found.split("extended_price", "customer_nation") == [("PERU", 150)]
+    assert found.split("extended_price", "supplier_region") == [("AFRICA", 50), ("AMERICA", 100)]
+    assert not found.specs.find("metric", "revenue")  # the discount may or may not be taken off
     assert found.total("line_items", time_window=("1994-01-01", "1995-01-01")) == 2
 
 

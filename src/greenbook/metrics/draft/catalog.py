@@ -10,12 +10,13 @@ from greenbook.metrics.draft.inputs import Input, Inputs
 from greenbook.metrics.draft.joins import assign_roles, find_joins
 from greenbook.metrics.draft.metrics import draft_metrics
 from greenbook.metrics.draft.names import DraftedSpec, unused_name, with_unique_names
+from greenbook.metrics.draft.numerals import read_numerals
 from greenbook.metrics.draft.profile import (
-    ColumnProfile,
     TableProfile,
     best_time,
     profile,
     reference_to,
+    references_to,
 )
 from greenbook.metrics.draft.sensitive import sensitive_columns
 from greenbook.metrics.draft.slices import slices_of_many, slices_of_one
@@ -31,16 +32,15 @@ _ROWS_CAN_BE_SEEN = {
 }
 
 
-class _OneLine(list[str]):
-    """A list that is written in brackets."""
-
-
 class _Dumper(yaml.SafeDumper):
-    pass
+    """Writes each list on one line, and no anchor for a list that two specs share."""
+
+    def ignore_aliases(self, data: object) -> bool:
+        return True
 
 
 _Dumper.add_representer(
-    _OneLine, lambda dumper, items: dumper.represent_sequence("tag:yaml.org,2002:seq", items, True)
+    list, lambda dumper, items: dumper.represent_sequence("tag:yaml.org,2002:seq", items, True)
 )
 
 
@@ -69,16 +69,21 @@ def catalog_text(
     if not is_alone:
         notes += find_joins(listed)
         assign_roles(listed)
+    for table in listed:
+        read_numerals(table)
+    tables = sorted(listed, key=_importance, reverse=True)
+    metrics = draft_metrics(tables, taken["table"])
+    notes += metrics.notes
     notes += [_ROWS_CAN_BE_SEEN[is_for_chat]] if has_model else []
     for note in notes:
         current_host.get().notice(note)
 
-    tables = sorted(listed, key=_importance, reverse=True)
     slices = slices_of_one(tables[0]) if is_alone else slices_of_many(tables)
-    specs = with_unique_names(draft_metrics(tables), taken["metric"])
+    specs = with_unique_names(metrics.specs, taken["metric"])
     specs += with_unique_names(list(slices), taken["slice"])
 
     documents = [_table_document(table) for table in tables]
+    documents += ({"table": fields} for fields in metrics.parents)
     documents += _documents(specs, tables)
     text = yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000)
     notes.insert(0, "A draft: rename, describe and remove what you like.")
@@ -130,19 +135,13 @@ def _importance(table: TableProfile) -> tuple[int, bool, int]:
 
 
 def _table_document(table: TableProfile) -> dict[str, Any]:
-    def names(columns: Sequence[ColumnProfile]) -> str | list[str]:
-        return [each.reference for each in columns] if len(columns) > 1 else columns[0].reference
-
     fields: dict[str, Any] = {"name": table.name, "source": table.input.address}
     if table.key:
-        fields["key"] = names(table.key)
+        fields["key"] = references_to(table.key)
     if table.joins:
-        fields["joins"] = [
-            {"to": join.to.name, "by": names(join.by)} | ({"as": join.role} if join.role else {})
-            for join in table.joins
-        ]
+        fields["joins"] = [join.fields for join in table.joins]
     if table.words:
-        fields["columns"] = _OneLine(map(reference_to, table.words))
+        fields["columns"] = list(map(reference_to, table.words))
     return {"table": fields}
 
 
@@ -159,6 +158,4 @@ def _documents(
             fields["aliases"] = list(spec.aliases)
         if spec.table and spec.kind == "metric":
             fields["table"] = spec.table.name
-        # A list that two specs share would be written as a YAML anchor.
-        fields |= {k: list(v) if isinstance(v, list) else v for k, v in spec.fields.items()}
-        yield {spec.kind: fields}
+        yield {spec.kind: fields | spec.fields}

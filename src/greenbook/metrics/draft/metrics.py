@@ -3,33 +3,36 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from math import prod
 from typing import Any
 
-from greenbook.metrics.draft.names import DraftedSpec
+from greenbook.metrics.draft.measures import (
+    DOCUMENT,
+    Measure,
+    Measures,
+    Nature,
+    is_fraction,
+    is_rate,
+    year_of,
+)
+from greenbook.metrics.draft.names import DraftedSpec, unused_name
 from greenbook.metrics.draft.profile import (
     EVENT_TIME,
     NON_EVENT_TIME,
-    NOT_SUMMABLE,
     ColumnProfile,
     Join,
     TableProfile,
     best_time,
+    sql_name,
 )
+from greenbook.metrics.draft.revenue import line_worth
 from greenbook.metrics.draft.words import plural, qualified, singular, split_id, with_spaces
 from greenbook.metrics.sources.backend import ColumnKind
 
-_FRACTION = re.compile(r"(^|_)(discount|disc|tax|vat|margin|commission|interest|markup|yield)(_|$)")
-_READING = re.compile(
-    r"(^|_)(probability|humid|humidity|pressure|dewp|dir|direction|gust|visib|visibility|alt"
-    r"|altitude|elevation|height|bmi|gpa|stars|tz|priority|level|msrp)$|(^|_)unit_cost"
-)
-_WHOLE_PRICE = re.compile(r"(^|_)(total|extended|line)_price$|^price_total$")
-_UNIT_PRICE = re.compile(r"((unit|item|sale|sales|selling)_)?price(_each|_per_unit)?")
-_QUANTITY = re.compile(r"((order|sales)_)?(quantity|qty|units)(_ordered|_sold)?")
-_AMOUNT = re.compile(r"(^|_)(revenue|sales|amount|total|subtotal|value)(_|$)")
-_NOT_THE_AMOUNT = re.compile(r"discount|tax|vat|shipping|freight")
-_BALANCE = re.compile(r"(^|_)(balance|headcount|on_hand|in_stock|stock|inventory)$")
-_HISTORY = re.compile(r"balance|snapshot|history|transaction|statement|ledger")
+_MAX_MEASURES = 30  # of one table
+_MAX_MEASURES_WITH_AVERAGES = 8
 _VAGUE = ("total", "subtotal", "count", "value", "size")
 # "Sales by region" asks for money, so a count of rows may not take such a name.
 _MONEY = re.compile(
@@ -38,40 +41,54 @@ _MONEY = re.compile(
 )
 _NOT_SOLD = re.compile(r"purchase|inventory|stock|suppl|product|part|holding|position|trade|return")
 _LINE = re.compile(r"(^|_)(line|item|detail)$")
-_DOCUMENT = re.compile(r"(^|_)(order|invoice|sale|purchase|receipt|transaction|booking|bill)$")
 _CALENDAR = ("date", "calendar", "day")
-_YEAR = ("year", "year_id", "yr", "calendar_year")
 
 
-def draft_metrics(tables: Sequence[TableProfile]) -> list[DraftedSpec]:
-    """Draft every table's metrics.
+@dataclass
+class DraftedMetrics:
+    """`parents` are tables with a row for each order, made from tables of their lines."""
+
+    specs: list[DraftedSpec]
+    parents: list[dict[str, Any]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def draft_metrics(tables: Sequence[TableProfile], taken: set[str]) -> DraftedMetrics:
+    """Draft every table's metrics. `taken` are the names of tables.
 
     Row counts come first, so that the name `customers` goes to the count of the customers table.
     """
+    is_alone = len(tables) == 1
+    tables = [table for table in tables if table.rows] or tables
     shared = Counter(
         (column.word, is_rate(column)) for table in tables for column in _measures(table)
     )
     vague = {word for (word, _), count in shared.items() if count > 1}
-    vague |= set(_VAGUE) if len(tables) > 1 else set()
-    found = [_rows(table, is_alone=len(tables) == 1) for table in tables]
+    vague |= set() if is_alone else set(_VAGUE)
+    found = DraftedMetrics([_rows(table, is_alone=is_alone) for table in tables])
     for table in tables:
-        found += _line_amounts(table)
-        for column in _measures(table):
-            longer = qualified(table.thing if len(tables) > 1 else table.word, column.word)
-            words = [longer] if column.word in vague else [column.word, longer]
-            found += _aggregates(table, column, words)
-        found += _distinct_counts_and_rates(table)
+        if columns := _measures(table):
+            measures = Measures(table, columns)
+            found.specs += _line_amounts(table, measures)
+            for measure in measures.all[:_MAX_MEASURES]:
+                word = measure.column.word
+                longer = qualified(table.word if is_alone else table.thing, word)
+                words = [longer] if word in vague else [word, longer]
+                if measure.nature is Nature.REPEATED:
+                    _add_repeated(found, table, measures, measure, words, taken)
+                else:
+                    found.specs += _aggregates(table, measures, measure, words)
+            found.notes += _notes(table, measures)
+        found.specs += islice(_distinct_counts_and_rates(table, is_alone), _MAX_MEASURES)
     return found
 
 
-def is_rate(column: ColumnProfile) -> bool:
-    """Whether the column is a rate, a price or a reading, whose sum means nothing."""
-    if _WHOLE_PRICE.search(column.word):
-        return False
-    # A bare `discount` with a few values up to 100 is in per cent.
-    is_percent = column.word == "discount" and column.distinct <= 20 and (column.high or 0) <= 100
-    is_named = NOT_SUMMABLE.search(column.word) or _READING.search(column.word)
-    return bool(is_named or is_percent or _is_fraction(column))
+def _notes(table: TableProfile, measures: Measures) -> Iterator[str]:
+    title, drafted = table.input.title, measures.all[:_MAX_MEASURES]
+    if levels := [each.column.name for each in drafted if each.nature is Nature.LEVEL]:
+        yield f"The draft has no sum of what looks like a level in {title}: {', '.join(levels)}."
+    if len(measures.all) > len(drafted):
+        yield f"Only the first {_MAX_MEASURES} columns of numbers in {title} have metrics."
 
 
 def plural_noun_of(column: ColumnProfile) -> str:
@@ -79,13 +96,6 @@ def plural_noun_of(column: ColumnProfile) -> str:
     stem, ending = split_id(column.word)
     word = stem if stem and ending in ("id", "key", "uuid", "no", "number") else column.word
     return plural(word.removesuffix("_name"))
-
-
-def _is_fraction(column: ColumnProfile) -> bool:
-    is_within = (
-        column.kind is ColumnKind.NUMBER and -1 <= (column.low or 0) <= (column.high or 0) <= 1
-    )
-    return is_within and bool(_FRACTION.search(column.word)) and not _AMOUNT.search(column.word)
 
 
 def _measures(table: TableProfile) -> list[ColumnProfile]:
@@ -116,21 +126,19 @@ def _metric(
     if time := _time(table):
         fields["timestamp_col"] = time
     if entities := [each for each in table.attributes if each.is_entity and each.can_group]:
-        fields["entities"] = [each.reference for each in entities]
+        fields["entities"] = [each.reference for each in entities[:_MAX_MEASURES]]
     return DraftedSpec("metric", names, table, fields, aliases, description)
 
 
 def _rows(table: TableProfile, *, is_alone: bool) -> DraftedSpec:
     """Draft the row count, named for what one row is if that is known."""
-    fallback = "row_count" if is_alone else f"{table.word}_rows"
     things = table.name if singular(table.name) != table.name or table.key else ""
+    aliases = []
     if is_alone:
         ids = [each for each in table.columns if split_id(each.word)[1] == "id"]
         stem = split_id(ids[0].word)[0] if ids and not ids[0].repeats else ""
-        is_noun = re.fullmatch("[a-z]+(_(line|item)s)?", table.word) and table.thing != table.word
-        things = table.word if is_noun else ""
-        if stem not in ("", "row") and (not things or _MONEY.search(table.thing)):
-            things = plural(stem)
+        aliases = [plural(stem)] if stem not in ("", "row") else []
+        things = table.name if table.thing != table.word or stem == table.word else ""
     # In orders.csv with a row for each line, `orders` is the number of different `order_id`.
     is_repeated = not table.key and any(
         each.repeats
@@ -141,99 +149,107 @@ def _rows(table: TableProfile, *, is_alone: bool) -> DraftedSpec:
     # A row of `home_games` that has a column `games` stands for many games.
     is_summary = any(f"_{things}".endswith(f"_{each.word}") for each in _measures(table))
     if not things or is_repeated or is_summary or _MONEY.search(singular(things)):
-        names = [fallback, f"{table.word}_row_count"]
-        return _metric(table, names, f"Number of rows in {table.input.title}", "COUNT(*)")
-    return _metric(
-        table, [things, f"{things}_count"], f"Number of {with_spaces(things)}", "COUNT(*)"
-    )
+        names = [f"{table.word}_rows", f"{table.word}_row_count"]
+        aliases = [each for each in aliases if not _MONEY.search(singular(each))]
+        return _metric(table, names, f"Number of rows in {table.input.title}", "COUNT(*)", aliases)
+    description = f"Number of {with_spaces(things)}"
+    return _metric(table, [things, f"{things}_count"], description, "COUNT(*)", aliases)
 
 
 def _aggregates(
-    table: TableProfile, column: ColumnProfile, words: list[str]
+    table: TableProfile, measures: Measures, measure: Measure, words: list[str]
 ) -> Iterator[DraftedSpec]:
+    column, nature = measure.column, measure.nature
     about = f"{column.name} of {table.input.title}"
-    has_total = not is_rate(column)
-    if has_total and _is_balance(table, column):
-        if closing := _closing(table):
-            names = [words[0], *(f"closing_{word}" for word in words)]
-            yield _metric(table, names, f"Closing {about}", f"SUM({column.sql})", closing=closing)
-    elif has_total:
+    if nature is Nature.STOCK and (closing := _closing(table, measures)):
+        names = [words[0], *(f"closing_{word}" for word in words)]
+        yield _metric(table, names, f"Closing {about}", f"SUM({column.sql})", closing=closing)
+    elif nature is Nature.AMOUNT:
         yield _metric(table, words, f"Total {about}", f"SUM({column.sql})")
-    aliases = [f"average {with_spaces(words[0])}", *(() if has_total else words[:1])]
-    form = {"format": "percentage"} if _is_fraction(column) else {}
+        if len(measures.all) > _MAX_MEASURES_WITH_AVERAGES:
+            return
+    aliases = [f"average {with_spaces(words[0])}", *words[: nature is Nature.READING]]
+    form = {"format": "percentage"} if is_fraction(column) else {}
     names = [f"avg_{word}" for word in words]
     yield _metric(table, names, f"Average {about}", f"AVG({column.sql})", aliases, **form)
 
 
-def _is_balance(table: TableProfile, column: ColumnProfile) -> bool:
-    """Whether the column is a balance that is recorded repeatedly.
-
-    A table of accounts has each balance only once, so there it can be summed.
-    """
-    is_history = _HISTORY.search(table.word) or not _has_row_id(table)
-    return bool(_BALANCE.search(column.word) and best_time(table.columns) and is_history)
-
-
-def _has_row_id(table: TableProfile) -> bool:
-    return any(column.is_label and not column.repeats for column in table.columns)
-
-
-def _closing(table: TableProfile) -> bool | list[str]:
+def _closing(table: TableProfile, measures: Measures) -> bool | list[str]:
     """Return the value for `closing`.
 
     It is the columns that identify an account, or True for the whole table. It is False if that is
     unclear, or if an account has two rows at one time.
     """
-    time = best_time(table.columns)
-    assert time
-    labels = [each for each in table.columns if each.is_label and each.repeats]
-    if ids := [each for each in labels if each.is_id or each.word == "account"]:
-        is_clear = (len(ids) == 1 or not _has_row_id(table)) and table.is_unique((*ids, time))
-        return is_clear and [each.reference for each in ids]
-    is_grid = any(each.distinct * time.distinct == table.rows for each in labels)
-    return is_grid or not time.repeats
+    by, time = measures.series, measures.time
+    if by is None or time is None or not table.is_unique((*by, time)):
+        return False
+    if by and all(each.is_id or each.word == "account" for each in by):
+        return [each.reference for each in by]
+    labels = [each for each in table.columns if each.is_id and each.is_label and each.repeats]
+    if not by:  # two accounts may happen to share no day
+        return [labels[0].reference] if len(labels) == 1 else not labels
+    # A payee also tells a statement's rows apart, but is not there at most times.
+    is_grid = table.rows > prod(each.distinct for each in (*by, time)) * 0.8
+    return is_grid and [each.reference for each in by]
 
 
-def _line_amounts(table: TableProfile) -> Iterator[DraftedSpec]:
-    """Draft price times quantity, if there is one of each and no column holds the amount."""
-    measures = _measures(table)
-    if any(_AMOUNT.search(c.word) and not _NOT_THE_AMOUNT.search(c.word) for c in measures):
+def _add_repeated(
+    found: DraftedMetrics,
+    table: TableProfile,
+    measures: Measures,
+    measure: Measure,
+    words: list[str],
+    taken: set[str],
+) -> None:
+    """Sum a repeated value once for each parent, or else say why it has no metric."""
+    column, parent = measure.column, measure.parent
+    own = [each for each in table.columns if measures.sample.is_constant(each, parent)]
+    own = table.determined_by(parent[0], own) if measures.counts_once(measure) else []
+    if column not in own:
+        found.notes.append(
+            f"The draft has no metric for '{column.name}' of {table.input.title}: it repeats on "
+            f"the rows of each {' and '.join(each.name for each in parent)}."
+        )
         return
-    quantities = [each.sql for each in measures if _QUANTITY.fullmatch(each.word)]
-    prices = [each.sql for each in measures if _UNIT_PRICE.fullmatch(each.word)] or [
-        join.sql(each)
-        for join in table.joins
-        for each in _measures(join.to)
-        if _UNIT_PRICE.fullmatch(each.word)
-    ]
-    whole = [each.sql for each in measures if _WHOLE_PRICE.search(each.word)]
-    discounts = [each for each in measures if "discount" in each.word]
-    if len(whole) == 1 and discounts:
-        amount = whole[0]
-    elif len(prices) == len(quantities) == 1 and not whole:
-        amount = f"{prices[0]} * {quantities[0]}"
-    else:
-        return
-    noun, alias = ("value", "") if _NOT_SOLD.search(table.word) else ("revenue", "sales")
-
-    def metric(word: str, amount: str, aliases: Sequence[str] = ()) -> DraftedSpec:
-        names = [word] * (word != "value") + [qualified(table.thing, word)]
-        description = f"Total of {amount} over {table.input.title}"
-        return _metric(table, names, description, f"SUM({amount})", list(filter(None, aliases)))
-
-    if not discounts:
-        yield metric(noun, amount, [alias])
-        return
-    if len(discounts) == 1 and _is_fraction(discounts[0]) and (discounts[0].low or 0) >= 0:
-        yield metric(noun, f"{amount} * (1 - COALESCE({discounts[0].sql}, 0))", [alias])
-    yield metric(f"gross_{noun}", amount)
+    names = ", ".join(sql_name(each.name) for each in own)
+    key, source = sql_name(parent[0].name), sql_name(table.name)
+    sql = f"SELECT DISTINCT {names} FROM {source} WHERE {key} IS NOT NULL"
+    if parent[0].filled < table.rows:
+        sql += f" UNION ALL SELECT {names} FROM {source} WHERE {key} IS NULL"
+    if not (fields := next((each for each in found.parents if each["sql"] == sql), None)):
+        name = unused_name([f"{table.name}_by_{parent[0].word}"], taken)
+        joins = [join.fields for join in table.joins if set(join.by) <= set(own) and not join.role]
+        fields = {"name": name, "sql": sql} | ({"joins": joins} if joins else {})
+        found.parents.append(fields)
+    about = f"{column.name}, once for each {parent[0].name}"
+    whole = replace(table, columns=own, joins=[j for j in table.joins if set(j.by) <= set(own)])
+    averages = [f"avg_{word}" for word in words], [f"average {with_spaces(words[0])}"]
+    for spec in (
+        _metric(whole, words, f"Total {about}", f"SUM({column.sql})"),
+        _metric(whole, averages[0], f"Average {about}", f"AVG({column.sql})", averages[1]),
+    ):
+        found.specs.append(
+            replace(spec, table=table, fields=spec.fields | {"table": fields["name"]})
+        )
 
 
-def _distinct_counts_and_rates(table: TableProfile) -> Iterator[DraftedSpec]:
+def _line_amounts(table: TableProfile, measures: Measures) -> Iterator[DraftedSpec]:
+    worth = line_worth(table, measures)
+    noun, aliases = ("value", []) if _NOT_SOLD.search(table.word) else ("revenue", ["sales"])
+    for word, amount in ((noun, worth.net), (f"gross_{noun}", worth.gross)):
+        if amount and all(each.word != word for each in table.columns):
+            names = [word] * (word != "value") + [qualified(table.thing, word)]
+            description = f"Total of {amount} over {table.input.title}"
+            yield _metric(table, names, description, f"SUM({amount})", aliases * (word == noun))
+
+
+def _distinct_counts_and_rates(table: TableProfile, is_alone: bool) -> Iterator[DraftedSpec]:
     """Draft a distinct count for each entity and join, and a rate for each boolean column."""
     time = _time(table)
     for column in sorted(table.attributes, key=lambda column: not column.is_id):
-        if column.is_entity and column.can_group and column.reference != time:
+        # Beside other tables, things have tables of their own, and text only describes them.
+        is_thing = is_alone or (column.is_id and split_id(column.word)[1] != "code")
+        if column.is_entity and column.can_group and is_thing and column.reference != time:
             things = plural_noun_of(column)
             names = [things, plural(column.word), f"{things}_in_{table.name}"]
             description = f"Number of different {column.name} in {table.input.title}"
@@ -268,17 +284,8 @@ def _time(table: TableProfile) -> str | None:
         is_event = False  # such as the day on which one line was shipped
     if not is_event and (parent := _parent(table)) and (time := best_time(parent.to.columns)):
         return parent.sql(time)
-    own = own or _year(table)
+    own = own or year_of(table)
     return own.reference if own else None
-
-
-def _year(table: TableProfile) -> ColumnProfile | None:
-    """The column of years that dates a table with no dates, such as a table of yearly totals.
-
-    In a table of things, such as planes, the year describes the thing and dates no event.
-    """
-    years = [column for column in table.columns if column.word in _YEAR and column.holds_years]
-    return years[0] if len(years) == 1 and not table.is_lookup else None
 
 
 def _parent(table: TableProfile) -> Join | None:
@@ -287,7 +294,7 @@ def _parent(table: TableProfile) -> Join | None:
     found = [
         join
         for join in dated
-        if _DOCUMENT.search(join.to.thing)
+        if DOCUMENT.search(join.to.thing)
         or join.to.thing in _CALENDAR
         or (_LINE.search(table.thing) and table.word.startswith(f"{join.to.thing}_"))
     ]

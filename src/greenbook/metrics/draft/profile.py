@@ -5,22 +5,23 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlglot import Dialect, exp
+from sqlglot import Dialect, exp, parse_one
 
 from greenbook.metrics.draft.inputs import Input
 from greenbook.metrics.draft.words import column_words, singular, snake_case, split_id
+from greenbook.metrics.errors import QueryError
 from greenbook.metrics.sources.backend import ColumnKind
 from greenbook.metrics.sql.table import SourceTable
 
 MAX_SLICE_VALUES = 50
 MAX_ROWS_COUNTED_EXACTLY = 1_000_000  # Postgres has no estimate, and always counts
-_MAX_STATISTICS = 1000  # Postgres allows 1,664 columns in a query
+_MAX_STATISTICS = 100  # each distinct count takes memory of its own
 _NUMBERS = (ColumnKind.INTEGER, ColumnKind.NUMBER)
 _TIMES = (ColumnKind.DATE, ColumnKind.TIMESTAMP, ColumnKind.INSTANT)
 _KEYWORDS = Dialect.get_or_raise("duckdb").tokenizer_class.KEYWORDS
 
 _ID = re.compile(
-    r"^id_|(^|_)(id|key|code|no|nr|num|number|sku|uuid|zip|zipcode|postcode|phone|index)$"
+    r"^id_|(^|_)(id|key|code|no|nr|num|number|sku|uuid|zip|zipcode|postcode|phone|extension|index)$"
     r"|(user|customer|order|product|account|item|row)id$"
 )
 _DATE_PART = re.compile(
@@ -37,6 +38,7 @@ NON_EVENT_TIME = re.compile(r"birth|dob|updated|modified|deleted|expir|due|loade
 
 _NO_GROUP = re.compile(
     r"(^|_)(address|phone|fax|url|password|comments?|notes?|description|content|first_name"
+    r"|(photo|file|image)_path|home_page|extension"
     r"|last_name|line_(number|no))$|^id$"
 )
 
@@ -52,10 +54,11 @@ class ColumnProfile:
     distinct: int
     low: float | None = None
     high: float | None = None
+    conversion: str = ""  # the SQL that reads numbers which are kept as text
 
     @property
     def sql(self) -> str:
-        return sql_name(self.name)
+        return self.conversion or sql_name(self.name)
 
     @property
     def reference(self) -> str:
@@ -145,12 +148,31 @@ class TableProfile:
         real = self.table.find(name)
         return next((column for column in self.columns if column.name == real), None)
 
+    def number(self, column: ColumnProfile) -> exp.Expr:
+        return exp.cast(
+            self.table.bind(parse_one(column.sql, "duckdb"), QueryError, "UTC"), "DOUBLE"
+        )
+
     def is_unique(self, key: tuple[ColumnProfile, ...]) -> bool:
         columns = [self.table.column(column.name) for column in key]
         query = exp.select("1").from_(self.table.node()).group_by(*columns)
         query = query.where(*(column.is_(exp.null()).not_() for column in columns))
         repeated = query.having(exp.Count(this=exp.Star()) > 1).limit(1)
         return not self.table.backend.run(repeated).num_rows
+
+    def determined_by(
+        self, key: ColumnProfile, columns: Sequence[ColumnProfile]
+    ) -> list[ColumnProfile]:
+        """The columns in which all the rows of each value of `key` are alike."""
+        by = self.table.column(key.name)
+        rows = exp.select("1 AS one").from_(self.table.node()).where(by.is_(exp.null()).not_())
+
+        def count(column: ColumnProfile) -> object:
+            groups = rows.group_by(by, self.table.column(column.name)).subquery("found")
+            return self.table.backend.run(exp.select("COUNT(*)").from_(groups))[0][0].as_py()
+
+        keys = count(key)
+        return [column for column in columns if count(column) == keys]
 
     def distances(self) -> dict["TableProfile", int]:
         """Each table that its joins reach, itself included, with the number of joins on the way."""
@@ -179,15 +201,26 @@ class Join:
             return self.to.thing
         return "manager" if stem == "reports_to" else stem
 
+    @property
+    def fields(self) -> dict[str, Any]:
+        role = {"as": self.role} if self.role else {}
+        return {"to": self.to.name, "by": references_to(self.by), **role}
+
     def sql(self, column: ColumnProfile) -> str:
         """A column of the other table, as the owner's metrics write it."""
-        return f"{sql_name(self.role or self.to.name)}.{column.sql}"
+        name, owner = sql_name(column.name), sql_name(self.role or self.to.name)
+        if not column.conversion:
+            return f"{owner}.{name}"
+        tree = parse_one(column.conversion, "duckdb")
+        for each in tree.find_all(exp.Column):
+            each.set("table", exp.to_identifier(self.role or self.to.name))
+        return tree.sql("duckdb")
 
 
 def profile(given: Input, word: str, tables: Sequence[str]) -> TableProfile:
     """`tables` are the words of all the tables in the draft."""
     table = given.table
-    (rows,) = _measure(table, exp.Count(this=exp.Star()))
+    (rows,) = aggregated(table, exp.Count(this=exp.Star()))
     kinds = {
         name: kind
         for name, kind in table.columns.items()
@@ -195,7 +228,7 @@ def profile(given: Input, word: str, tables: Sequence[str]) -> TableProfile:
     }
     is_exact = rows <= MAX_ROWS_COUNTED_EXACTLY or table.backend.dialect == "postgres"
     statistics = [_statistics(table.column(name), kind, is_exact) for name, kind in kinds.items()]
-    found = _measure(table, *(each for some in statistics for each in some))
+    found = aggregated(table, *(each for some in statistics for each in some))
     words = dict(zip(table.columns, column_words(list(table.columns), tables), strict=True))
     columns = [
         ColumnProfile(name, words[name], kind, *(next(found) for _ in some))
@@ -205,7 +238,7 @@ def profile(given: Input, word: str, tables: Sequence[str]) -> TableProfile:
     return TableProfile(given, word, rows, [c for c in columns if c.filled or not rows], readable)
 
 
-def _measure(table: SourceTable, *aggregates: exp.Expr) -> Iterator[Any]:
+def aggregated(table: SourceTable, *aggregates: exp.Expr) -> Iterator[Any]:
     named = [value.as_(f"_{index}") for index, value in enumerate(aggregates)]
     for start in range(0, len(named), _MAX_STATISTICS):
         query = exp.select(*named[start : start + _MAX_STATISTICS]).from_(table.node())
@@ -231,6 +264,10 @@ def best_time(columns: Sequence[ColumnProfile]) -> ColumnProfile | None:
 def reference_to(name: str) -> str:
     """The name to write as a YAML value. It is quoted if reading it bare would change it."""
     return name if name == name.strip() and not name.startswith('"') else sql_name(name)
+
+
+def references_to(columns: Sequence[ColumnProfile]) -> str | list[str]:
+    return [each.reference for each in columns] if len(columns) > 1 else columns[0].reference
 
 
 def sql_name(name: str) -> str:

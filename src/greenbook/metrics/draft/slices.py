@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from greenbook.metrics.draft.names import DraftedSpec
 from greenbook.metrics.draft.profile import MAX_SLICE_VALUES, ColumnProfile, Join, TableProfile
@@ -9,16 +10,18 @@ from greenbook.metrics.draft.words import qualified, split_id, with_spaces
 from greenbook.metrics.sources.backend import ColumnKind
 
 _PLACE = re.compile(r"(^|_)(city|town|state|province|county|region|country|company)$")
+_MAX_SLICES = 30  # of one table
 _NEEDS_OWNER = ("name", "title", "type", "code", "year", "quarter", "month", "week", "day", "hour")
 
 
 def slices_of_one(table: TableProfile) -> Iterator[DraftedSpec]:
     """Draft a lone table's slices. `customer_id` gives `customer`, unless that is a column."""
     words = {column.word: column for column in table.columns}
+    sliced = [column for column in table.columns if column.is_slice][:_MAX_SLICES]
     for column in table.columns:
         stem, ending = split_id(column.word)
         is_thing = ending == "id" and stem and column.repeats and stem not in words
-        if column.is_slice:
+        if column in sliced:
             yield _by_value([column.word, qualified(table.word, column.word)], None, column)
         if is_thing:
             name = words.get(f"{stem}_name")
@@ -32,7 +35,7 @@ def slices_of_many(tables: Sequence[TableProfile]) -> Iterator[DraftedSpec]:
         yield from _entity_slices(table, inward[table])
     holders: dict[str, list[tuple[TableProfile, ColumnProfile]]] = {}
     for table in tables:
-        for column in _attributes(table):
+        for column in islice(_attributes(table), _MAX_SLICES if table.rows else 0):
             holders.setdefault(column.word, []).append((table, column))
     for word, held in holders.items():
         owners = [table for table, _ in held]
@@ -69,7 +72,7 @@ def _by_value(
 
 def _entity_slices(table: TableProfile, inward: Sequence[Join]) -> Iterator[DraftedSpec]:
     """A slice for the table's own rows, and one for each role in which they are reached."""
-    if not (table.key and (_label(table) or inward)):
+    if not (table.rows and table.key and (_label(table) or inward)):
         return
     if table.thing not in (join.role for join in inward):
         words = [with_spaces(join.word) for join in inward if not join.role]
