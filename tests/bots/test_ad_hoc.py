@@ -225,8 +225,9 @@ def test_sql_rows_and_keep_in_the_terminal(greenbook, provider, shop):
     assert (shop / "largest.yaml").read_text() == spec
 
 
-def test_a_ranking_of_several_metrics_keeps_its_order_as_a_table(query_bot):
-    bot = query_bot("mock", direct=True)
-    response = bot.ask_sync("top 25 days by revenue and roas")
+def test_a_ranking_of_several_metrics_keeps_its_order_as_a_table(bot, shop):
+    rows = "".join(f"{n},2024-03-01,Cy Fox,Town {n}x,Open,{n},1\n" for n in range(5, 99))
+    (shop / "orders.csv").write_text(ORDERS + rows)
+    response = bot.ask_sync("top 90 cities by revenue and orders")
     table = wide_table(stored_result(bot.get_result(response.payload.primary_result_id)))
-    assert table["rank"].to_pylist() == list(range(1, 26))
+    assert table["rank"].to_pylist() == list(range(1, 91))
