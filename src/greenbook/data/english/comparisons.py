@@ -56,7 +56,7 @@ PROSE_ENDS: dict[End, tuple[str, str]] = {
         r"|l[ea] plus (?:eleve|fort|haut)e?|pic|lidera|mejor|melhor|mas alt[oa]|最高|最多|最大",
     ),
     "lowest": (
-        "worst|weakest|quietest|slowest|shortest|cheapest|minimum|trough|low (?:of|point|was)",
+        "worst|weakest|quietest|shortest|cheapest|minimum|trough|low (?:of|point|was)",
         r"niedrigste\w*|wenigsten|schwachste\w*|l[ea] plus (?:faible|bas(?:se)?)|peor|pior"
         r"|mas (?:baj|floj)[oa]|最低|最少|最小",
     ),

@@ -40,6 +40,8 @@ def is_true_count(claim: Claim, reply: Reply, grids: Sequence[Grid], metrics: se
     sizes = {len(level) for grid in grids for names, level in grid.levels.items() if names}
     sizes |= {len(grid.groups - {frozenset()}) for grid in grids}
     sizes |= {len(grid.current) for grid in grids if len(grid.current) > 1}
+    if noun == {"row"}:  # with both groups and periods, there is one for each pair
+        sizes |= {len({e[:2] for e in grid.cells if e[0]}) for grid in grids}
     if noun & metrics and claim.has_label:  # "14 Queen albums" counts rows only if all are Queen's
         labels = (keys_of(group) for group in claim.own.values() if group[0].is_label)
         return figure.value in sizes and all(e in grid.filters for e in labels for grid in grids)
