@@ -113,6 +113,8 @@ def test_no_answer_about_the_data_without_a_result(query_bot, provider, question
         ("Which metrics are there?", "There are 2 metrics: revenue and roas."),
         ("Welche Kennzahlen gibt es?", "Es gibt revenue und roas."),
         ("thanks!", "You are welcome."),
+        ("Who are you?", "I answer questions about your figures."),
+        ("What dates does the data cover?", "It runs from 2024-02-01 to 2024-03-28."),
     ],
 )
 def test_a_question_about_the_catalog_needs_no_result(query_bot, provider, question, reply):
@@ -142,6 +144,12 @@ def test_a_places_other_name_and_a_repeated_limit_cost_no_request(query_bot, pro
     narrative = query_bot().ask_sync("Which British industries cleared 20k?").narrative
     assert narrative.startswith(reply)
     assert "country is UK" in narrative
+
+
+def test_an_invented_leader_fails_even_as_an_ordinary_word(query_bot, provider):
+    reply = "Polka leads with $80,100."
+    provider.script(query("revenue", breakdowns=["country"]), reply, reply)
+    assert reply not in query_bot().ask_sync("Who is ahead?").narrative
 
 
 def small_model(reply, seen):

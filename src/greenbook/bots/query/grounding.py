@@ -22,7 +22,15 @@ from greenbook.metrics import QueryError
 
 _CALENDAR = " ".join([*calendar.month_name, *calendar.month_abbr, *calendar.day_name])
 _A_FINDING = re.compile(r"\d|\b(highest|lowest|most|least|best|worst|top|largest|biggest|leads)\b")
+_IS_RANKED = re.compile(
+    r" (leads|led|tops|(ha[sd]|is|was|sold|made) the (most|highest|top|best))\b"
+)
+_PRONOUNS = ("This", "That", "She", "None", "Neither", "Nobody", "Each")
 _OF_THE_DATA = ("end", "merit", "way", "test", "days", "value")
+# The notes give the days covered, and the number check holds a reply to them.
+_OF_THE_BOT = re.compile(
+    r"(?i)^(who|what) are you\W*$|\b(dates|period|range)\b.*\b(data|covered)\b"
+)
 _OF_THE_CATALOG = re.compile(
     r"\b(means?|meaning|defin|calculat|comput|measur|formula|differ|includ|count(s|ed)\b|metric"
     r"|slice|dimension|catalog|explain|describe|stands? for|can (i|we)|is an? |ask\b|help"
@@ -53,7 +61,9 @@ def invented_names(reply: str, known: str, *, has_results: bool) -> Iterator[Fau
             each
             for each in words
             if each[0].istitle() and len(each[0]) > 2
-            if each is not words[0] or not spelling.is_english(each[0].casefold())
+            if each is not words[0]
+            or not spelling.is_english(each[0].casefold())
+            or (_IS_RANKED.match(clause[0], each.end()) and each[0] not in _PRONOUNS)
         ]
         if not names or (has_results and not _A_FINDING.search(clause[0])):
             continue
@@ -73,7 +83,7 @@ def _is_english(text: str) -> bool:
 
 def is_small_talk(question: str, mentions: Sequence[Mention]) -> bool:
     skipped = covered(each for each in mentions if each.kind == "skip")
-    return len(skipped) == len(Sentence(question).words)
+    return bool(_OF_THE_BOT.search(question)) or len(skipped) == len(Sentence(question).words)
 
 
 def is_about_the_catalog(reply: str, vocabulary: Vocabulary, known: str) -> bool:
