@@ -17,7 +17,7 @@ MEASURES = {
     "big": "COUNT(*) FILTER (WHERE x > 3)",
     "last_buyer": "MAX(orders.buyer)",
     "buyer_sum": "SUM(orders.buyer)",
-    "with_buyer": "COUNT(orders.buyer)",
+    "with_buyer": "COUNT(REPEATED(orders.buyer))",
     "mixed": "MAX(x + orders.buyer)",
     "sizes": "COUNT(DISTINCT x)",
 }
