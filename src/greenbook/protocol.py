@@ -34,6 +34,7 @@ class Setup:
     timeout: float | None = None
     memories: tuple[str, ...] = ()
     recalls_all: bool = False
+    max_steps: int | None = None
 
     @property
     def window_key(self) -> str:

@@ -150,7 +150,9 @@ def _preferences(flags: Flags, *, interactive: bool) -> Preferences:
     if flags.recall not in (None, "chat", "all"):
         raise InputError(f"--recall takes chat or all, not '{flags.recall}'.")
     tools = () if flags.execute else flags.tools  # with -e nothing runs, whatever a persona has
-    return Preferences(tools, options, schema, flags.context_window, flags.timeout, flags.recall)
+    return Preferences(
+        tools, options, schema, flags.context_window, flags.timeout, flags.recall, flags.max_steps
+    )
 
 
 def _answer_once(state: ReplState, question: str, flags: Flags) -> int:

@@ -62,6 +62,9 @@ class Flags:
     timeout: float | None = _flag(
         "--timeout", "Give up after this long without data. Default: 300.", "SECONDS", number=float
     )
+    max_steps: int | None = _flag(
+        "--max-steps", "Requests to the model in one turn. Default: 25.", "COUNT", number=int
+    )
     bot: str | None = _flag("--bot", "Chat with your own bot.", "FILE.py:CLASS")
     tools: tuple[str, ...] = _flag(
         "-T --tool",

@@ -89,6 +89,7 @@ class Preferences:
     context_window: int | None = None
     timeout: float | None = None
     recall: str | None = None
+    max_steps: int | None = None
 
 
 class Session:
@@ -172,6 +173,7 @@ class Session:
             wanted.timeout or self.config.timeout,
             self.record.memories(),
             (wanted.recall or self.config.recall) == "all",
+            max_steps=wanted.max_steps or self.config.max_steps,
         )
 
     def absolute_tool_names(self) -> list[str]:

@@ -58,6 +58,7 @@ class Config:
     context_window: int | None = None
     timeout: float | None = None
     tool_timeout: float = 120
+    max_steps: int | None = None
     warm: bool = True
     warm_minutes: float = 15
     vi_keys: bool = False

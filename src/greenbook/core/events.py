@@ -42,6 +42,7 @@ class Confirm:
     tool: str | None = None
     detail: str = ""  # lines to show before the question
     is_diff: bool = False
+    always_asks: bool = False  # --yes does not answer it
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from greenbook.core.secrets import add_secret
 from greenbook.engine.bots import make_bot
 from greenbook.engine.history import FrontStore
 from greenbook.engine.options import with_options
+from greenbook.engine.steps import StepLimit
 from greenbook.logbook.branch import Branch
 from greenbook.logbook.other_chats import OtherChats
 from greenbook.models.resolve import prepare_model, release_model, resolve_model
@@ -61,6 +62,7 @@ class BotRuntime:
             capabilities: list[AbstractCapability[Any]] = [
                 window,
                 Retry(setup.timeout) if setup.timeout else Retry(),
+                StepLimit(setup.max_steps or self.bot.request_limit),
             ]
             if config.options or setup.options:
                 settings = model_settings(config.options, setup.options)

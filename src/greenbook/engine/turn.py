@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import replace
 from typing import Any
 
+from pydantic_ai import UsageLimits
 from pydantic_ai.models import Model
 from pydantic_core import to_json
 
@@ -52,7 +53,8 @@ async def take_turn(runtime: BotRuntime, question: Turn, front: FrontConnection)
 
 async def _stream(runtime: BotRuntime, question: Turn, front: FrontConnection) -> BotResponse[Any]:
     hidden = hidden_tools(runtime.setup)
-    async for event in runtime.chat.stream(question):
+    unlimited = UsageLimits(request_limit=None)  # the runtime's `StepLimit` counts instead
+    async for event in runtime.chat.stream(question, usage_limits=unlimited):
         if isinstance(event, BotResponse):
             response = event
         elif not (isinstance(event, ToolStarted | ToolFinished) and event.name in hidden):

@@ -90,7 +90,7 @@ class Display:
         from greenbook.terminal.approval import ask_approval, show_detail
 
         self._end_line()
-        if self.says_yes or question.tool in self.always_allowed:
+        if (self.says_yes and not question.always_asks) or question.tool in self.always_allowed:
             if question.is_diff:
                 show_detail(question, _UNASKED_DIFF_LINES)
             return Answer(True)

@@ -29,7 +29,8 @@ def report(turn: Turn, *, interactive: bool) -> None:
             notices.error(turn.reason)
         case _:
             reason = turn.reason or "The bot reported an error."
-            notices.error(f"{reason} {retry}" if interactive else reason)
+            advice = f"{go_on} {retry}" if turn.messages else retry
+            notices.error(f"{reason} {advice}" if interactive else reason)
 
 
 def status_line(turn: Turn) -> str:

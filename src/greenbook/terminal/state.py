@@ -120,7 +120,7 @@ class ReplState:
         """Show the last turns, and offer to finish one that stopped short."""
         turns = self._show_last_turns()
         if turns and turns[-1].ending.is_partial:
-            go_on = " /continue goes on." if turns[-1].reply else ""
+            go_on = "" if turns[-1].is_unanswered else " /continue goes on."
             notices.warn(f"The last turn is unfinished. /retry asks it again.{go_on}")
         self.warn_of_earlier_tools()
 

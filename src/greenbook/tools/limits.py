@@ -49,9 +49,11 @@ class ToolLimits(AbstractCapability[Any]):
                 return _bounded(await handler(args))
         except (Exception, SystemExit) as error:
             if timeout.expired():
+                notes = "".join(f"\n{note}" for note in getattr(error.__cause__, "__notes__", ()))
                 raise ToolFailed(
                     f"No result within the time limit of {self.seconds:g} s (tool_timeout). "
                     "The call may have taken effect, so check before you repeat it."
+                    + _bounded(notes)
                 ) from error
             if (safe := truncate(mask_passwords(mask_secrets(str(error))))) != str(error):
                 worded_by_tool = isinstance(error, ToolFailed | ToolFailedError | ToolRetryError)

@@ -47,6 +47,9 @@ async def shell(command: str) -> str:
         with suppress(TimeoutError):  # a daemon that left the group may hold the pipe for ever
             await asyncio.wait_for(output.drained.wait(), 1)
         status = f"[exit status {transport.get_returncode()}]"
+    except asyncio.CancelledError as stop:
+        stop.add_note(f"Its output so far:\n{output.text()}")  # for `ToolLimits`, at a timeout
+        raise
     finally:
         transport.close()
         output.live.close(status)

@@ -11,6 +11,7 @@ from greenbook.text.printable import one_line
 CONTINUE_PROMPT = (
     "Continue from exactly where your last reply stopped, without repeating any of it."
 )
+_GO_ON_PROMPT = "Go on with the task from where you stopped. Do not repeat what is already done."
 
 
 @command("/retry [MODEL]")
@@ -38,12 +39,12 @@ def retry(state: ReplState, name: str) -> None:
 
 @command("/continue")
 def continue_(state: ReplState, argument: str) -> None:
-    """Have the model go on with a reply that stopped short."""
+    """Have the model go on with a reply or a task that stopped short."""
     turn = state.turn_at("")
-    if not turn.reply and turn.ending is not Ending.COMPLETE:
+    if turn.is_unanswered:
         retry(state, "")
     else:
-        state.send(CONTINUE_PROMPT)
+        state.send(_GO_ON_PROMPT if turn.messages and not turn.reply else CONTINUE_PROMPT)
 
 
 @command("/edit [N]")
