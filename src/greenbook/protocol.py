@@ -92,6 +92,11 @@ class Answer:
 
 
 @dataclass(frozen=True)
+class Saved:
+    """The front has kept the last `Checkpoint`."""
+
+
+@dataclass(frozen=True)
 class Cancel:
     pass
 
@@ -121,9 +126,17 @@ class Progress:
 
 
 @dataclass(frozen=True)
-class Done:
+class Checkpoint:
+    """The turn so far, and the results that are new. The engine waits for `Saved`."""
+
     turn: Turn
     results: tuple[Result, ...] = ()
+
+
+@dataclass(frozen=True)
+class Done:
+    turn: Turn
+    results: tuple[Result, ...] = ()  # those that no checkpoint brought
     response: str = "{}"  # the whole BotResponse as JSON
     context: str = ""  # what the last request held, in words
     view: ResultView | None = None
@@ -143,9 +156,10 @@ class Failure:
     reason: str
 
 
-Request = Hello | Prepare | Ask | Command | Answer | Cancel
+Request = Hello | Prepare | Ask | Command | Answer | Saved | Cancel
 ToolEvent = Confirm | ToolOutput | FileChanged
-Event = BotEvent | ToolEvent | Assigned | Ready | Notice | Progress | Done | Output | Failure
+LastEvent = Done | Output | Failure
+Event = BotEvent | ToolEvent | Assigned | Ready | Notice | Progress | Checkpoint | LastEvent
 
 _NESTED = (
     Setup,

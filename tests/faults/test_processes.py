@@ -1,12 +1,17 @@
 """Processes that die, and many at once."""
 
+import json
 import os
 import signal
+import sqlite3
+import threading
+import time
+from contextlib import closing
 
 import psutil
 import pytest
 
-from tests.support.crashes import crash_rounds
+from tests.support.crashes import SHOP, crash_rounds
 from tests.support.provider import MODELS, Reply
 from tests.support.waiting import wait_until
 
@@ -46,6 +51,62 @@ def test_kill_9_loses_nothing(greenbook, provider, wire, victims):
         "two",
         "whole",
     ]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("victim", "is_locked"), [("engine", False), ("front", False), ("front", True)]
+)
+def test_a_killed_turn_knows_which_tools_ran(greenbook, provider, victim, is_locked):
+    (greenbook.cwd / "shop.py").write_text(SHOP)
+    (ledger := greenbook.cwd / "refunds").touch()
+    (greenbook.cwd / "note.txt").write_text("Both came broken.")
+    provider.script(
+        Reply(
+            ["First ", None, "one."],
+            tool_calls=[("refund", {"order": "A"})],
+            gate=(gate := threading.Event()),
+        ),
+        Reply(tool_calls=[("refund", {"order": "B", "seconds": 60})]),
+        "Checking.",
+    )
+    chat = ("-m", CHAT, "--chat", "a", "-T", "shop.py:refund")
+    front = greenbook.start(*chat, "-f", "note.txt", "Refund A and B")
+    wait_until(lambda: provider.requests)
+    with closing(sqlite3.connect(greenbook.home / "logbook.db")) as other:
+        if is_locked:
+            other.execute("BEGIN IMMEDIATE")
+        gate.set()
+        wait_until(lambda: "B" in ledger.read_text())
+        engine = greenbook.engine_of(front.pid)
+        (front if victim == "front" else engine).kill()
+        front.communicate()
+
+    greenbook.run(*chat, "Go on")
+    done, unknown = provider.requests[-1].tool_results
+    assert "may have taken effect" in unknown
+    assert provider.requests[-1].text.count("Both came broken.") == 1
+    with closing(sqlite3.connect(greenbook.home / "logbook.db")) as db:
+        blobs = dict(db.execute("SELECT id, data FROM blobs"))
+    assert blobs.pop(json.loads(done)["result_id"]) == b"receipt for A"
+    assert list(blobs.values()) == [b"Both came broken."]
+
+
+@pytest.mark.slow
+def test_a_tool_waits_until_the_front_has_saved_its_call(greenbook, provider):
+    (greenbook.cwd / "shop.py").write_text(SHOP)
+    gate = threading.Event()
+    provider.script(Reply([None], tool_calls=[("refund", {"order": "A"})], gate=gate))
+    front = greenbook.start("-m", CHAT, "-T", "shop.py:refund", "Refund A")
+    wait_until(lambda: provider.requests)
+    engine = greenbook.engine_of(front.pid)
+    front.send_signal(signal.SIGSTOP)
+    gate.set()
+    time.sleep(0.5)
+    front.kill()
+    front.communicate()
+    wait_until(lambda: not engine.is_running() or engine.status() == psutil.STATUS_ZOMBIE)
+    assert not (greenbook.cwd / "refunds").exists()
 
 
 @pytest.mark.slow

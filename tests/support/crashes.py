@@ -1,6 +1,7 @@
 """Kill the front, the engine or both at random moments, and check the logbook after each."""
 
 import random
+import re
 import sqlite3
 import time
 from contextlib import closing, suppress
@@ -8,22 +9,39 @@ from itertools import pairwise
 
 import psutil
 
+from greenbook.logbook.writer import Writer
 from tests.support.provider import MODELS, Reply
 from tests.support.waiting import wait_until
 
 WORDS, DELAY = 30, 0.01
+SHOP = """
+import time
+from pydantic_ai import RunContext
+
+def refund(ctx: RunContext, order: str, seconds: float = 0) -> dict:
+    with open("refunds", "a") as ledger:
+        print(order, file=ledger)
+    time.sleep(seconds)
+    return {"result_id": ctx.deps.store_text(f"receipt for {order}")}
+"""
 
 
 def crash_rounds(greenbook, provider, *, rounds, seed):
-    """Yields None for each round that left all in order, and otherwise what was wrong."""
+    """Yields None for each round that left all in order, and otherwise what was wrong.
+
+    Every other turn calls a tool, which leaves its mark in a file.
+    """
     chance = random.Random(seed)
-    provider.default = lambda request: Reply(_reply_to(request.messages[-1][1]), delay=DELAY)
+    provider.default = _reply
+    (greenbook.cwd / "shop.py").write_text(SHOP)
+    (greenbook.cwd / "refunds").touch()
     finished, asked = {}, {}
     for number in range(rounds):
         chat, question = f"chat{number // 25}", f"q{number}"
         model = MODELS[chance.choice(["chat", "messages"])]
         before = len(provider.requests)
-        process = greenbook.start("-m", model, "--chat", chat, question)
+        tools = ["-T", "shop.py:refund"] if number % 2 else []
+        process = greenbook.start(*tools, "-m", model, "--chat", chat, question)
         if chance.random() < 0.75:  # most kills land in the stream, or around the last write
             wait_until(lambda before=before: len(provider.requests) > before)
         time.sleep(chance.uniform(0, WORDS * DELAY * chance.choice([0.3, 1.3, 1.6])))
@@ -39,7 +57,31 @@ def crash_rounds(greenbook, provider, *, rounds, seed):
             finished.setdefault(chat, []).append(question)
         if len(provider.requests) > before:
             asked.setdefault(chat, []).append(question)
-        yield _fault(greenbook, provider, chat, asked.get(chat, []), finished.get(chat, []), errors)
+        yield _fault(
+            greenbook, provider, chat, asked.get(chat, []), finished.get(chat, []), errors
+        ) or _forgotten_refund(greenbook, chat, question)
+
+
+def _reply(request):
+    question = [text for role, text in request.messages if role == "user"][-1]
+    if "refund" in request.tools and request.messages[-1][0] == "user":
+        return Reply(tool_calls=[("refund", {"order": question, "seconds": WORDS * DELAY / 4})])
+    return Reply(_reply_to(question), delay=DELAY)
+
+
+def _forgotten_refund(greenbook, chat, question):
+    """If the tool ran, the turn has its call, and any result that the turn names is stored."""
+    if question not in (greenbook.cwd / "refunds").read_text().split():
+        return None
+    with closing(Writer(greenbook.home / "logbook.db")) as writer:
+        writer.catch_up(5)
+        writer.catch_up(5, found := writer.book.chat(chat))
+        branch = writer.book.branch(found)
+        messages = branch.last().messages or ""
+        if branch.last().question != question or '"refund"' not in messages:
+            return f"the refund of {question} is forgotten"
+        lost = set(re.findall(r"res_\w{12}", messages)) - set(branch.result_ids())
+    return f"the results {lost} are lost" if lost else None
 
 
 def _reply_to(question):

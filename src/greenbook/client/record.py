@@ -11,7 +11,7 @@ from contextlib import suppress
 from greenbook.core.errors import LogbookError
 from greenbook.core.events import FileChanged
 from greenbook.core.records import replace
-from greenbook.core.turn import Ending, Turn
+from greenbook.core.turn import Ending, Result, Turn
 from greenbook.logbook import changes, inputs, memories
 from greenbook.logbook.branch import Branch, Mark
 from greenbook.logbook.changes import Batch, Change
@@ -100,6 +100,11 @@ class ChatRecorder:
         """Save the partial reply, at most once in DRAFT_SECONDS."""
         if self._in_flight:
             self._in_flight.save_reply(chunks)
+
+    def save_checkpoint(self, turn: Turn, results: Sequence[Result], chunks: list[str]) -> None:
+        """Save the turn so far at once, with all the results that it has stored."""
+        if self._in_flight:
+            self._in_flight.save_checkpoint(turn, tuple(results), chunks)
 
     def save_file_change(self, turn: Turn, change: FileChanged) -> None:
         """Save a file change at once, so that it can be undone even if the turn never ends."""
@@ -250,12 +255,13 @@ class ChatRecorder:
 
 
 class _TurnInFlight:
-    """Saves the question and the partial reply: as a draft in the logbook, or else in the spool."""
+    """Saves the turn as far as it has come: as a draft in the logbook, or else in the spool."""
 
     def __init__(self, writer: Writer, chat: ChatInfo, turn: Turn) -> None:
         self._writer, self._chat, self._turn = writer, chat, turn
         self.batch_id = writer.new_id()
         self.draft: TurnDraft | None = None
+        self._results: tuple[Result, ...] = ()
         self._saved_chunks, self._saved_at = 0, 0.0
         self._spooled_chunks: int | None = None
         try:
@@ -274,6 +280,14 @@ class _TurnInFlight:
             self._spool(chunks)
         self._saved_chunks, self._saved_at = len(chunks), time.monotonic()
 
+    def save_checkpoint(self, turn: Turn, results: tuple[Result, ...], chunks: list[str]) -> None:
+        self._turn, self._results = turn, results
+        if self.draft and self._spooled_chunks is None:
+            with suppress(NotWritableError), self._writer.book.writing(_WAIT):
+                if self.draft.save_checkpoint(turn, results):
+                    return
+        self._spool(chunks, anew=True)
+
     def abandon(self) -> None:
         """Release the locks, so that the next write saves this as an unfinished turn."""
         self._writer.spool.release(self.batch_id)
@@ -287,13 +301,13 @@ class _TurnInFlight:
                 return True
         return False
 
-    def _spool(self, chunks: list[str]) -> None:
+    def _spool(self, chunks: list[str], *, anew: bool = False) -> None:
         if self._writer.only_in_memory:
             return  # this turn must not be applied before earlier ones
         with suppress(OSError):  # `finish` meets the same error, and warns
-            if self._spooled_chunks is None:
+            if anew or self._spooled_chunks is None:
                 pending: list[Change] = [changes.DropDraft(self.draft.id)] if self.draft else []
-                pending.append(changes.AddTurn(as_unfinished(self._turn)))
+                pending.append(changes.AddTurn(as_unfinished(self._turn), self._results))
                 self._writer.spool.begin(Batch(self.batch_id, self._chat, tuple(pending)))
                 self._spooled_chunks = 0
             self._writer.spool.add_to_reply(self.batch_id, "".join(chunks[self._spooled_chunks :]))

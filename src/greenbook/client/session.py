@@ -14,19 +14,22 @@ from greenbook.core.errors import GreenbookError, InterruptError
 from greenbook.core.events import Confirm, FileChanged, TextDelta
 from greenbook.core.paths import from_any_folder
 from greenbook.core.records import dataclass, replace
-from greenbook.core.turn import Attachment, Ending, Turn, now
+from greenbook.core.turn import Attachment, Ending, Result, Turn, now
 from greenbook.model_choice.choice import CommandContext, ModelChoice, choose_model, default_model
 from greenbook.protocol import (
     Answer,
     Ask,
     Cancel,
+    Checkpoint,
     Command,
     Done,
     Event,
     Failure,
+    LastEvent,
     Notice,
     Output,
     Prepare,
+    Saved,
     Setup,
 )
 from greenbook.text.decoding import storable
@@ -113,6 +116,7 @@ class Session:
         setup = self.setup()
         turn = Turn(question, asked_at=now(), model=setup.model.name, attachments=attachments)
         chunks: list[str] = []
+        results: tuple[Result, ...] = ()
         with Interrupt() as interrupt:
             self.record.begin(turn)
             for event in self._exchange(
@@ -120,6 +124,10 @@ class Session:
             ):
                 if isinstance(event, TextDelta):
                     chunks.append(event.text)
+                elif isinstance(event, Checkpoint):
+                    turn, results = _completed(event.turn, turn, chunks), results + event.results
+                    self.record.save_checkpoint(turn, results, chunks)
+                    continue
                 elif isinstance(event, FileChanged):
                     self.record.save_file_change(turn, event)
                 self.record.save_reply(chunks)
@@ -127,14 +135,17 @@ class Session:
             if not isinstance(event, Done):
                 ending = Ending.INTERRUPTED if interrupt.seen else Ending.UNFINISHED
                 reason = event.reason if isinstance(event, Failure) else ""
-                event = Done(replace(turn, ending=ending, reason=reason))
-            reply = event.turn.reply or storable("".join(chunks)) or None
-            if as_sent := event.turn.attachments:
-                pairs = zip(as_sent, attachments, strict=True)
-                attachments = tuple(replace(sent, data=own.data) for sent, own in pairs)
-            turn = replace(event.turn, reply=reply, replied_at=now(), attachments=attachments)
-            self.record.finish(replace(event, turn=turn), setup, self.absolute_tool_names())
-        self.last = replace(event, turn=turn)
+                event = Done(replace(turn, reply=None, ending=ending, reason=reason))
+            elif not event.turn.trace:  # the engine failed outside the chat, so ours is further on
+                event = replace(
+                    event,
+                    turn=replace(
+                        turn, reply=None, ending=event.turn.ending, reason=event.turn.reason
+                    ),
+                )
+            turn = _completed(event.turn, turn, chunks)
+            self.last = replace(event, turn=turn, results=results + event.results)
+            self.record.finish(self.last, setup, self.absolute_tool_names())
         return turn
 
     def command(self, name: str, argument: str, view: View) -> Output:
@@ -210,7 +221,7 @@ class Session:
     ) -> Iterator[Event | None]:
         """Send a request and yield the engine's events.
 
-        The last is `Done`, `Output` or `Failure`.
+        The last is a `LastEvent`. Taking the event after a `Checkpoint` says that it is saved.
         """
         engine = self._live_engine(view)
         engine.send(request)
@@ -231,7 +242,9 @@ class Session:
                     engine.send(view.confirm(event))
                 continue
             yield event
-            if isinstance(event, Done | Output | Failure):
+            if isinstance(event, Checkpoint):
+                engine.send(Saved())
+            elif isinstance(event, LastEvent):
                 return
 
     def _live_engine(self, view: View | None = None) -> Engine:
@@ -246,3 +259,13 @@ class Session:
         engine, self._engine = self._engine, None
         if engine:
             engine.close(graceful=graceful)
+
+
+def _completed(reported: Turn, own: Turn, chunks: list[str]) -> Turn:
+    """Add what the front has to a turn from the engine: the files' bytes, and any text shown."""
+    files = own.attachments
+    if reported.attachments:
+        pairs = zip(reported.attachments, files, strict=True)
+        files = tuple(replace(sent, data=file.data) for sent, file in pairs)
+    reply = reported.reply or storable("".join(chunks)) or None
+    return replace(reported, reply=reply, replied_at=now(), attachments=files)

@@ -3,9 +3,10 @@
 import asyncio
 import io
 import threading
+from queue import SimpleQueue
 
 from greenbook.core.events import Confirm, FileChanged, TextDelta, ToolOutput
-from greenbook.protocol import Answer, Event, Notice, Progress, encode
+from greenbook.protocol import Answer, Checkpoint, Event, Notice, Progress, encode
 
 
 class FrontConnection:
@@ -16,6 +17,7 @@ class FrontConnection:
         self._text: list[str] = []
         self._question_lock = asyncio.Lock()
         self._answer: asyncio.Future[Answer] | None = None
+        self._saved: SimpleQueue[bool] = SimpleQueue()
 
     def send(self, event: Event) -> None:
         if threading.get_ident() != self._thread:
@@ -51,6 +53,19 @@ class FrontConnection:
     def answered(self, answer: Answer) -> None:
         if self._answer and not self._answer.done():
             self._answer.set_result(answer)
+
+    def save(self, checkpoint: Checkpoint) -> None:
+        """Block until the front has kept it. Call this from a worker thread."""
+        self.send(checkpoint)
+        if not self._saved.get():
+            self.disconnected()  # for the next caller
+            raise ConnectionError("The turn cannot be saved, because Greenbook has stopped.")
+
+    def saved(self) -> None:
+        self._saved.put(True)
+
+    def disconnected(self) -> None:
+        self._saved.put(False)
 
     def _flush(self) -> None:
         if self._text:

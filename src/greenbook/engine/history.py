@@ -1,10 +1,12 @@
 """The store that the engine gives its `Chat`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
+from dataclasses import replace
 
-from greenbook.agent import Result, SavedChat, Turn
+from greenbook.agent import Ending, Result, SavedChat, Turn
 from greenbook.logbook.branch import Branch
+from greenbook.protocol import Checkpoint
 
 
 class FrontStore:
@@ -18,27 +20,31 @@ class FrontStore:
         self._branch: Branch | None = None
         self.turn: Turn | None = None
         self.new_results: list[Result] = []
+        """The results that the front has not been sent."""
 
-    def open(self, branch: Branch) -> None:
-        self._branch, self.turn, self.new_results = branch, None, []
+    def open(self, branch: Branch, send: Callable[[Checkpoint], None]) -> None:
+        self._branch, self._send, self.turn, self.new_results = branch, send, None, []
 
     def lock(self, chat_id: str) -> AbstractAsyncContextManager[object]:
         return nullcontext()
 
     def load(self, chat_id: str) -> SavedChat:
         assert self._branch is not None, "open() comes first"
-        new = {result.id: result for result in self.new_results}
-        return SavedChat(self._branch, _BranchResults(self._own_results, self._branch, new))
+        return SavedChat(self._branch, _BranchResults(self._own_results, self._branch))
 
     def save(self, chat_id: str, turn: Turn, results: Sequence[Result]) -> None:
-        self.turn = turn
-        self.new_results += results
+        # The front already has the files' bytes, and needs to know only how they were sent.
+        self.turn = replace(turn, attachments=tuple(replace(f, data=b"") for f in turn.attachments))
+        if turn.ending is Ending.UNFINISHED:
+            self._send(Checkpoint(self.turn, tuple(results)))
+        else:
+            self.new_results += results  # the last save goes with `Done`
 
 
 class _BranchResults(Mapping[str, Result]):
-    def __init__(self, own: dict[str, Result], branch: Branch, new: dict[str, Result]) -> None:
-        self._ids = [*own, *branch.result_ids(), *new]
-        self._in_memory, self._branch = own | new, branch
+    def __init__(self, own: dict[str, Result], branch: Branch) -> None:
+        self._ids = [*own, *branch.result_ids()]
+        self._own, self._branch = own, branch
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._ids)
@@ -47,4 +53,4 @@ class _BranchResults(Mapping[str, Result]):
         return len(self._ids)
 
     def __getitem__(self, result_id: str) -> Result:
-        return self._in_memory.get(result_id) or self._branch.result(result_id)
+        return self._own.get(result_id) or self._branch.result(result_id)

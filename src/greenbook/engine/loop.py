@@ -16,7 +16,7 @@ from greenbook.core.host import current_host, current_tool_host
 from greenbook.core.scratch import delete_scratch
 from greenbook.engine.connection import FrontConnection, NoticeWriter
 from greenbook.engine.worker import Worker
-from greenbook.protocol import Answer, Ask, Cancel, Command, Prepare, Ready, decode
+from greenbook.protocol import Answer, Ask, Cancel, Command, Prepare, Ready, Saved, decode
 
 _MAX_LINE_BYTES = 2**31
 _SHUTDOWN_SECONDS = 5  # the MCP client gives a server four before it kills it
@@ -44,8 +44,11 @@ async def handle_requests(connection: socket.socket) -> None:
                     worker.cancel()
                 case Answer():
                     front.answered(request)
+                case Saved():
+                    front.saved()
                 case Prepare() | Ask() | Command():
                     worker.start(request)
+    front.disconnected()
     await asyncio.wait([asyncio.create_task(worker.close())], timeout=_SHUTDOWN_SECONDS)
     delete_scratch()
     writer.close()

@@ -84,7 +84,6 @@ class BotRuntime:
 
     def open(self, branch: Branch, place: ChatPosition) -> None:
         """Point the bot at the chat that the next request is about."""
-        self.store.open(branch)
         self.window.state.model.learned = place.learned_window
         if self._recalls_all:
             self.window.state.other_chats = OtherChats(leave_out=place.chat)

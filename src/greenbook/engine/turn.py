@@ -12,7 +12,7 @@ from greenbook.agent import BotResponse, RunTrace, Status, takes_files
 from greenbook.bots.tables import answer_table
 from greenbook.core.errors import GreenbookError, InputError
 from greenbook.core.events import ToolFinished, ToolStarted
-from greenbook.core.turn import Attachment, Ending, Turn
+from greenbook.core.turn import Ending, Turn
 from greenbook.engine.bots import hidden_tools
 from greenbook.engine.connection import FrontConnection
 from greenbook.engine.runtime import BotRuntime
@@ -34,14 +34,14 @@ async def take_turn(runtime: BotRuntime, question: Turn, front: FrontConnection)
         if not kept or (kept.is_unanswered and isinstance(error, Exception)):
             raise
         response = _stopped_response(kept, error)
-    turn = runtime.store.turn or replace(question, ending=Ending.BAD_INPUT)
+    turn = runtime.store.turn or replace(question, attachments=(), ending=Ending.BAD_INPUT)
     if response.status is Status.error and turn.ending is Ending.COMPLETE:
         turn = replace(turn, ending=response.ending or Ending.FAILED)
     memory = runtime.window.state
     shown = dict(response) | {"narrative": storable(response.narrative)}
     del shown["exception"], shown["pending"]  # the terminal asks at once, so nothing is pending
     return Done(
-        replace(turn, reason=storable(response.reason or ""), attachments=_without_data(turn)),
+        replace(turn, reason=storable(response.reason or "")),
         view=answer_table(response, runtime.bot.store, _ROWS_WITH_AN_ANSWER),
         context=memory.report,
         outgrown=memory.has_outgrown_files or (memory.plan is not None and not memory.plan.summary),
@@ -79,11 +79,6 @@ def _stopped_response(stopped: Turn, error: BaseException) -> BotResponse[Any]:
         reason=describe_error(error) if is_bug else "Interrupted.",
         ending=Ending.FAILED if is_bug else Ending.INTERRUPTED,
     )
-
-
-def _without_data(turn: Turn) -> tuple[Attachment, ...]:
-    """The front already has the files' bytes, and needs to know only how they were sent."""
-    return tuple(replace(file, data=b"") for file in turn.attachments)
 
 
 def _check_attachments(turn: Turn, model: Model) -> None:

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 
 from greenbook.core.records import dataclass
 from greenbook.core.turn import Result, Turn
+from greenbook.logbook import drafts
 from greenbook.logbook.branch import Mark
 from greenbook.logbook.store import ChatInfo, Logbook
 
@@ -125,7 +126,7 @@ def preview(book: Logbook, chat: ChatInfo, batches: Iterable[Batch]) -> Logbook:
 def _change_chat(book: Logbook, chat: ChatInfo, change: Change) -> None:
     match change:
         case DropDraft(draft):
-            book.db.execute("DELETE FROM drafts WHERE id = ?", (draft,))
+            drafts.drop(book, chat, draft)
         case DropIfEmpty():
             book.drop_if_empty(chat)
         case SaveSettings():

@@ -2,16 +2,20 @@
 
 The writer locks the byte at the draft's id in the lock file. The system frees that lock when the
 writer dies, so an abandoned draft is detected without a timeout or a process id.
+
+A draft's checkpoint is kept among its chat's blobs, under ids that start with `draft_ID/`: the turn
+so far, and each result that it has stored.
 """
 
 import fcntl
 import sqlite3
+from collections.abc import Iterable
 from contextlib import suppress
 
 from greenbook.core.records import replace
-from greenbook.core.turn import Ending, Turn
+from greenbook.core.turn import Ending, Result, Turn
 from greenbook.logbook.locks import lock_file
-from greenbook.logbook.rows import read_attachments, store_attachments
+from greenbook.logbook.rows import read_attachments, store_attachments, store_blob
 from greenbook.logbook.store import ChatInfo, Logbook
 
 _REASON = "Greenbook stopped before the reply was finished."
@@ -21,7 +25,7 @@ _locked_here: set[tuple[str | None, int]] = set()
 
 class TurnDraft:
     def __init__(self, book: Logbook, chat: ChatInfo, turn: Turn) -> None:
-        self._book = book
+        self._book, self._chat = book, chat
         with book.writing():
             attachments = store_attachments(book.db, chat.id, turn.attachments)
             cursor = book.db.execute(
@@ -37,6 +41,23 @@ class TurnDraft:
         """Save the partial reply. If the logbook is locked, raise LockedError without waiting."""
         with self._book.writing(wait=0, durable=False):
             self._book.db.execute("UPDATE drafts SET reply = ? WHERE id = ?", (reply, self.id))
+
+    def save_checkpoint(self, turn: Turn, results: Iterable[Result]) -> bool:
+        """Return False if the draft is gone, because its chat has been deleted."""
+        db, chat, prefix = self._book.db, self._chat.id, _prefix(self.id)
+        with self._book.writing():
+            if not db.execute("SELECT 1 FROM drafts WHERE id = ?", (self.id,)).fetchone():
+                return False
+            db.execute(
+                "UPDATE drafts SET reply = ?, attachments = ? WHERE id = ?",
+                (turn.reply, store_attachments(db, chat, turn.attachments), self.id),
+            )
+            db.execute("DELETE FROM blobs WHERE chat = ? AND id = ?", (chat, prefix))
+            rest = replace(turn, attachments=()).to_json()
+            store_blob(db, chat, prefix, "application/json", rest.encode())
+            for result in results:
+                store_blob(db, chat, prefix + result.id, result.content_type, result.data)
+        return True
 
     def release(self) -> None:
         """Call this once the draft has been replaced by its turn."""
@@ -74,8 +95,21 @@ def adopt(book: Logbook, draft_ids: list[int]) -> None:
         for draft_id in draft_ids:
             row = book.db.execute("SELECT * FROM drafts WHERE id = ?", (draft_id,)).fetchone()
             if row and (chat := book.chat_where("id", row["chat"])):
-                book.append(chat, _as_turn(book, row))
-                book.db.execute("DELETE FROM drafts WHERE id = ?", (draft_id,))
+                prefix = _prefix(draft_id)
+                blobs = book.db.execute(
+                    "SELECT id, content_type, data FROM blobs WHERE chat = ? AND id GLOB ? "
+                    "ORDER BY rowid",
+                    (chat.id, f"{prefix}?*"),
+                )
+                results = [Result(key.removeprefix(prefix), *rest) for key, *rest in blobs]
+                book.append(chat, _as_turn(book, row), results)
+                drop(book, chat, draft_id)
+
+
+def drop(book: Logbook, chat: ChatInfo, draft_id: int) -> None:
+    book.db.execute("DELETE FROM drafts WHERE id = ?", (draft_id,))
+    query = "DELETE FROM blobs WHERE chat = ? AND id GLOB ?"
+    book.db.execute(query, (chat.id, f"{_prefix(draft_id)}*"))
 
 
 def as_unfinished(turn: Turn) -> Turn:
@@ -86,12 +120,14 @@ def _rows(book: Logbook, chat: ChatInfo) -> list[sqlite3.Row]:
     return book.db.execute("SELECT * FROM drafts WHERE chat = ? ORDER BY id", (chat.id,)).fetchall()
 
 
+def _prefix(draft_id: int) -> str:
+    return f"draft_{draft_id}/"
+
+
 def _as_turn(book: Logbook, row: sqlite3.Row) -> Turn:
-    turn = Turn(
-        row["question"],
-        row["reply"],
-        asked_at=row["asked_at"],
-        model=row["model"],
-        attachments=read_attachments(book.db, row),
-    )
+    turn = Turn(row["question"], asked_at=row["asked_at"], model=row["model"])
+    query = "SELECT data FROM blobs WHERE chat = ? AND id = ?"
+    if checkpoint := book.db.execute(query, (row["chat"], _prefix(row["id"]))).fetchone():
+        turn = Turn.from_json(checkpoint[0])
+    turn = replace(turn, reply=row["reply"], attachments=read_attachments(book.db, row))
     return as_unfinished(turn)

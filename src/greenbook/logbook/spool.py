@@ -127,7 +127,9 @@ def _read(path: str) -> Batch | None:
     batch: Batch = values[last]
     if reply := storable("".join(values[last + 1 :])):
         changes = (
-            AddTurn(replace(each.turn, reply=reply)) if isinstance(each, AddTurn) else each
+            replace(each, turn=replace(each.turn, reply=reply))
+            if isinstance(each, AddTurn)
+            else each
             for each in batch.changes
         )
         return replace(batch, changes=tuple(changes))
