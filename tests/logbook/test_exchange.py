@@ -132,6 +132,21 @@ def test_chatgpts_zip_with_branches_and_tools(book, load, tmp_path):
     assert texts(book) == [[("What is it?", "A heron."), ("Sure?", None)]]
 
 
+@pytest.mark.parametrize("inner", [".", "export"])
+def test_an_unzipped_export_reads_as_its_zip_does(load, tmp_path, inner):
+    folder = tmp_path / "Downloaded [1]"
+    (folder / inner).mkdir(parents=True)
+    (folder / inner / "user.json").write_text('{"id": 1}')
+    (folder / inner / "._conversations.json").write_bytes(b"\0\5\26\7")
+    with pytest.raises(InputError, match="has no conversations"):
+        load(folder)
+    for n in range(2):
+        chat = {"uuid": str(n), "chat_messages": [{"sender": "human", "text": f"Question {n}"}]}
+        (folder / inner / f"conversations-00{n}.json").write_text(json.dumps([chat]))
+    zipped = Path(shutil.make_archive(tmp_path / "export", "zip", folder))
+    assert [load(folder), load(zipped)] == [2, 0]
+
+
 @pytest.mark.parametrize(
     "content", ["", "[]", "[1]", "messages: [", "messages: 3", '{"mapping": 1}', "PK\x03\x04"]
 )

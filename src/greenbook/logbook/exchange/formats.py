@@ -5,9 +5,10 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -56,6 +57,9 @@ def _read(
     path: Path, load_yaml: Callable[[str], object], progress: ProgressCallback
 ) -> Iterator[ImportedChat]:
     source = str(path)
+    if path.is_dir():
+        yield from _from_folder(path, progress)
+        return
     with ExitStack() as stack:
         file: IO[bytes] = stack.enter_context(path.open("rb"))
         if not path.is_file():  # a pipe can be read only once
@@ -124,17 +128,37 @@ def _from_zip(file: IO[bytes], source: str, progress: ProgressCallback) -> Itera
     try:
         with zipfile.ZipFile(file) as archive:
             members = [m for m in archive.infolist() if _CONVERSATIONS.fullmatch(m.filename)]
-            done, total = 0, sum(member.file_size for member in members)
-            if total > MAX_IMPORT_BYTES:
-                raise too_large(f"The JSON in {source}", MAX_IMPORT_BYTES)
-            for member in members:
-                with archive.open(member) as data, _as_text(data, source) as text:
-                    for chat in _from_json(text, source):
-                        progress(done + data.tell(), total)
-                        yield chat
-                done += member.file_size
+            parts = [(partial(archive.open, member), member.file_size) for member in members]
+            yield from _from_export(parts, source, progress)
     except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
         raise InputError(f"{source} cannot be unzipped ({error}). Download it again.") from error
+
+
+def _from_folder(folder: Path, progress: ProgressCallback) -> Iterator[ImportedChat]:
+    """An unzipped export. Unzipping may have put it in a folder of its own."""
+    for pattern in ("*.json", "*/*.json"):
+        if files := sorted(f for f in folder.glob(pattern) if _CONVERSATIONS.fullmatch(f.name)):
+            parts = [(partial(file.open, "rb"), file.stat().st_size) for file in files]
+            return _from_export(parts, str(folder), progress)
+    raise InputError(
+        f"{folder} has no conversations.json. Name the folder of an export from ChatGPT or Claude, "
+        "or one file."
+    )
+
+
+def _from_export(
+    parts: Sequence[tuple[Callable[[], IO[bytes]], int]], source: str, progress: ProgressCallback
+) -> Iterator[ImportedChat]:
+    """Each part is a function that opens a file of conversations, and that file's size."""
+    done, total = 0, sum(size for _, size in parts)
+    if total > MAX_IMPORT_BYTES:
+        raise too_large(f"The JSON in {source}", MAX_IMPORT_BYTES)
+    for open_part, size in parts:
+        with open_part() as data, _as_text(data, source) as text:
+            for chat in _from_json(text, source):
+                progress(done + data.tell(), total)
+                yield chat
+        done += size
 
 
 def _from_json(file: TextIO, source: str) -> Iterator[ImportedChat]:
