@@ -35,7 +35,8 @@ def test_the_logbook(release, greenbook, provider):
     flags = ("-m", "openai-chat:gpt-4o-mini", "-T", "read_file")
     assert greenbook.run("-c", *flags, "more").status == 0
     (request,) = provider.requests
-    assert (request.system, request.tool_results) == ("Be brief.", ["The code word is 緑."])
+    assert request.system.endswith("\n\nBe brief.")
+    assert request.tool_results == ["The code word is 緑."]
     assert greenbook.run("chats", "delete", "kept", "--yes").status == 0
     assert greenbook.run("chats", "search", "緑").stdout == ""
 

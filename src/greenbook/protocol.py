@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from binascii import a2b_base64, b2a_base64
 
-from greenbook.core.events import BotEvent, Confirm, FileChanged, ToolOutput
+from greenbook.core.events import BotEvent, Confirm, ToolReport
 from greenbook.core.records import dataclass
 from greenbook.core.result_view import Chart, ResultView, Series
 from greenbook.core.turn import Attachment, Result, Turn, TurnUsage
@@ -143,6 +143,11 @@ class Done:
     outgrown: bool = False  # the chat no longer fits the window
     learned_window: int | None = None
 
+    @property
+    def answer(self) -> str:
+        """A complete turn's reply, without what the model said on its way there."""
+        return str(json.loads(self.response).get("narrative") or "")
+
 
 @dataclass(frozen=True)
 class Output:
@@ -157,7 +162,7 @@ class Failure:
 
 
 Request = Hello | Prepare | Ask | Command | Answer | Saved | Cancel
-ToolEvent = Confirm | ToolOutput | FileChanged
+ToolEvent = Confirm | ToolReport
 LastEvent = Done | Output | Failure
 Event = BotEvent | ToolEvent | Assigned | Ready | Notice | Progress | Checkpoint | LastEvent
 

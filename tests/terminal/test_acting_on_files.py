@@ -136,9 +136,9 @@ def test_a_command_is_shown_in_lines_and_its_output_as_it_comes(greenbook, provi
     terminal.wait_for("command:\n  │ echo st''art\n  │ printf")
     terminal.wait_for("with these arguments?")
     terminal.line("y")
-    terminal.wait_for("  start\nwaiting")
+    terminal.wait_for("\nwaiting")
     (greenbook.cwd / "go").touch()
-    terminal.wait_for("too much output to show it all.]\n  [exit status 0]")
+    terminal.wait_for("  99999\n  [exit status 0]")
     terminal.wait_for_prompt()
     denied, output = provider.requests[-1].tool_results
     assert denied == "The user denied this call. use git ls-files"

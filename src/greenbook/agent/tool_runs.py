@@ -19,7 +19,7 @@ from greenbook.core.events import ToolFinished, ToolStarted
 from greenbook.core.secrets import mask_passwords, mask_secrets
 from greenbook.text.decoding import storable
 from greenbook.text.printable import one_line, printable_json
-from greenbook.tools.values import sendable_value
+from greenbook.tools.values import as_text, sendable_value
 
 logger = logging.getLogger("greenbook")
 
@@ -75,7 +75,7 @@ class ToolTracker(CallCapability):
             raise errors.ToolFailed(problem) from error
         value = result.return_value if isinstance(result, ToolReturn) else result
         await self._record(run, call, "success", value)
-        summary = one_line(str(value), _SUMMARY_CHARACTERS)
+        summary = one_line(as_text(value), _SUMMARY_CHARACTERS)
         self._emit(call, ToolFinished(call.tool_name, True, summary, result_id_in(value)))
         return result
 

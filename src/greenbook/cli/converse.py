@@ -12,6 +12,7 @@ from greenbook.cli.front import explain_missing_key, front_for
 from greenbook.client.record import ChatRecorder
 from greenbook.client.session import Preferences, Session
 from greenbook.config import Config, load_config
+from greenbook.config.settings import default_tools
 from greenbook.core.errors import ExitStatus, InputError
 from greenbook.core.paths import absolute, from_any_folder
 from greenbook.core.records import dataclass, replace
@@ -67,11 +68,15 @@ def converse(flags: Flags, bot: ShippedBot | None = None) -> int:
         from greenbook.cli import execute
 
         execute.check_flags(flags)
+    typed_tools = flags.tools
     flags, filled_template = _with_template(flags)
     has_question = bool(flags.question or filled_template or flags.execute)
     interactive = flags.interactive or (not has_question and sys.stdin.isatty())
     flags = _with_persona(flags, config)
+    flags = replace(flags, tools=typed_tools) if flags.no_tools else flags
     preferences = _preferences(flags, interactive=interactive)
+    if not bot and _takes_default_tools(flags, config):
+        preferences.add_default_tools(default_tools(config))
     streams = interactive or not (flags.shapes_output or flags.execute)
     with ExitStack() as stack:
         choose_scratch(no_save=flags.no_save)
@@ -133,6 +138,12 @@ def _with_persona(flags: Flags, config: Config) -> Flags:
         system=persona.system if flags.system is None else flags.system,
         tools=tuple(dict.fromkeys([*persona.tools, *flags.tools])),
     )
+
+
+def _takes_default_tools(flags: Flags, config: Config) -> bool:
+    """A persona's tools take their place, so that one which only reads stays so."""
+    has_own = flags.persona is not None and config.persona(from_system(flags.persona)).tools
+    return not (flags.no_tools or flags.execute or flags.bot or has_own)
 
 
 def _preferences(flags: Flags, *, interactive: bool) -> Preferences:

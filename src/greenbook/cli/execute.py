@@ -33,6 +33,7 @@ def propose(state: ReplState, task: str) -> str | int:
         _show_reply(reply)
         endings.report(turn, interactive=False)
         return turn.exit_status
+    reply = state.session.last.answer.strip() if state.session.last else reply
     try:
         command = proposal.command_in(reply)
     except GreenbookError:

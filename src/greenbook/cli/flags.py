@@ -72,6 +72,7 @@ class Flags:
         "TOOL",
         (),
     )
+    no_tools: bool = _flag("--no-tools", "Turn on no tool but those that -T names.")
     yes: bool = _flag("-y --yes", "Allow tools and large downloads without asking.")
 
     @property

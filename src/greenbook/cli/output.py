@@ -34,8 +34,8 @@ def answer_in_form(state: ReplState, question: str, flags: Flags) -> int:
     endings.report(turn, interactive=False)
     if flags.json:
         print(printable_json(_whole_response(state, turn)))
-    elif complete and flags.extract:
-        return _print_code(turn.reply or "")
+    elif complete and flags.extract and state.session.last:
+        return _print_code(state.session.last.answer)
     elif complete:
         print(turn.reply)
     return turn.exit_status

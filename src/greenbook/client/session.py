@@ -93,6 +93,11 @@ class Preferences:
     timeout: float | None = None
     recall: str | None = None
     max_steps: int | None = None
+    default_tools: tuple[str, ...] = ()  # those of `tools` that only the config asked for
+
+    def add_default_tools(self, names: tuple[str, ...]) -> None:
+        self.default_tools = tuple(name for name in names if name not in self.tools)
+        self.tools = (*self.default_tools, *self.tools)
 
 
 class Session:
@@ -177,7 +182,7 @@ class Session:
             model,
             chat.system,
             chat.bot,
-            wanted.tools,
+            self.tools,
             wanted.options,
             wanted.schema,
             wanted.context_window or model.context_window or self.config.context_window,
@@ -187,11 +192,16 @@ class Session:
             max_steps=wanted.max_steps or self.config.max_steps,
         )
 
+    @property
+    def tools(self) -> tuple[str, ...]:
+        """The tools that are on. A bot, such as the one for data, gets none by default."""
+        unwanted = self.preferences.default_tools if self.record.chat.bot else ()
+        return tuple(name for name in self.preferences.tools if name not in unwanted)
+
     def absolute_tool_names(self) -> list[str]:
         """Return the enabled tools with absolute paths, which mean the same in any folder."""
         return [
-            name if name in self.config.mcpServers else from_any_folder(name)
-            for name in self.preferences.tools
+            name if name in self.config.mcpServers else from_any_folder(name) for name in self.tools
         ]
 
     def earlier_tools(self) -> list[str]:

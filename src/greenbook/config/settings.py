@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 
 from greenbook.core.errors import InputError, did_you_mean
-from greenbook.core.paths import config_file
+from greenbook.core.paths import config_file, from_any_folder
 from greenbook.core.records import dataclass, field
 
 TYPE_CHECKING = False
@@ -57,6 +58,7 @@ class Config:
     system: str | None = None
     context_window: int | None = None
     timeout: float | None = None
+    tools: list[str] = field(default_factory=list)
     tool_timeout: float = 120
     max_steps: int | None = None
     warm: bool = True
@@ -77,6 +79,15 @@ class Config:
             hint = hint or f" Add [personas.{name}] to {config_file()}."
             raise InputError(f"There is no persona '{name}'.{hint}")
         return self.personas[name]
+
+
+def default_tools(config: Config) -> tuple[str, ...]:
+    """Code is looked for beside the config, so that no working folder can supply its own."""
+    folder = os.path.dirname(config_file())  # noqa: PTH120 (pathlib is slow to import)
+    return tuple(
+        name if name in config.mcpServers else from_any_folder(name, folder)
+        for name in config.tools
+    )
 
 
 def expand_sets(names: Iterable[str], config: Config) -> list[str]:

@@ -46,6 +46,11 @@ class Confirm:
 
 
 @dataclass(frozen=True)
+class ToolsOffered:
+    """The model may call a tool, so the text that follows may not be its answer."""
+
+
+@dataclass(frozen=True)
 class ToolOutput:
     """What a running command has printed: whole lines, and one that the next event replaces."""
 
@@ -59,3 +64,6 @@ class FileChanged:
     before: bytes | None  # None if the file is new
     after: str  # a digest
     new_folders: int = 0  # how many of the folders above it were made for it
+
+
+ToolReport = ToolsOffered | ToolOutput | FileChanged

@@ -4,7 +4,7 @@ import sys
 from contextvars import ContextVar
 from typing import Protocol
 
-from greenbook.core.events import Confirm, FileChanged, ToolOutput
+from greenbook.core.events import Confirm, ToolReport
 
 
 class Host(Protocol):
@@ -39,7 +39,7 @@ class ToolHost(Protocol):
     async def approve(self, request: Confirm) -> bool | str:
         """True allows the call. False denies it, and so does a string, which is the reason."""
 
-    def report(self, event: ToolOutput | FileChanged) -> None: ...
+    def report(self, event: ToolReport) -> None: ...
 
 
 class _PlainToolHost:
@@ -49,7 +49,7 @@ class _PlainToolHost:
         question = f"{request.detail}{request.question}"
         return await current_host.get().confirm(question, request.tool)
 
-    def report(self, event: ToolOutput | FileChanged) -> None:
+    def report(self, event: ToolReport) -> None:
         pass
 
 

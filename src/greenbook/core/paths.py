@@ -40,12 +40,13 @@ def absolute(path: str) -> str:
     return os.path.abspath(os.path.expanduser(path))
 
 
-def from_any_folder(reference: str) -> str:
+def from_any_folder(reference: str, folder: str = "") -> str:
     """A chat remembers its bot and tools, and must not pick up another folder's code for them."""
     source, _, name = reference.rpartition(":")
     if source.endswith(".py"):
-        return f"{absolute(source)}:{name}"
-    return f"{os.getcwd()}:{reference}" if source and not os.path.isabs(source) else reference
+        return f"{absolute(os.path.join(folder, os.path.expanduser(source)))}:{name}"
+    is_module = source and not os.path.isabs(source)
+    return f"{folder or os.getcwd()}:{reference}" if is_module else reference
 
 
 def _folder(xdg_variable: str, xdg_default: str) -> str:

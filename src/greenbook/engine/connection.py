@@ -5,7 +5,7 @@ import io
 import threading
 from queue import SimpleQueue
 
-from greenbook.core.events import Confirm, FileChanged, TextDelta, ToolOutput
+from greenbook.core.events import Confirm, TextDelta, ToolReport
 from greenbook.protocol import Answer, Checkpoint, Event, Notice, Progress, encode
 
 
@@ -37,7 +37,7 @@ class FrontConnection:
     def progress(self, label: str, done: int = 0, total: int = 0) -> None:
         self.send(Progress(label, done, total))
 
-    def report(self, event: ToolOutput | FileChanged) -> None:
+    def report(self, event: ToolReport) -> None:
         self.send(event)
 
     async def confirm(self, question: str, tool: str | None = None) -> bool:

@@ -4,20 +4,24 @@ import os
 from contextlib import ExitStack
 from typing import Any
 
+from pydantic_ai import RunContext
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.exceptions import UserError
 from pydantic_ai.messages import ModelMessage
-from pydantic_ai.models import Model
+from pydantic_ai.models import Model, ModelRequestContext
 
 from greenbook.agent import Bot, Chat, Retry, Window, ask_user
 from greenbook.config import load_config
 from greenbook.config.options import model_settings
 from greenbook.core.errors import InputError
+from greenbook.core.events import ToolsOffered
+from greenbook.core.host import current_tool_host
 from greenbook.core.secrets import add_secret
 from greenbook.engine.bots import make_bot
 from greenbook.engine.history import FrontStore
 from greenbook.engine.options import with_options
 from greenbook.engine.steps import StepLimit
+from greenbook.engine.workspace import Workspace
 from greenbook.logbook.branch import Branch
 from greenbook.logbook.other_chats import OtherChats
 from greenbook.models.resolve import prepare_model, release_model, resolve_model
@@ -28,7 +32,9 @@ from greenbook.tools.toolbox import Toolbox
 
 
 class BotRuntime:
-    def __init__(self, setup: Setup, before: "BotRuntime | None" = None) -> None:
+    def __init__(
+        self, setup: Setup, before: "BotRuntime | None" = None, *, served: bool = False
+    ) -> None:
         config = load_config()
         self.setup = setup
         add_secret(setup.model.api_key)
@@ -47,7 +53,10 @@ class BotRuntime:
             else Toolbox(setup.tools, config)
         )
         # The bots for data answer from their catalog alone.
-        self._recalls_all = setup.recalls_all and not (setup.bot or "").startswith("@")
+        is_for_data = (setup.bot or "").startswith("@")
+        self._recalls_all = setup.recalls_all and not is_for_data
+        # A server's clients must not learn of the folder that it was started in.
+        self._workspace = Workspace() if setup.tools and not (is_for_data or served) else None
         self._resources = ExitStack()
         try:
             self.bot: Bot[Any] = make_bot(setup, self.model, self._resources)
@@ -69,6 +78,10 @@ class BotRuntime:
                 capabilities.append(with_options(settings, self.bot.model))
             if self._recalls_all and SEARCH_CHATS not in setup.tools:
                 capabilities.append(ChatSearchIfPossible())
+            if self._workspace:
+                capabilities.append(self._workspace)
+            if not (is_for_data or served):
+                capabilities.append(_AnnouncesTools())
             self.chat_options: dict[str, Any] = {
                 "tools": [*self.toolbox.tools, *self.toolbox.toolsets],
                 "instructions": _instructions(setup),
@@ -94,9 +107,11 @@ class BotRuntime:
         if self.setup.tools and not self.bot.model.profile.get("supports_tools", True):
             raise InputError(
                 f"The model '{self.setup.model.name}' has no tools. Choose another with -m, or "
-                "leave out -T."
+                "leave out -T. For those in the config, add --no-tools."
             )
         await self.toolbox.open()
+        if self._workspace:
+            await self._workspace.refresh(self.window, self.bot.model)
 
     async def close(self, successor: "BotRuntime | None" = None) -> None:
         if not successor or successor.model is not self.model:
@@ -111,6 +126,18 @@ class _PlainChatWindow(Window):
 
     def follow(self, branch: Branch, model: Model, *, unread: bool = True) -> list[ModelMessage]:
         return super().follow(branch, model, unread=unread)
+
+
+class _AnnouncesTools(AbstractCapability[Any]):
+    """Only the request shows every tool: a bot has its own, and a long attachment brings some."""
+
+    async def before_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        parameters = request_context.model_request_parameters
+        if parameters.function_tools or parameters.native_tools:
+            current_tool_host.get().report(ToolsOffered())
+        return request_context
 
 
 def _instructions(setup: Setup) -> str | None:

@@ -62,7 +62,7 @@ async def _serve(
     setup: Setup, settings: ServerSettings, listener: socket.socket | None
 ) -> ExitStatus:
     with _prints_to_stderr():
-        runtime = BotRuntime(setup)
+        runtime = BotRuntime(setup, served=True)
     try:
         with _prints_to_stderr():
             await runtime.get_ready()

@@ -12,9 +12,11 @@ from greenbook.core.events import (
     ThinkingDelta,
     ToolFinished,
     ToolOutput,
+    ToolsOffered,
     ToolStarted,
 )
 from greenbook.core.result_view import ResultView
+from greenbook.core.turn import Ending
 from greenbook.protocol import Answer, Done, Event, Failure, Notice, Output, Progress
 from greenbook.terminal import keyboard, notices
 from greenbook.terminal.reply import load_renderer, reply_writer, write
@@ -39,6 +41,7 @@ class Display:
         self._status = notices.StatusLine()
         self._writer: ReplyWriter | None = None
         self._undrawn: list[str] = []
+        self._held: list[str] | None = None  # text for a pipe, until it proves to be the answer
         self._drawn_at = 0.0
         self._quiet_since: float | None = None
         self._has_progress = False
@@ -53,6 +56,12 @@ class Display:
                 if self._shows_text:
                     load_renderer()
                 return
+            case ToolsOffered():
+                if self._held is None and self._shows_text and not sys.stdout.isatty():
+                    self._held = []
+                return
+            case TextDelta(text) if self._held is not None:
+                self._held.append(text)
             case TextDelta(text):
                 if self._shows_text:
                     self._undrawn.append(text)
@@ -67,7 +76,7 @@ class Display:
                 self._end_line()
                 notices.warn(text)
             case ToolStarted(name, arguments):
-                self._end_line()
+                self._end_step()
                 notices.say(f"→ {name} {one_line(arguments, 200)}", DIM)
                 self._tool_printed = False
             case ToolOutput(lines, latest):
@@ -80,6 +89,7 @@ class Display:
                 summary = f"stored as {result_id}" if result_id else summary
                 notices.note(f"{'←' if success else '✗'} {name}: {one_line(summary, 120)}")
             case Done() | Output() | Failure():
+                self._release(event)
                 self._end_line(last=True)
                 if isinstance(event, Done) and event.view and self._shows_text:
                     self._show_view(event.view)
@@ -89,7 +99,7 @@ class Display:
     def confirm(self, question: Confirm) -> Answer:
         from greenbook.terminal.approval import ask_approval, show_detail
 
-        self._end_line()
+        self._end_step()
         if (self.says_yes and not question.always_asks) or question.tool in self.always_allowed:
             if question.is_diff:
                 show_detail(question, _UNASKED_DIFF_LINES)
@@ -104,6 +114,20 @@ class Display:
         if decision.reason:
             notices.note("Denied. The model is told what you said.")
         return Answer(decision.yes, decision.reason)
+
+    def _end_step(self) -> None:
+        """A tool is next, so any held text only led up to it."""
+        self._end_line()
+        if self._held:
+            notices.say("".join(self._held).strip(), DIM)
+            self._held.clear()
+
+    def _release(self, end: Done | Output | Failure) -> None:
+        if self._held is not None:
+            is_complete = isinstance(end, Done) and end.turn.ending is Ending.COMPLETE
+            answer = end.answer if isinstance(end, Done) and is_complete else ""
+            self._undrawn.append(answer or "".join(self._held).lstrip("\n"))
+            self._held = None
 
     def _show_tool_output(self, lines: str, latest: str) -> None:
         self._end_line(keep_status=not lines)

@@ -13,7 +13,7 @@ from pydantic_ai.messages import BinaryContent, FileUrl, ToolCallPart, UserConte
 from pydantic_ai.tools import ToolDefinition
 from pydantic_core import to_json
 
-from greenbook.core.events import Confirm, FileChanged, ToolOutput
+from greenbook.core.events import Confirm, ToolReport
 from greenbook.core.host import Host, ToolHost, current_host, current_tool_host
 from greenbook.core.secrets import add_secret, mask_passwords, mask_secrets
 from greenbook.text.decoding import storable
@@ -126,7 +126,7 @@ class _TimeoutPausingHost:
     def progress(self, label: str, done: int = 0, total: int = 0) -> None:
         self.host.progress(label, done, total)
 
-    def report(self, event: ToolOutput | FileChanged) -> None:
+    def report(self, event: ToolReport) -> None:
         self.tool_host.report(event)
 
     async def confirm(self, question: str, tool: str | None = None) -> bool:

@@ -33,6 +33,22 @@ def sendable_value(value: Any) -> Any:
     return value
 
 
+def as_text(value: Any) -> str:
+    """For people: text as it is, data as JSON, and a file by its type or address."""
+    match value:
+        case str():
+            return value
+        case None:
+            return "done"
+        case BinaryContent():
+            return f"[{value.media_type}]"
+        case FileUrl():
+            return value.url
+        case list() | tuple() if any(isinstance(item, BinaryContent | FileUrl) for item in value):
+            return " ".join(map(as_text, value))
+    return to_json(value, bytes_mode="base64", fallback=str).decode()
+
+
 def _plain_value(value: Any) -> Any:
     if type(value).__module__ == "numpy" and hasattr(value, "tolist"):
         is_time = value.dtype.kind in "mM"  # `tolist` would give a count of nanoseconds

@@ -138,7 +138,7 @@ def _from_folder(folder: Path, progress: ProgressCallback) -> Iterator[ImportedC
     """An unzipped export. Unzipping may have put it in a folder of its own."""
     for pattern in ("*.json", "*/*.json"):
         if files := sorted(f for f in folder.glob(pattern) if _CONVERSATIONS.fullmatch(f.name)):
-            parts = [(partial(file.open, "rb"), file.stat().st_size) for file in files]
+            parts = [(partial(io.FileIO, file), file.stat().st_size) for file in files]
             return _from_export(parts, str(folder), progress)
     raise InputError(
         f"{folder} has no conversations.json. Name the folder of an export from ChatGPT or Claude, "

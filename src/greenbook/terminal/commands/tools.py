@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from greenbook.config.settings import TOOL_SETS, expand_sets
 from greenbook.core.errors import InputError
 from greenbook.core.paths import config_file
+from greenbook.core.records import replace
 from greenbook.terminal import notices
 from greenbook.terminal.commands.registry import command
 from greenbook.terminal.state import ReplState
@@ -22,17 +23,18 @@ def persona(state: ReplState, name: str) -> None:
         if not session.config.personas:
             notices.note(f"No personas yet. Add a [personas.NAME] table to {config_file()}.")
         return
-    chosen, tools = session.config.persona(name), session.preferences.tools
+    chosen, wanted = session.config.persona(name), session.preferences
     model = session.choose(chosen.model).name if chosen.model else before.model
     state.record.change(model=model, system=chosen.system or session.config.system)
-    session.preferences.tools = tuple(chosen.tools)
+    kept = () if chosen.tools else wanted.default_tools
+    session.preferences = replace(wanted, tools=(*kept, *chosen.tools), default_tools=kept)
     try:
         session.command("check", "", state.display)
     except BaseException:
         state.record.change(model=before.model, system=before.system)
-        session.preferences.tools = tools
+        session.preferences = wanted
         raise
-    using = ", ".join(chosen.tools) or "none"
+    using = ", ".join(session.tools) or "none"
     notices.note(f"Persona: {name} · {session.setup().model.name} · tools: {using}")
 
 
@@ -45,12 +47,18 @@ def _choices(state: ReplState) -> Iterable[str]:
 def tools(state: ReplState, argument: str) -> None:
     """List the tools, or turn some on or off. With no name, `on` means those that the chat had."""
     session = state.session
-    before = session.preferences.tools
-    session.preferences.tools = _chosen(state, argument) if argument else before
+    before = session.preferences
+    if argument:
+        names = _chosen(state, argument)
+        defaults = (*before.default_tools, *expand_sets(before.default_tools, session.config))
+        defaults = tuple(name for name in defaults if name in names)
+        # In a bot's chat, whatever is on was asked for by name.
+        defaults = () if state.record.chat.bot else defaults
+        session.preferences = replace(before, tools=names, default_tools=defaults)
     try:
         listing = session.command("tools", "", state.display).text
     except BaseException:
-        session.preferences.tools = before
+        session.preferences = before
         raise
     if argument:
         state.record.keep_tools(session.absolute_tool_names())
@@ -70,7 +78,7 @@ def _chosen(state: ReplState, argument: str) -> tuple[str, ...]:
     except ValueError as error:
         raise InputError(f"Cannot read the names of the tools: {error}.") from error
     switch = names.pop(0) if names[:1] in (["on"], ["off"]) else "on"
-    current, config = state.session.preferences.tools, state.session.config
+    current, config = state.session.tools, state.session.config
     if switch == "on":
         if not (names := names or state.session.earlier_tools()):
             raise InputError("Name the tools to turn on, as in /tools files.")
