@@ -73,26 +73,12 @@ class PassesOn(Plain):
         return await super().chat(message.strip(), **options)
 
 
-class Counts(Plain):
-    async def chat(self, message, **options):
-        response = await super().chat(message, **options)
-        self.used = response.trace.usage
-        return response
-
-
 class OptsIn(Plain):
     streams_text = True
 
     async def chat(self, message, **options):
         self.last = await super().chat(message, **options)
         return self.last
-
-
-class Checks(Plain):
-    async def chat(self, message, **options):
-        response = await super().chat(message, **options)
-        assert "secret" not in response.narrative
-        return response
 
 
 class Validated(Plain):
@@ -105,8 +91,8 @@ class Validated(Plain):
 @pytest.mark.parametrize(
     ("kind", "pieces"),
     [
-        *[(kind, 3) for kind in (PassesOn, Counts, OptsIn, SuperAsk)],
-        *[(kind, 1) for kind in (Checks, OwnChat, Validated)],
+        *[(kind, 3) for kind in (Plain, OptsIn)],
+        *[(kind, 1) for kind in (PassesOn, SuperAsk, OwnChat, Validated)],
     ],
 )
 def test_text_streams_unless_the_bot_may_change_it(kind, pieces, provider):

@@ -13,9 +13,8 @@ from pydantic_ai.models import Model
 from pydantic_ai.toolsets import AbstractToolset
 
 from greenbook.agent.bot_turn import BotTurn
-from greenbook.agent.call import Call, CallOptions, checked_options
-from greenbook.agent.chat import ChatOptions, DefaultChat
-from greenbook.agent.chat_store import MemoryStore
+from greenbook.agent.call import Call, CallOptions, checked_options, events_of
+from greenbook.agent.chat import Chat, ChatOptions
 from greenbook.agent.concurrency import iterate_blocking, run_blocking
 from greenbook.agent.history import History, from_bundle, to_bundle
 from greenbook.agent.outcome import output_response
@@ -54,8 +53,6 @@ class Bot(ABC, Generic[PayloadT]):
         given = list(tools or ())
         self._tools = [each for each in given if not isinstance(each, AbstractToolset)]
         self._bot_runner = Runner(self, Bot, self._window)
-        self._default_chat = DefaultChat(self._bot_runner)
-        self._memory_store = MemoryStore()  # for chats that have an id and no store
         self._added_toolsets: list[AbstractToolset[Any]] = []
         self._agent = self._build_agent()
         if getattr(self, "_toolset", None) is None:
@@ -64,6 +61,7 @@ class Bot(ABC, Generic[PayloadT]):
                 "self._toolset."
             )
         check_names(self.tool_names)
+        self._bot_chat = Chat._of_bot(self)
         for each in given:
             if isinstance(each, AbstractToolset):
                 self.add_tool(each)
@@ -88,13 +86,19 @@ class Bot(ABC, Generic[PayloadT]):
         self, message: Prompt, *, extra_tools: Tools = None, **options: Unpack[CallOptions]
     ) -> BotResponse[PayloadT]:
         """Answer one question, with no memory."""
-        return await self._bot_runner.ask(message, extra_tools, checked_options(options))
+        runner, options = self._bot_runner, checked_options(options)
+        call = runner.open_call.get() or Call()
+        return await runner.run(call, message, extra_tools, options, remember=False)
 
     async def chat(
         self, message: Prompt, *, extra_tools: Tools = None, **options: Unpack[CallOptions]
     ) -> BotResponse[PayloadT]:
         """Answer and remember. An error leaves the history as it was."""
-        return await self._default_chat.send(message, extra_tools, checked_options(options))
+        runner, options = self._bot_runner, checked_options(options)
+        if call := runner.open_call.get():  # a subclass's own method, within a turn
+            return await runner.run(call, message, extra_tools, options, remember=True)
+        call = Call(options, extra_tools=extra_tools, overridable=())
+        return await self._bot_chat._run_turn(call, message)
 
     async def offer(self, response: BotResponse[PayloadT]) -> None:
         """The terminal calls this after showing a response, for anything that needs a yes."""
@@ -115,12 +119,15 @@ class Bot(ABC, Generic[PayloadT]):
     ) -> AsyncIterator[BotEvent | BotResponse[PayloadT]]:
         """`chat()`, with its events as they happen and the response last.
 
-        A subclass's own `chat()` or `ask()` is what gets called. If that may change the model's
-        text, the narrative comes in one piece. Pass `call` to read the run's messages later.
+        A subclass's own `chat()` or `ask()` is what gets called. Unless its class declares
+        `streams_text`, the narrative comes in one piece. `call` keeps the run's messages.
         """
-        call = call or Call()
-        call.options = checked_options(options)
-        return self._default_chat.stream(call, message, extra_tools)
+        joined = self._bot_runner.open_call.get()  # a subclass's own method, within a turn
+        call = joined or call or Call()
+        call.options |= checked_options(options)
+        call.extra_tools, call.overridable = extra_tools, ("chat", "ask")
+        take_turn = self._bot_chat._answer if joined else self._bot_chat._run_turn
+        return events_of(call, lambda: take_turn(call, message))
 
     def stream_sync(
         self, message: Prompt, **options: Unpack[ChatOptions]

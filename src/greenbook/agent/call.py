@@ -1,7 +1,7 @@
 """One call to a bot: what the caller asked for, and what has happened so far."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -17,6 +17,7 @@ from pydantic_ai.tools import DeferredToolResults
 from greenbook.agent.response import Approver, BotResponse, PayloadT, PendingCall
 from greenbook.agent.run_record import RunRecord
 from greenbook.agent.store import ResultStore
+from greenbook.agent.tools import Tools
 from greenbook.agent.trace import RunTrace, Usage, trace_of
 from greenbook.agent.trim import without_system_prompt
 from greenbook.agent.turns import with_calls_closed
@@ -32,7 +33,7 @@ class CallOptions(TypedDict, total=False):
 
 
 # The loop holds tasks only weakly. This keeps a turn alive until it has saved itself.
-_unfinished: set[asyncio.Task[Any]] = set()
+_unfinished: set[asyncio.Future[Any]] = set()
 
 
 def checked_options(options: CallOptions) -> CallOptions:
@@ -62,6 +63,10 @@ class Call:
     can_pause: bool = False
     private_results: ResultStore | None = None
     """The chat's result store. Bots that the chat uses as tools store their results there too."""
+
+    extra_tools: Tools = None
+    overridable: tuple[str, ...] = ("stream", "chat", "ask")
+    """The bot's methods that the call has yet to go through, if a subclass has its own."""
 
     resumption: Resumption | None = None
     checkpoint: Callable[[], Awaitable[None]] | None = None
@@ -109,6 +114,17 @@ class Call:
         calls = [call for trace in traces for call in trace.tool_calls]
         usage = sum((trace.usage for trace in traces), Usage())
         return traces[0].model_copy(update={"tool_calls": calls, "usage": usage})
+
+    def new_run(self, *, is_answer: bool) -> RunRecord:
+        """Only a call's first run can go on from a pause."""
+        resumption = None if self.runs else self.resumption
+        record = RunRecord(
+            is_answer,
+            is_replayable=resumption.is_replayable if resumption else not self.runs,
+            resumed=resumption.messages if resumption else (),
+        )
+        self.runs.append(record)
+        return record
 
     def run_of(self, ctx: RunContext[Any]) -> RunRecord:
         if not (run := next((each for each in self.runs if each.id == ctx.run_id), None)):
@@ -169,12 +185,12 @@ class CallCapability(AbstractCapability[Any]):
 
 
 async def events_of(
-    call: Call, take_turn: Callable[[], Coroutine[Any, Any, BotResponse[PayloadT]]]
+    call: Call, take_turn: Callable[[], Awaitable[BotResponse[PayloadT]]]
 ) -> AsyncIterator[BotEvent | BotResponse[PayloadT]]:
     """Yields the events as they happen, then the response. The turn stops if the reader does."""
     events: asyncio.Queue[BotEvent | None] = asyncio.Queue()
     call.emit = events.put_nowait
-    task = asyncio.create_task(take_turn())
+    task = asyncio.ensure_future(take_turn())
     _unfinished.add(task)
     task.add_done_callback(_unfinished.discard)
     task.add_done_callback(lambda _: events.put_nowait(None))

@@ -1,11 +1,10 @@
-"""One conversation with a bot: a `Chat`, or the default one that `Bot.chat()` keeps."""
+"""One conversation with a bot, and the function that takes each of its turns."""
 
-import asyncio
 import os
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, closing, contextmanager
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Generic, Unpack
+from collections.abc import AsyncIterator, Awaitable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, Generic, Unpack, cast
 
 from pydantic_ai.capabilities import AbstractCapability, Capability
 from pydantic_ai.messages import ModelMessage
@@ -13,14 +12,15 @@ from pydantic_ai.messages import ModelMessage
 from greenbook.agent.approval import answers_to
 from greenbook.agent.call import Call, CallOptions, Resumption, checked_options, events_of
 from greenbook.agent.chat_store import ChatStore, MemoryStore, SavedChat, call_store
-from greenbook.agent.concurrency import TurnQueue, iterate_blocking, run_blocking
+from greenbook.agent.concurrency import iterate_blocking, run_blocking
 from greenbook.agent.file_limits import WithoutUnreadableMedia
 from greenbook.agent.logbook_store import LogbookStore
-from greenbook.agent.outcome import failed_response, interrupted_response, not_pending_response
+from greenbook.agent.outcome import not_pending_response
 from greenbook.agent.recorder import Pause, Recorder
 from greenbook.agent.response import Approver, BotResponse, PayloadT, PendingCall
-from greenbook.agent.runner import Memory, Runner
+from greenbook.agent.runner import Answerer, Memory
 from greenbook.agent.store import Entry, ResultStore
+from greenbook.agent.subclassing import through_override
 from greenbook.agent.tools import Tools, as_toolsets, check_names, names_in
 from greenbook.agent.turns import Prompt, messages_of, prompt_of, turn_of
 from greenbook.agent.window import Window
@@ -28,17 +28,18 @@ from greenbook.agent.window.attachments import as_attached
 from greenbook.core.errors import InputError
 from greenbook.core.events import BotEvent
 from greenbook.core.turn import Turn, now
-from greenbook.logbook.branch import Branch
 from greenbook.text.decoding import storable
 from greenbook.tools.limits import DEFAULT_SECONDS, ToolLimits
 from greenbook.tools.media import SendableToolFiles
 
-if TYPE_CHECKING:
-    from greenbook.agent.base import Bot
-
 
 class ChatOptions(CallOptions, total=False):
     extra_tools: Tools
+
+
+@dataclass(frozen=True)
+class _Answers:
+    given: Mapping[str, object]
 
 
 class Chat(Generic[PayloadT]):
@@ -49,7 +50,7 @@ class Chat(Generic[PayloadT]):
 
     def __init__(
         self,
-        bot: "Bot[PayloadT]",
+        bot: Answerer[PayloadT],
         id: str | None = None,
         store: ChatStore | str | os.PathLike[str] | None = None,
         *,
@@ -71,7 +72,7 @@ class Chat(Generic[PayloadT]):
         if isinstance(store, str | os.PathLike):
             store = LogbookStore(store)
         self.store: ChatStore = (
-            store if store is not None else bot._memory_store if id else MemoryStore()
+            store if store is not None else bot._bot_runner.chats if id else MemoryStore()
         )
         self._runner, self._approve, self._instructions = bot._bot_runner, approve, instructions
         self._toolsets = as_toolsets(tools)
@@ -89,18 +90,25 @@ class Chat(Generic[PayloadT]):
             *(each for each in given if not isinstance(each, Window)),
         ]
 
+    @classmethod
+    def _of_bot(cls, bot: Answerer[PayloadT]) -> "Chat[PayloadT]":
+        """The chat behind `Bot.chat()`. It works in the bot's own `messages` and `store`."""
+        chat = cls(bot)
+        chat._memory = bot._bot_runner.default_memory
+        return chat
+
     async def send(
         self, message: Prompt | Turn, **options: Unpack[ChatOptions]
     ) -> BotResponse[PayloadT]:
         """Take a turn. A `Turn` as the message can carry named attachments."""
-        return await self._send(self._call(options), message)
+        return await self._run_turn(self._call(options), message)
 
     def stream(
         self, message: Prompt | Turn, **options: Unpack[ChatOptions]
     ) -> AsyncIterator[BotEvent | BotResponse[PayloadT]]:
         """`send()`, with its events as they happen and the response last."""
         call = self._call(options)
-        return events_of(call, lambda: self._send(call, message))
+        return events_of(call, lambda: self._run_turn(call, message))
 
     async def resume(
         self, answers: Mapping[str, object], **options: Unpack[ChatOptions]
@@ -109,13 +117,13 @@ class Chat(Generic[PayloadT]):
 
         True approves a call, and False or a reason denies it. A deferred call takes its result.
         """
-        return await self._resume(self._call(options), answers)
+        return await self._run_turn(self._call(options), _Answers(answers))
 
     def stream_resume(
         self, answers: Mapping[str, object], **options: Unpack[ChatOptions]
     ) -> AsyncIterator[BotEvent | BotResponse[PayloadT]]:
         call = self._call(options)
-        return events_of(call, lambda: self._resume(call, answers))
+        return events_of(call, lambda: self._run_turn(call, _Answers(answers)))
 
     def send_sync(
         self, message: Prompt | Turn, **options: Unpack[ChatOptions]
@@ -144,7 +152,7 @@ class Chat(Generic[PayloadT]):
     @property
     def pending(self) -> list[PendingCall]:
         with closing(self.store.load(self.id)) as saved:
-            pause = Pause.of(_last(saved.turns))
+            pause = Pause.ending(saved.turns)
         return pause.pending if pause else []
 
     @property
@@ -174,7 +182,40 @@ class Chat(Generic[PayloadT]):
         call.private_results = None if self._owns_bot else self._memory.results
         return call
 
-    async def _send(self, call: Call, message: Prompt | Turn) -> BotResponse[PayloadT]:
+    async def _run_turn(
+        self, call: Call, message: Prompt | Turn | _Answers
+    ) -> BotResponse[PayloadT]:
+        """Wait for the chat, read it, get the reply, and save the turn however it ends."""
+        async with self.store.lock(self.id):
+            if not call.can_pause:  # `Bot.chat()`, whose history is all in the bot's messages
+                with self._runner.using(self._memory):
+                    return await self._answer(call, cast("Prompt", message))
+            saved = await call_store(self.store, self.store.load, self.id)
+            with self._following(saved):
+                earlier = saved.turns
+                prompt: Prompt
+                if isinstance(message, _Answers):
+                    if refusal := await self._resume(call, message, Pause.ending(earlier)):
+                        return refusal
+                    turn, prompt, earlier = earlier[-1], prompt_of(earlier[-1]), earlier[:-1]
+                else:
+                    turn, prompt = self._new_turn(message, len(earlier) + 1)
+                return await self._take_turn(call, turn, prompt, earlier)
+
+    def _take_turn(
+        self, call: Call, turn: Turn, prompt: Prompt, earlier: Sequence[Turn]
+    ) -> Awaitable[BotResponse[PayloadT]]:
+        self._memory.messages = self.window.history(earlier, self.bot.model)
+        question = self.window.begin(turn, earlier)
+        recorder = Recorder(self.store, self.id, call, question, self._memory, self.bot.model)
+        return recorder.record(self._answer(call, prompt))
+
+    def _answer(self, call: Call, prompt: Prompt) -> Awaitable[BotResponse[PayloadT]]:
+        if name := next(filter(self._runner.overriders, call.overridable), None):
+            return through_override(self._runner, name, call, prompt)
+        return self._runner.run(call, prompt, call.extra_tools, {}, remember=True)
+
+    def _new_turn(self, message: Prompt | Turn, number: int) -> tuple[Turn, Prompt]:
         prompt: Prompt
         if isinstance(message, Turn):
             turn = as_attached(message)
@@ -182,90 +223,24 @@ class Chat(Generic[PayloadT]):
         else:
             prompt = storable(message) if isinstance(message, str) else message
             turn = turn_of(prompt, self.bot.model.model_name)
-        async with self._loaded() as saved:
-            turn = replace(turn, number=len(saved.turns) + 1, asked_at=turn.asked_at or now())
-            return await self._take_turn(call, turn, prompt, saved.turns)
+        return replace(turn, number=number, asked_at=turn.asked_at or now()), prompt
 
-    async def _resume(self, call: Call, given: Mapping[str, object]) -> BotResponse[PayloadT]:
-        async with self._loaded() as saved:
-            turn = _last(saved.turns)
-            pause = Pause.of(turn)
-            pending = pause.pending if pause else []
-            if (unknown := given.keys() - {each.id for each in pending}) or not (turn and pause):
-                return not_pending_response(sorted(unknown), pending)
-            answers = await answers_to(pending, given, self._approve)
-            call.resumption = Resumption(pause.messages, answers, pause.is_replayable)
-            return await self._take_turn(call, turn, prompt_of(turn), _before_last(saved.turns))
+    async def _resume(
+        self, call: Call, answers: _Answers, pause: Pause | None
+    ) -> BotResponse[PayloadT] | None:
+        """Set the call to go on from the pause. Returns a response only if it cannot."""
+        pending = pause.pending if pause else []
+        if (unknown := answers.given.keys() - {each.id for each in pending}) or not pause:
+            return not_pending_response(sorted(unknown), pending)
+        results = await answers_to(pending, answers.given, self._approve)
+        call.resumption = Resumption(pause.messages, results, pause.is_replayable)
+        return None
 
-    @asynccontextmanager
-    async def _loaded(self) -> AsyncIterator[SavedChat]:
-        async with self.store.lock(self.id):
-            saved = await call_store(self.store, self.store.load, self.id)
+    @contextmanager
+    def _following(self, saved: SavedChat) -> Iterator[None]:
+        with closing(saved), self._runner.using(self._memory):
+            self._memory.results.follow(saved.results)
             try:
-                self._memory.results.follow(saved.results)
-                yield saved
+                yield
             finally:
                 self._memory.messages = []
-                saved.close()
-
-    async def _take_turn(
-        self, call: Call, turn: Turn, prompt: Prompt, earlier: Sequence[Turn] | Branch
-    ) -> BotResponse[PayloadT]:
-        memory, model = self._memory, self.bot.model
-        memory.messages = (
-            memory.window.follow(earlier, model)
-            if isinstance(earlier, Branch)
-            else messages_of(earlier)
-        )
-        question = memory.window.begin(turn, earlier)
-        recorder = Recorder(
-            self.store, self.id, call, question, memory.results, lambda: memory.window.size(model)
-        )
-        call.checkpoint = recorder.checkpoint
-        try:
-            with self._runner.using(memory):
-                response = await self._runner.take_turn(call, prompt)
-        except asyncio.CancelledError:
-            await recorder.finish(interrupted_response(call))
-            raise
-        except Exception as error:
-            await recorder.finish(failed_response(error, call, model))
-            raise
-        await recorder.finish(response)
-        return response
-
-
-class DefaultChat:
-    """The chat behind `Bot.chat()`. It has no store, never pauses, and forgets a failed turn."""
-
-    def __init__(self, runner: Runner) -> None:
-        self._runner, self._queue = runner, TurnQueue()
-
-    async def send(self, prompt: Prompt, tools: Tools, options: CallOptions) -> BotResponse[Any]:
-        if call := self._runner.open_call():  # a chat is taking this turn already
-            return await self._runner.chat(call, prompt, tools, options)
-        async with self._queue.turn():
-            with self._runner.using(self._runner.default_memory):
-                return await self._runner.chat(Call(), prompt, tools, options)
-
-    def stream(
-        self, call: Call, prompt: Prompt, tools: Tools
-    ) -> AsyncIterator[BotEvent | BotResponse[Any]]:
-        if joined := self._runner.open_call():
-            joined.options |= call.options
-            return events_of(joined, lambda: self._runner.answer(joined, prompt, tools))
-
-        async def take_turn() -> BotResponse[Any]:
-            async with self._queue.turn():
-                with self._runner.using(self._runner.default_memory):
-                    return await self._runner.answer(call, prompt, tools)
-
-        return events_of(call, take_turn)
-
-
-def _last(turns: Sequence[Turn] | Branch) -> Turn | None:
-    return turns.last() if isinstance(turns, Branch) else turns[-1] if turns else None
-
-
-def _before_last(turns: Sequence[Turn] | Branch) -> Sequence[Turn] | Branch:
-    return turns.before_last() if isinstance(turns, Branch) else turns[:-1]

@@ -7,7 +7,6 @@ from typing import Protocol, TypeVar
 
 from greenbook.agent.concurrency import TurnQueues, finish_in_thread
 from greenbook.core.turn import Result, Turn
-from greenbook.logbook.branch import Branch
 
 T = TypeVar("T")
 
@@ -16,7 +15,7 @@ T = TypeVar("T")
 class SavedChat:
     """A chat's turns and its results by id, both oldest first. Either may be read lazily."""
 
-    turns: Sequence[Turn] | Branch = ()
+    turns: Sequence[Turn] = ()
     results: Mapping[str, Result] = field(default_factory=dict)
     on_close: Callable[[], None] | None = field(default=None, kw_only=True)
 

@@ -1,17 +1,19 @@
 """Saving one turn of a `Chat`, as it goes on and however it ends."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic_ai.messages import ModelMessage, ModelResponse
+from pydantic_ai.models import Model
 
 from greenbook.agent.call import Call
 from greenbook.agent.chat_store import ChatStore, call_store
+from greenbook.agent.outcome import failed_response, interrupted_response
 from greenbook.agent.response import BotResponse, PendingCall, Status
+from greenbook.agent.runner import Memory
 from greenbook.agent.sizes import turn_tokens
-from greenbook.agent.store import ResultStore
 from greenbook.agent.trace import RunTrace
 from greenbook.agent.trim import without_system_prompt
 from greenbook.agent.turns import pack, stored_messages, unpack
@@ -33,8 +35,9 @@ class Pause:
     is_replayable: bool
 
     @classmethod
-    def of(cls, turn: Turn | None) -> "Pause | None":
-        if not turn or turn.ending is not Ending.PAUSED:
+    def ending(cls, turns: Sequence[Turn]) -> "Pause | None":
+        """The pause that a chat ends in, if it does."""
+        if not turns or (turn := turns[-1]).ending is not Ending.PAUSED:
             return None
         messages = stored_messages(turn)
         responses = [message for message in messages if isinstance(message, ModelResponse)]
@@ -50,22 +53,35 @@ class Recorder:
         chat_id: str,
         call: Call,
         question: CurrentQuestion,
-        results: ResultStore,
-        window_size: Callable[[], int | None],
+        memory: Memory,
+        model: Model,
     ) -> None:
         """`question` is new, or a paused turn that the call resumes."""
         self._store, self._chat_id, self._call, self._question = store, chat_id, call, question
-        self._results, self._saved_ids = results, set(results.ids())
+        self._results, self._saved_ids = memory.results, set(memory.results.ids())
         self._save_lock = asyncio.Lock()
-        self._window_size = window_size
+        self._window, self._model = memory.window, model
         self._is_finished = False
 
-    async def checkpoint(self) -> None:
+    async def record(self, answer: Awaitable[BotResponse[Any]]) -> BotResponse[Any]:
+        self._call.checkpoint = self._checkpoint
+        try:
+            response = await answer
+        except asyncio.CancelledError:
+            await self._finish(interrupted_response(self._call))
+            raise
+        except Exception as error:
+            await self._finish(failed_response(error, self._call, self._model))
+            raise
+        await self._finish(response)
+        return response
+
+    async def _checkpoint(self) -> None:
         """Saves the turn so far, in case the process dies. A resumed turn stops being paused."""
         if not self._is_finished:  # a subclass may have left a run going in the background
             await self._save(None)
 
-    async def finish(self, response: BotResponse[Any]) -> None:
+    async def _finish(self, response: BotResponse[Any]) -> None:
         self._is_finished = True
         is_still_paused = self._call.resumption and not self._call.has_run
         if response.ending is not Ending.BAD_INPUT and not is_still_paused:
@@ -105,7 +121,7 @@ class Recorder:
             usage=TurnUsage(
                 *(used.input_tokens, used.output_tokens, used.cache_read_tokens, used.cost),
                 context=context,
-                window=self._window_size(),
+                window=self._window.size(self._model),
             ),
         )
         turn = replace(

@@ -10,37 +10,56 @@ from contextlib import (
 )
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, Protocol, TypeVar, cast
 from uuid import uuid4
 
-from pydantic_ai import AgentRunResult, RunContext, RunUsage, UsageLimits
+from pydantic_ai import Agent, AgentRunResult, FunctionToolset, RunContext, RunUsage, UsageLimits
 from pydantic_ai.capabilities import AbstractCapability, ReinjectSystemPrompt
-from pydantic_ai.exceptions import AgentRunError, UserError
-from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, TextPart, UserPromptPart
+from pydantic_ai.exceptions import UserError
+from pydantic_ai.messages import ModelMessage
+from pydantic_ai.models import Model
 from pydantic_ai.toolsets import AbstractToolset
 
 from greenbook.agent.approval import Approvals, Paused
 from greenbook.agent.bot_turn import BotTurn, TurnSetup
 from greenbook.agent.call import Call, CallOptions, running_call
+from greenbook.agent.chat_store import MemoryStore
 from greenbook.agent.file_limits import FileLimits
-from greenbook.agent.grouping import grouped
 from greenbook.agent.outcome import failed_response, paused_response
 from greenbook.agent.replies import DeltaEmitter, ReplyTracker, can_stream, text_is_output
-from greenbook.agent.response import BotResponse, Status
+from greenbook.agent.response import BotResponse, PayloadT, Status
 from greenbook.agent.retry import Retry
 from greenbook.agent.run_record import RunRecord
 from greenbook.agent.stale_thinking import WithoutStaleThinking
 from greenbook.agent.store import ResultStore, SharedResultStore
-from greenbook.agent.subclassing import InjectEarlierTurns, SeparateNestedCalls, only_calls_super
 from greenbook.agent.tool_runs import ToolTracker
 from greenbook.agent.tools import Tools, as_toolsets, check_names, names_in
+from greenbook.agent.trace import RunTrace
 from greenbook.agent.trim import without_system_prompt
 from greenbook.agent.turns import Prompt, with_calls_closed
 from greenbook.agent.window import Window
-from greenbook.core.errors import ModelError
 
-if TYPE_CHECKING:
-    from greenbook.agent.base import Bot
+_T = TypeVar("_T")
+
+
+class Answerer(Protocol[PayloadT]):
+    """What a chat and a runner need of a `Bot`."""
+
+    request_limit: int
+    streams_text: bool
+    _agent: Agent[Any, Any]
+    _toolset: FunctionToolset[Any]
+    _bot_runner: "Runner"
+
+    @property
+    def model(self) -> Model: ...
+    @property
+    def store(self) -> ResultStore: ...
+    @property
+    def tool_names(self) -> list[str]: ...
+    def _deps(self) -> Any: ...
+    async def _take_turn(self, turn: BotTurn) -> AgentRunResult[Any]: ...
+    def _respond(self, result: AgentRunResult[Any], trace: RunTrace) -> BotResponse[PayloadT]: ...
 
 
 @dataclass
@@ -53,11 +72,13 @@ class Memory:
 
 
 class Runner:
-    def __init__(self, bot: "Bot[Any]", base: type, window: Window) -> None:
+    def __init__(self, bot: Answerer[Any], base: type, window: Window) -> None:
         """`base` is the class whose `chat` and `ask` a subclass may have overridden."""
-        self._bot, self._base = bot, base
+        self.bot, self._base = bot, base
         self._memory: ContextVar[Memory | None] = ContextVar("memory", default=None)
-        self._open_call: ContextVar[Call | None] = ContextVar("open_call", default=None)
+        self.open_call: ContextVar[Call | None] = ContextVar("open_call", default=None)
+        """The call that a subclass's own method is serving. Its `super()` call joins it."""
+        self.chats = MemoryStore()  # those that have an id and no store
         self.default_memory = Memory(window)
         self.default_memory.results = SharedResultStore(lambda: self.memory.results)
         self._text_is_output_cache: tuple[object, bool] | None = None  # the agent, and the answer
@@ -82,13 +103,8 @@ class Runner:
     def window(self) -> Window:
         return cast("Window", self.capabilities[Window])
 
-    @contextmanager
-    def using(self, memory: Memory) -> Iterator[None]:
-        token = self._memory.set(memory)
-        try:
-            yield
-        finally:
-            self._memory.reset(token)
+    def using(self, memory: Memory) -> AbstractContextManager[None]:
+        return setting(self._memory, memory)
 
     def as_nested_bot(self) -> AbstractContextManager[None]:
         """Sends the results of a bot that is used as a tool to the chat that is using it."""
@@ -97,115 +113,56 @@ class Runner:
             return self.using(Memory(self.window, outer.private_results))
         return nullcontext()
 
-    def open_call(self) -> Call | None:
-        """Returns the call that a subclass's own method is serving. Its `super()` call joins it."""
-        return self._open_call.get()
+    def overriders(self, method: str) -> list[type]:
+        classes = type(self.bot).__mro__
+        return [cls for cls in classes[: classes.index(self._base)] if method in vars(cls)]
 
-    async def take_turn(self, call: Call, prompt: Prompt) -> BotResponse[Any]:
-        """Calls `answer`, through the subclass's own `stream()` if it has one."""
-        if not self._overrides("stream"):
-            return await self.answer(call, prompt, None)
-        emit = call.emit
-        async with self._with_open_call(call):
-            async for event in self._bot.stream(prompt):
-                if isinstance(event, BotResponse):
-                    response = event
-                else:
-                    emit(event)
-        return response
-
-    async def answer(self, call: Call, prompt: Prompt, extra_tools: Tools) -> BotResponse[Any]:
-        """One turn, through the subclass's own `chat()` or `ask()` if it has one."""
-        bot = self._bot
-        name = "ask" if self._overrides("ask") and not self._overrides("chat") else "chat"
-        overriders = self._overrides(name)
-        call.shows_every_run = any(vars(cls).get("streams_text") for cls in overriders)
-        call.shows_text &= all(
-            vars(cls).get("streams_text") or only_calls_super(vars(cls)[name]) for cls in overriders
-        )
-        if call.resumption and not call.resumption.is_replayable:
-            return await self.chat(call, prompt, extra_tools, {})
-        earlier = self.memory.messages
-        if name == "ask":
-            call.history_for_ask = earlier
-        extra = {"extra_tools": extra_tools} if extra_tools else {}
-        try:
-            async with (
-                self._with_capabilities(call, call.options)
-                if overriders
-                else self._with_open_call(call)
-            ):
-                response: BotResponse[Any] = await getattr(bot, name)(prompt, **extra)
-        except (Paused, AgentRunError, ModelError) as error:
-            response = self._stopped_response(error, call)
-        if call.pending and response.status is not Status.pending:
-            return paused_response(call)
-        if name == "ask" and self.memory.messages is earlier and _is_complete(response):
-            reply = ModelResponse([TextPart(response.narrative)])
-            self._remember(call.messages or [ModelRequest([UserPromptPart(prompt)]), reply])
-        return response
-
-    async def ask(self, prompt: Prompt, tools: Tools, options: CallOptions) -> BotResponse[Any]:
-        call = self.open_call() or Call()
-        remembers = call.history_for_ask is not None
-        history = self.memory.messages if remembers else []
-        record = self._new_record(call, is_answer=remembers or not self.open_call())
-        response = await self._run(call, record, prompt, history, tools, options)
-        if remembers:
-            self._remember_tools(call, record)
-        return response
-
-    async def chat(
-        self, call: Call, prompt: Prompt, tools: Tools, options: CallOptions
+    async def run(
+        self, call: Call, prompt: Prompt, tools: Tools, options: CallOptions, *, remember: bool
     ) -> BotResponse[Any]:
-        record = self._new_record(call, is_answer=True)
-        response = await self._run(call, record, prompt, self.memory.messages, tools, options)
-        if _is_complete(response):
-            self._remember(record.messages)
-        else:
-            self._remember_tools(call, record)
+        """Have the bot answer once: as `chat()` does with `remember`, and else as `ask()` does."""
+        in_chat = remember or call.history_for_ask is not None
+        history = with_calls_closed(self.memory.messages) if in_chat else []
+        record = call.new_run(is_answer=in_chat or not self.open_call.get())
+        self._inherit_from_outer_call(call)
+        with self._with_extra_tools(tools) as toolsets:
+            turn = self._bot_turn(call, record, prompt, history, toolsets, call.options | options)
+            try:
+                with setting(self.open_call, None):  # a tool that asks this bot makes its own call
+                    result = await self.bot._take_turn(turn)
+            except Exception as error:
+                if type(error) is UserError:  # a mistake in the program, not in the model
+                    raise
+                response = self.stopped_response(error, call)
+            else:
+                record.finish(result)  # the agent's own capabilities may have changed the result
+                response = self.bot._respond(result, record.trace(call.started))
+        # In a saved chat, the model is shown what ran if a subclass tries again within the turn.
+        ran_tools = in_chat and call.can_pause and record.has_tool_results
+        if ran_tools or (remember and is_complete(response)):
+            self.remember(record.messages)
         return response
 
-    def _remember(self, added: list[ModelMessage]) -> None:
+    def remember(self, added: list[ModelMessage]) -> None:
         memory = self.memory
         added = without_system_prompt(added) if memory.messages else added
         memory.messages = [*with_calls_closed(memory.messages), *added]
 
-    def _remember_tools(self, call: Call, record: RunRecord) -> None:
-        """In a `Chat`, the model is shown what ran if a subclass tries again within the turn."""
-        if call.can_pause and record.has_tool_results:
-            self._remember(record.messages)
-
-    def _new_record(self, call: Call, *, is_answer: bool) -> RunRecord:
-        """Only a call's first run can go on from a pause."""
-        resumption = None if call.runs else call.resumption
-        record = RunRecord(
-            is_answer,
-            is_replayable=resumption.is_replayable if resumption else not call.runs,
-            resumed=resumption.messages if resumption else (),
-        )
-        call.runs.append(record)
-        return record
-
-    async def _run(
+    def _bot_turn(
         self,
         call: Call,
         record: RunRecord,
         prompt: Prompt,
         history: list[ModelMessage],
-        extra_tools: Tools,
+        extra_toolsets: list[AbstractToolset[Any]],
         options: CallOptions,
-    ) -> BotResponse[Any]:
-        bot, options = self._bot, call.options | options
+    ) -> BotTurn:
+        bot = self.bot
         resumption = call.resumption if record.resumed else None
         limits = options.get("usage_limits") or UsageLimits(request_limit=bot.request_limit)
-        history = with_calls_closed(history)
 
         async def run_agent(*capabilities: AbstractCapability[Any]) -> AgentRunResult[Any]:
-            async with (
-                self._with_capabilities(call, options, record, capabilities),
-                self._with_open_call(None),
-            ):
+            async with self.with_capabilities(call, options, capabilities, record):
                 return await bot._agent.run(
                     None if resumption else prompt,
                     message_history=[*history, *record.resumed],
@@ -230,53 +187,30 @@ class Runner:
             ToolTracker(call),
         ]
         setup = TurnSetup(call, record, options, context, bot._toolset, capabilities, run_agent)
-        self._inherit_from_outer_call(call)
-        with self._with_extra_tools(extra_tools) as extra_toolsets:
-            try:
-                # A tool that asks this bot must make a call of its own.
-                async with self._with_open_call(None):
-                    result = await bot._take_turn(BotTurn(prompt, history, setup))
-            except Exception as error:
-                if type(error) is UserError:  # a mistake in the program, not in the model
-                    raise
-                return self._stopped_response(error, call)
-        record.finish(result)  # the agent's own capabilities may have changed the result
-        return bot._respond(result, record.trace(call.started))
+        return BotTurn(prompt, history, setup)
 
-    def _stopped_response(self, error: Exception, call: Call) -> BotResponse[Any]:
+    def stopped_response(self, error: Exception, call: Call) -> BotResponse[Any]:
         if isinstance(error, Paused):
             return paused_response(call)
-        return failed_response(error, call, self._bot.model)
+        return failed_response(error, call, self.bot.model)
 
     async def _text_is_output(self) -> bool:
         """Caches the answer for each agent, because the check costs a sixth of a whole run."""
-        agent = self._bot._agent
+        agent = self.bot._agent
         if not self._text_is_output_cache or self._text_is_output_cache[0] is not agent:
             self._text_is_output_cache = agent, await text_is_output(agent)
         return self._text_is_output_cache[1]
 
-    def _overrides(self, name: str) -> list[type]:
-        classes = type(self._bot).__mro__
-        return [cls for cls in classes[: classes.index(self._base)] if name in vars(cls)]
-
     @asynccontextmanager
-    async def _with_open_call(self, call: Call | None) -> AsyncIterator[None]:
-        token = self._open_call.set(call)
-        try:
-            yield
-        finally:
-            self._open_call.reset(token)
-
-    @asynccontextmanager
-    async def _with_capabilities(
+    async def with_capabilities(
         self,
         call: Call,
         options: CallOptions,
+        own: Sequence[AbstractCapability[Any]],
         record: RunRecord | None = None,
-        own: Sequence[AbstractCapability[Any]] = (),
     ) -> AsyncIterator[None]:
         """Use `agent.override`, so that a subclass's own `agent.run` gets the capabilities too."""
-        bot, agent = self._bot, self._bot._agent
+        bot, agent = self.bot, self.bot._agent
         self._inherit_from_outer_call(call)
         if running_call.get() and call.can_pause:
             # The override of the outer call's deps must not reach a `Chat` that its tool starts.
@@ -287,20 +221,17 @@ class Runner:
         capabilities = [
             agent.root_capability,
             *own,
-            *([] if record else [InjectEarlierTurns(call)]),
             *self._capabilities_for(call),
             ReplyTracker(call, options, record),
             ToolTracker(call, lambda name: name not in self.added_tools[known:]),
             Approvals(call),
             *([DeltaEmitter(call)] if can_stream(bot.model) else []),
-            *([] if record else [SeparateNestedCalls(self._open_call)]),
         ]
         with ExitStack() as stack:
-            stack.enter_context(agent.override(capabilities=grouped(capabilities)))
+            stack.enter_context(agent.override(capabilities=capabilities))
             if "deps" in options:
                 stack.enter_context(agent.override(deps=options["deps"]))
-            async with self._with_open_call(call):
-                yield
+            yield
 
     def _capabilities_for(self, call: Call) -> list[AbstractCapability[Any]]:
         every = (*self.capabilities.values(), *call.capabilities)
@@ -316,7 +247,7 @@ class Runner:
     def _with_extra_tools(self, extra_tools: Tools) -> Iterator[list[AbstractToolset[Any]]]:
         toolsets = as_toolsets(extra_tools)
         names = names_in(toolsets)
-        check_names([*self._bot.tool_names, *names])
+        check_names([*self.bot.tool_names, *names])
         self.extra_tool_names += names
         try:
             yield toolsets
@@ -325,12 +256,21 @@ class Runner:
                 self.extra_tool_names.remove(name)
 
 
+@contextmanager
+def setting(variable: ContextVar[_T], value: _T) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
+
+
 def _conversation_id(history: Sequence[ModelMessage]) -> str:
     earlier = (message.conversation_id for message in reversed(history))
     return next(filter(None, earlier), None) or str(uuid4())
 
 
-def _is_complete(response: BotResponse[Any]) -> bool:
+def is_complete(response: BotResponse[Any]) -> bool:
     return response.status is not Status.error and response.ending is None
 
 

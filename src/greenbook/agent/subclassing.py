@@ -1,24 +1,63 @@
-"""Support for a subclass that overrides `chat()` or `ask()`, or calls `self._agent.run` itself."""
+"""The adapter for a subclass that overrides `stream()`, `chat()` or `ask()`."""
 
-import ast
-import inspect
-from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from functools import cache
-from textwrap import dedent
 from typing import Any
 
 from pydantic_ai import RunContext
 from pydantic_ai.capabilities import AbstractCapability
+from pydantic_ai.exceptions import AgentRunError
+from pydantic_ai.messages import ModelRequest, ModelResponse, TextPart, UserPromptPart
 from pydantic_ai.models import ModelRequestContext
 
+from greenbook.agent.approval import Paused
 from greenbook.agent.call import Call, CallCapability
+from greenbook.agent.outcome import paused_response
+from greenbook.agent.response import BotResponse, Status
+from greenbook.agent.runner import Runner, is_complete, setting
 from greenbook.agent.splitting import split_turns
 from greenbook.agent.trim import with_system_prompt
-from greenbook.agent.turns import with_calls_closed
+from greenbook.agent.turns import Prompt, with_calls_closed
+from greenbook.core.errors import ModelError
 
-_FIELDS_WITHOUT_TEXT = ("status", "trace", "ending", "pending")
+
+async def through_override(
+    runner: Runner, name: str, call: Call, prompt: Prompt
+) -> BotResponse[Any]:
+    """Take a turn by calling the subclass's own method of this name."""
+    method = getattr(runner.bot, name)
+    if name == "stream":
+        emit = call.emit
+        with setting(runner.open_call, call):
+            async for event in method(prompt):
+                if isinstance(event, BotResponse):
+                    response = event
+                else:
+                    emit(event)
+        return response
+    # Streamed text cannot be taken back, and the method might change it.
+    declared = [vars(cls).get("streams_text") for cls in runner.overriders(name)]
+    call.shows_every_run = any(declared)
+    call.shows_text &= all(declared)
+    if call.resumption and not call.resumption.is_replayable:
+        return await runner.run(call, prompt, call.extra_tools, {}, remember=True)
+    earlier = runner.memory.messages
+    if name == "ask":
+        call.history_for_ask = earlier
+    extra = {"extra_tools": call.extra_tools} if call.extra_tools else {}
+    own = [InjectEarlierTurns(call), SeparateNestedCalls(runner.open_call)]
+    try:
+        async with runner.with_capabilities(call, call.options, own):
+            with setting(runner.open_call, call):
+                response = await method(prompt, **extra)
+    except (Paused, AgentRunError, ModelError) as error:
+        response = runner.stopped_response(error, call)
+    if call.pending and response.status is not Status.pending:
+        return paused_response(call)
+    if name == "ask" and runner.memory.messages is earlier and is_complete(response):
+        reply = ModelResponse([TextPart(response.narrative)])
+        runner.remember(call.messages or [ModelRequest([UserPromptPart(prompt)]), reply])
+    return response
 
 
 class InjectEarlierTurns(CallCapability):
@@ -44,50 +83,5 @@ class SeparateNestedCalls(AbstractCapability[Any]):
     open_call: ContextVar[Call | None]
 
     async def wrap_run(self, ctx: RunContext[Any], *, handler: Any) -> Any:
-        token = self.open_call.set(None)
-        try:
+        with setting(self.open_call, None):
             return await handler()
-        finally:
-            self.open_call.reset(token)
-
-
-@cache
-def only_calls_super(method: Callable[..., Any]) -> bool:
-    """Whether a method returns `await super().METHOD(...)` and never reads the response's text.
-
-    Streamed text cannot be taken back, so it is not streamed if the method might change or reject
-    it. That must be known before the method runs, so this reads the method's source.
-    """
-    try:
-        (function,) = ast.parse(dedent(inspect.getsource(method))).body
-    except (OSError, TypeError, SyntaxError, ValueError):
-        return False
-    if hasattr(method, "__wrapped__") or not isinstance(function, ast.AsyncFunctionDef):
-        return False
-    nodes = list(ast.walk(function))
-    calls = [node for node in nodes if _awaits_super(node, method.__name__)]
-    if len(calls) != 1:
-        return False
-    parents = {child: node for node in nodes for child in ast.iter_child_nodes(node)}
-    returned = [node.value for node in nodes if isinstance(node, ast.Return)]
-    match parents[calls[0]]:
-        case ast.Return():
-            return returned == calls
-        case ast.Assign(targets=[ast.Name() as target]):
-            uses = [
-                node
-                for node in nodes
-                if isinstance(node, ast.Name) and node.id == target.id and node is not target
-            ]
-            return all(value in uses for value in returned) and all(
-                use in returned or getattr(parents[use], "attr", "") in _FIELDS_WITHOUT_TEXT
-                for use in uses
-            )
-    return False
-
-
-def _awaits_super(node: ast.AST, name: str) -> bool:
-    match node:
-        case ast.Await(ast.Call(ast.Attribute(ast.Call(ast.Name("super")), attribute))):
-            return attribute == name
-    return False

@@ -1,12 +1,16 @@
 """The turns from a chat's start to one of its heads. Turns are read only when asked for."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import StrEnum
 
 from greenbook.core.records import dataclass
 from greenbook.core.turn import RESULT_PREFIX, Result, Turn
 from greenbook.logbook.rows import read_turn
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 
 class Mark(StrEnum):
@@ -29,8 +33,8 @@ class TurnRange:
     last: int
 
 
-class Branch:
-    """Turns are numbered from 1 to `len(branch)`."""
+class Branch(Sequence[Turn]):
+    """Turns are numbered from 1 to `len(branch)`, and indexed from 0 like any sequence."""
 
     def __init__(self, db: sqlite3.Connection, chat: int, head: int | None) -> None:
         self.db, self.chat, self.head = db, chat, head
@@ -51,6 +55,16 @@ class Branch:
     def __iter__(self) -> Iterator[Turn]:
         return self.between(1, len(self))
 
+    def __getitem__(self, index: "Any") -> "Any":
+        """A slice from the start is a branch too, so it reads no turn."""
+        numbers = range(1, len(self) + 1)[index]
+        if isinstance(numbers, int):
+            return self.turn(numbers)
+        if numbers.start == numbers.step == 1:
+            heads = self._rows("id", len(numbers), len(numbers))
+            return Branch(self.db, self.chat, next((row[0] for row in heads), None))
+        return [self.turn(number) for number in numbers]
+
     def holds(self, line: int, number: int) -> bool:
         return number <= self._last_of_line.get(line, 0)
 
@@ -63,10 +77,6 @@ class Branch:
     def last_question(self) -> str:
         """Return the last question, without reading that turn's attachments."""
         return next((row[0] or "" for row in self._rows("question", len(self), len(self))), "")
-
-    def before_last(self) -> "Branch":
-        row = self.db.execute("SELECT parent FROM turns WHERE id = ?", (self.head,)).fetchone()
-        return Branch(self.db, self.chat, row[0] if row else None)
 
     def between(self, first: int, last: int) -> Iterator[Turn]:
         """Yield the turns numbered `first` to `last`, both included."""

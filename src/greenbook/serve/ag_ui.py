@@ -17,7 +17,6 @@ from starlette.types import Receive
 
 from greenbook.agent import BotResponse, Chat, ChatOptions, PendingCall, TextDelta, Turn
 from greenbook.core.errors import InputError
-from greenbook.logbook.branch import Branch
 from greenbook.serve.ag_ui_events import NativeEvents, ToolResults
 from greenbook.serve.client_turns import NO_URLS, ClientMessage, check_count, question_in, turns_of
 from greenbook.serve.completions import STREAM_HEADERS
@@ -137,13 +136,7 @@ def _add_unknown(chat: Chat[Any], earlier: Sequence[Turn]) -> None:
     with closing(chat.store.load(chat.id)) as saved:
         if count := len(saved.turns):
             start = max((n for n, turn in enumerate(earlier, 1) if turn.reply), default=0)
-            known = {turn.question for turn in _last_turns(saved.turns, len(earlier) - start + 1)}
+            known = {turn.question for turn in saved.turns[start - len(earlier) - 1 :]}
             earlier = [turn for turn in earlier[start:] if turn.question not in known]
     for number, turn in enumerate(earlier, count + 1):
         chat.store.save(chat.id, replace(turn, number=number), ())
-
-
-def _last_turns(turns: Sequence[Turn] | Branch, count: int) -> list[Turn]:
-    if isinstance(turns, Branch):
-        return list(turns.between(max(len(turns) - count + 1, 1), len(turns)))
-    return list(turns[-count:])

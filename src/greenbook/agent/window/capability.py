@@ -121,6 +121,10 @@ class Window(AbstractCapability[Any]):
                 f"in place of {self.tokens:,}. {_OLLAMA_WINDOW_ADVICE}"
             )
 
+    def history(self, turns: Sequence[Turn], model: Model) -> list[ModelMessage]:
+        """The messages to run with. A logbook has an index, so less of it need be read."""
+        return self.follow(turns, model) if isinstance(turns, Branch) else messages_of(turns)
+
     def follow(self, branch: Branch, model: Model, *, unread: bool = False) -> list[ModelMessage]:
         """Recall from a saved chat. Gives the history to run with, which is at most a window.
 
@@ -139,7 +143,7 @@ class Window(AbstractCapability[Any]):
         start = len(branch) if unread else recent_start(branch, opening.number + 1, window // 2)
         return messages_of([opening, *branch.between(start, len(branch))])
 
-    def begin(self, turn: Turn, earlier: Sequence[Turn] | Branch) -> CurrentQuestion:
+    def begin(self, turn: Turn, earlier: Sequence[Turn]) -> CurrentQuestion:
         """Note a turn's attachments, and its chat's. For a branch, call follow() first."""
         if isinstance(earlier, Branch):
             assert self.state.saved and isinstance(self.state.saved.branch, RefittedBranch)
