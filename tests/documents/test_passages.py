@@ -59,7 +59,7 @@ def test_context_lists_the_passages(greenbook, provider, notes):
     provider.script("Under the anchor.")
     chat = greenbook.terminal(*SMALL)
     chat.wait_for_prompt()
-    chat.say(f"@notes {QUESTION}")
+    chat.say(f"@notes/ {QUESTION}")
     chat.line("/context")
     chat.wait_for("Passages for the question, from 60 attached files:")
     chat.wait_for("notes/note-7.md, lines")

@@ -76,7 +76,7 @@ def test_going_back_never_loses_a_later_change_in_silence(greenbook, provider, f
     a, b = greenbook.cwd / "a", greenbook.cwd / "b"
     a.write_text("start\n")
     terminal = greenbook.terminal("-m", CHAT, "-T", "files", "--yes", *flags)
-    provider.script(calls(write("a", "first\n"), write("b", "first\n")), "done")
+    provider.script(calls(edit("a", "start", "first"), write("b", "first\n")), "done")
     terminal.say("one")
     a.write_text("first\nmine\n")
     provider.script(calls(("read_file", {"path": "a"}), edit("a", "first", "second")), "done")

@@ -4,9 +4,10 @@ import asyncio
 import codecs
 import os
 import random
+import struct
 
 import pytest
-from pydantic_ai import RunContext, RunUsage
+from pydantic_ai import ModelRequest, RunContext, RunUsage, ToolReturnPart
 from pydantic_ai.exceptions import ToolFailed
 from pydantic_ai.models.test import TestModel
 
@@ -14,6 +15,7 @@ from greenbook.core.host import current_tool_host
 from greenbook.text.diffs import unified_diff
 from greenbook.tools.editing import MAX_FILE_BYTES, edit_file, write_file
 from greenbook.tools.files import read_file
+from greenbook.tools.seen_files import note_sent
 from greenbook.tools.text_file import TextFile
 
 KEY = "sk-81Qm4TvB7nLp2Kd9Zx"
@@ -35,7 +37,12 @@ class User:
         pass
 
     def call(self, tool, *arguments):
-        return asyncio.run(tool(self.ctx, *arguments)).return_value
+        """One call, whose result the model gets before it makes the next."""
+        result = asyncio.run(tool(self.ctx, *arguments))
+        part = ToolReturnPart(tool.__name__, result.return_value, metadata=result.metadata)
+        self.ctx.messages += [ModelRequest([part])]
+        note_sent(self.ctx, self.ctx.messages)
+        return result.return_value
 
 
 @pytest.fixture
@@ -76,6 +83,7 @@ def test_encoding_mark_line_ends_and_mode_stay(user, folder, mark, encoding, end
     file.chmod(0o751)
     user.call(edit_file, "a", "café\none", "thé\n1\r\n1½")
     assert file.read_bytes() == stored("thé\n1\n1½\ntwo")
+    user.call(read_file, "a")
     user.call(write_file, "a", "où\nnew\n")
     assert file.read_bytes() == stored("où\nnew\n")
     assert file.stat().st_mode & 0o777 == 0o751
@@ -159,6 +167,7 @@ def test_a_call_that_cannot_succeed_asks_nothing(user, folder, arguments, expect
     links = {"up": "..", "dangling": "../outside", "loop": "loop", "hooks": ".git/hooks"}
     for name, target in links.items():
         (folder / name).symlink_to(target)
+    user.call(read_file, "env")
     before = set(folder.parent.rglob("*"))
     with pytest.raises(ToolFailed) as failure:
         user.call(edit_file if len(arguments) == 3 else write_file, *arguments)
@@ -177,6 +186,7 @@ def test_text_beside_a_secret_can_change(user, folder):
 def test_a_link_inside_stays_a_link_and_the_question_names_its_target(user, folder):
     (folder / "real").write_text("a\n")
     (folder / "link").symlink_to("real")
+    user.call(read_file, "link")
     user.call(write_file, "link", "b\n")
     assert user.asked[0].question == "Change real (+1 -1)?"
     assert (folder / "link").is_symlink() and (folder / "real").read_text() == "b\n"
@@ -187,13 +197,13 @@ def test_a_link_inside_stays_a_link_and_the_question_names_its_target(user, fold
 def test_a_file_that_changed_since_it_was_read_or_shown_is_left_alone(user, folder):
     file = folder / "a"
     file.write_text("one\n")
-    read_file(user.ctx, "a")
+    user.call(read_file, "a")
     file.write_text("one\nmine\n")
     with pytest.raises(ToolFailed, match="since you read it"):
         user.call(write_file, "./a", "two\n")
     assert not user.asked
 
-    read_file(user.ctx, "a")
+    user.call(read_file, "a")
     user.meanwhile = lambda: file.write_text("one\nmine too\n")
     with pytest.raises(ToolFailed, match="while the user was being asked"):
         user.call(edit_file, "a", "one", "two")
@@ -203,3 +213,95 @@ def test_a_file_that_changed_since_it_was_read_or_shown_is_left_alone(user, fold
     with pytest.raises(ToolFailed, match="outside the working folder"):
         user.call(write_file, "sub/b", "x")
     assert not (folder.parent / "b").exists()
+
+
+def test_only_a_file_that_was_seen_whole_is_replaced(user, folder):
+    def is_refused():
+        with pytest.raises(ToolFailed, match="not seen all of it"):
+            user.call(write_file, "a", "short\n")
+        return True
+
+    (folder / "a").write_text("".join(f"{number:020}\n" for number in range(1, 2001)))
+    assert is_refused()
+    user.call(edit_file, "a", f"{7:020}", "seven".ljust(20))
+    assert user.call(read_file, "a").endswith("has 2,000 lines. Use start_line=1420.]")
+    assert is_refused()
+    assert user.call(read_file, "a", 1421).startswith(f"{1421:020}\n")
+    assert is_refused()
+    asyncio.run(read_file(user.ctx, "a", 1420))  # in the same reply, so its result is still to come
+    assert is_refused()
+    assert user.call(read_file, "a", 1420, 1420) == f"{1420:020}\n"
+    user.call(write_file, "a", "short\n")
+    user.call(edit_file, "a", "short", "shorter")
+    user.call(write_file, "a", "end\n")
+    assert (folder / "a").read_text() == "end\n"
+
+
+@pytest.mark.parametrize(
+    ("path", "asks"),
+    [
+        *((path, True) for path in (".env", "a/.ENV.local", "a/key.pem", "a/db-secrets.yaml")),
+        *((path, True) for path in ("out/a/b", "a/run.log", ".aws/config", "link", "a/../.env")),
+        *((path, False) for path in (".env.example", "a/secrets.py", "a/kept.log", "id_rsa.pub")),
+    ],
+)
+def test_a_private_file_tells_nothing_without_a_yes(user, folder, path, asks):
+    async def deny(request):
+        return False
+
+    (folder / ".gitignore").write_text("/out\n*.log\n!kept.log\n")
+    (folder / "link").symlink_to(".env")
+    (folder / path).parent.mkdir(parents=True, exist_ok=True)
+    (folder / path).write_text("PIN=1234\n")
+    user.approve = deny
+    with pytest.raises(ToolFailed) as failure:
+        user.call(edit_file, path, "PIN=1235", "x")
+    assert ("1234" not in str(failure.value)) == asks
+    if asks:
+        with pytest.raises(ToolFailed, match="denied"):
+            user.call(read_file, path)
+        del user.approve
+    assert user.call(read_file, path) == user.call(read_file, path) == "PIN=1234\n"
+    assert len(user.asked) == asks
+
+
+@pytest.mark.parametrize("holder", ["file", "folder"])
+def test_an_edit_changes_no_access_list(user, folder, holder):
+    def access():
+        status = file.stat()
+        lists = {name: os.getxattr(file, name) for name in os.listxattr(file)}
+        return status.st_mode, status.st_uid, status.st_gid, lists
+
+    file = folder / "a"
+    file.write_text("one\n")
+    file.chmod(0o640)
+    if os.geteuid() == 0:
+        os.chown(file, 1234, 1235)
+    entries = [
+        (1, 6, -1),
+        (2, 6, 4321),
+        (4, 0, -1),
+        (16, 6, -1),
+        (32, 0, -1),
+    ]  # user 4321 may write
+    acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+    target, kind = (file, "access") if holder == "file" else (folder, "default")
+    try:
+        os.setxattr(target, f"system.posix_acl_{kind}", acl)
+    except (OSError, AttributeError):
+        pytest.skip("no POSIX access lists here")
+    before = access()
+    user.call(edit_file, "a", "one", "two")
+    assert (file.read_text(), access()) == ("two\n", before)
+
+
+def test_a_file_whose_owner_cannot_be_copied_is_written_in_place(user, folder, monkeypatch):
+    def refuse(*arguments):
+        raise PermissionError
+
+    file = folder / "a"
+    file.write_text("a long line\n")
+    inode = file.stat().st_ino
+    monkeypatch.setattr(os, "fchown", refuse)
+    user.call(edit_file, "a", "a long ", "")
+    assert (file.read_text(), file.stat().st_ino, [*folder.iterdir()]) == ("line\n", inode, [file])

@@ -34,10 +34,21 @@ def search(*arguments, **options):
 
 def test_ignored_hidden_and_linked_files_are_skipped_unless_named():
     assert search("heron") == "src/a.py:2:grey_heron(1)"
-    assert search("heron", "build") == "build/out.py:1:heron"
+    assert search("", "build") == "build/out.py"
     assert search("heron", ".hidden") == ".hidden:1:heron"
     with pytest.raises(ToolFailed, match="outside the working folder"):
         search("heron", "link")
+
+
+def test_no_line_of_a_private_file_is_found_without_a_yes(folder):
+    (folder / ".gitignore").write_text("build/\n*.log\n")
+    for name in ("src/id_rsa", "src/run.log", ".env"):
+        (folder / name).write_text("stork")
+    skipped = "[May hold credentials, so skipped: 1, such as src/id_rsa]\n[No matches.]"
+    assert search("stork") == search("stork", "src") == search("stork", glob="id_*") == skipped
+    for path in ("build", "build/out.py", "src/id_rsa", "src/run.log", ".env"):
+        with pytest.raises(ToolFailed, match="denied"):
+            search("stork", path)
 
 
 def test_globs_case_and_long_lines():

@@ -83,10 +83,11 @@ async def ask_user(call: PendingCall) -> bool | str:
             "The tool %r needs approval and was denied. Use a Chat to approve it.", call.name
         )
     arguments = arguments_text(call.args)
-    request = Confirm(f"Run {call.name} with {arguments}?", call.name)
+    question, detail = f"Run {call.name} with {arguments}?", ""
     if _is_multiline(call.args):
+        question = f"Run {call.name} with these arguments?"
         detail = "".join(f"{line}\n" for line in _outline(call.args))
-        request = Confirm(f"Run {call.name} with these arguments?", call.name, detail)
+    request = Confirm(question, call.name, detail, command=str(call.args.get("command", "")))
     return await current_tool_host.get().approve(request)
 
 

@@ -22,7 +22,7 @@ from greenbook.logbook.store import ChatInfo
 from greenbook.protocol import ASK_CATALOG, DEFINE
 from greenbook.terminal import endings, keyboard, notices
 from greenbook.terminal.display import Display
-from greenbook.terminal.state import ReplState
+from greenbook.terminal.state import ReplState, working_folder
 from greenbook.text.decoding import MAX_INPUT_BYTES, decode_text, from_system, too_large
 from greenbook.warm import CHAT_PARENT, DATA_PARENT
 
@@ -93,7 +93,7 @@ def converse(flags: Flags, bot: ShippedBot | None = None) -> int:
             if interactive or flags.resume == "":
                 keyboard.take_keyboard()
                 stack.enter_context(keyboard.typing_ahead())
-            chosen = _with_flags(_chosen_chat(flags, config, record, bot), flags)
+            chosen = _with_flags(_chosen_chat(flags, session, bot), flags)
             state.open(bot.used_in(chosen) if bot else chosen)
             if flags.files:
                 state.attach(flags.files, flags.question)
@@ -186,9 +186,8 @@ def _question(flags: Flags) -> str:
     return "\n\n".join(part for part in parts if part.strip())
 
 
-def _chosen_chat(
-    flags: Flags, config: Config, record: ChatRecorder, bot: ShippedBot | None
-) -> ChatInfo:
+def _chosen_chat(flags: Flags, session: Session, bot: ShippedBot | None) -> ChatInfo:
+    config, record = session.config, session.record
     if sum([flags.latest, bool(flags.chat), flags.resume is not None]) > 1:
         raise InputError("-c, --chat and --resume each choose a chat. Use one of them.")
     if flags.resume:
@@ -204,9 +203,14 @@ def _chosen_chat(
     if new.name:
         return record.find(new.name) or new
     if flags.latest:
-        if latest := record.latest(bot.family if bot else ""):
+        folder = working_folder() if session.acts_on_folder() else None
+        if latest := record.latest(bot.family if bot else "", folder):
             return latest
-        notices.note("There is no earlier chat, so this is a new one.")
+        if (latest := record.latest(bot.family if bot else "")) and latest.folder is None:
+            notices.warn(f"The chat '{latest.title}' had no folder, and now belongs to this one.")
+            return replace(latest, folder=folder)
+        where = " from this folder" if folder else ""
+        notices.note(f"There is no earlier chat{where}, so this is a new one.")
     return new
 
 

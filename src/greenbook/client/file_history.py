@@ -19,7 +19,7 @@ _NO_VERSION = "?"  # no file has this digest
 
 def as_mark(turn: Turn, changes: Iterable[FileChanged]) -> SetMark:
     rows = [
-        [each.path, _compress(each.before), each.after, each.new_folders]
+        [each.path, _compress(each.before), each.after, each.new_folders, each.mode]
         for each in merged(changes)
     ]
     return SetMark(Mark.FILES, _key(turn), json.dumps(rows))
@@ -29,11 +29,11 @@ def changes_in(book: Logbook, chat: ChatInfo, turns: Iterable[Turn]) -> list[Fil
     """Return one change for each file, from before the first of these turns to after the last."""
     query = "SELECT text FROM marks WHERE chat = ? AND kind = ? AND turn = ?"
     return merged(
-        FileChanged(path, _decompress(before), after, new_folders)
+        FileChanged(path, _decompress(before), *rest)
         for turn in turns
         if turn.asked_at
         for (text,) in book.db.execute(query, (chat.id, Mark.FILES, _key(turn))).fetchall()
-        for path, before, after, new_folders in json.loads(text)
+        for path, before, *rest in json.loads(text)
     )
 
 

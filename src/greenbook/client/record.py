@@ -60,10 +60,11 @@ class ChatRecorder:
     def find(self, reference: str) -> ChatInfo | None:
         return self._writer.find(reference)
 
-    def latest(self, bot_prefix: str = "") -> ChatInfo | None:
+    def latest(self, bot_prefix: str = "", folder: str | None = None) -> ChatInfo | None:
         waiting = (batch.chat for batch in reversed(self._writer.waiting()) if batch.turn)
-        found = next((chat for chat in waiting if (chat.bot or "").startswith(bot_prefix)), None)
-        return found or self.on_disk.latest(bot_prefix)
+        here = (chat for chat in waiting if folder in (None, chat.folder))
+        found = next((chat for chat in here if (chat.bot or "").startswith(bot_prefix)), None)
+        return found or self.on_disk.latest(bot_prefix, folder)
 
     def open(self, chat: ChatInfo) -> None:
         self.chat, self.active = chat, self.on_disk

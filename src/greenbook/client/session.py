@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from greenbook.client.engine import Engine, EngineGoneError, launch
 from greenbook.client.record import ChatRecorder
 from greenbook.config import Config
+from greenbook.config.settings import TOOL_SETS, expand_sets
 from greenbook.core.errors import GreenbookError, InterruptError
 from greenbook.core.events import Confirm, FileChanged, TextDelta
 from greenbook.core.paths import from_any_folder
@@ -204,12 +205,15 @@ class Session:
             name if name in self.config.mcpServers else from_any_folder(name) for name in self.tools
         ]
 
+    def acts_on_folder(self) -> bool:
+        """Whether a file tool or the shell is on."""
+        are_on = expand_sets(self.preferences.tools, self.config)
+        return not {*TOOL_SETS["files"], "shell"}.isdisjoint(are_on)
+
     def earlier_tools(self) -> list[str]:
         """Return the tools that the chat last had, and that are off now."""
         if not (had := self.record.tools()):
             return []
-        from greenbook.config.settings import expand_sets
-
         are_on = set(expand_sets(self.absolute_tool_names(), self.config))
         return [name for name in had if not are_on.issuperset(expand_sets([name], self.config))]
 

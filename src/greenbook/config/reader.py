@@ -27,6 +27,9 @@ def read_config(path: str, only: set[str] | None = None) -> Config:
         for name, server in config.servers.items():
             is_url = server.base_url.lower().startswith(("http://", "https://"))
             _require(is_url, f"servers.{name}.base_url", "an http:// or https:// address")
+        for rule in (*config.permissions.allow, *config.permissions.deny):
+            is_rule = bool(re.fullmatch(r"[\w-]+(?::\S.*)?", rule))
+            _require(is_rule, rule, "TOOL or TOOL:PATTERN, such as shell:git status*")
     except (tomllib.TOMLDecodeError, _Mismatch, InputError) as error:
         raise InputError(f"The config {path} needs a fix: {error}") from error
     except RecursionError:
@@ -57,7 +60,8 @@ def _is_unrelated(table: str) -> bool:
     """Whether this is a table that says nothing of models, or a misspelling of one."""
     from difflib import get_close_matches
 
-    nearest = get_close_matches(table, [*_MODEL_TABLES, "personas", "mcpServers", "options"], 1)
+    others = ("personas", "permissions", "mcpServers", "options")
+    nearest = get_close_matches(table, [*_MODEL_TABLES, *others], 1)
     return bool(nearest) and nearest[0] not in _MODEL_TABLES
 
 

@@ -53,6 +53,14 @@ class McpEntry:
 
 
 @dataclass(frozen=True)
+class Permissions:
+    """Each rule is TOOL or TOOL:PATTERN. See config/permissions.py."""
+
+    allow: list[str] = field(default_factory=list)
+    deny: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class Config:
     model: str | None = None
     system: str | None = None
@@ -70,6 +78,7 @@ class Config:
     aliases: dict[str, str] = field(default_factory=dict)
     key_commands: dict[str, str] = field(default_factory=dict)
     servers: dict[str, Server] = field(default_factory=dict)
+    permissions: Permissions = field(default_factory=Permissions)
     personas: dict[str, Persona] = field(default_factory=dict)
     mcpServers: dict[str, McpEntry] = field(default_factory=dict)
 

@@ -36,13 +36,16 @@ BotEvent = TextDelta | ThinkingDelta | ToolStarted | ToolFinished
 
 @dataclass(frozen=True)
 class Confirm:
-    """A question for the user. With `tool` set, "always in this chat" is an answer too."""
+    """A question for the user. With `tool` set, "always" is an answer too."""
 
     question: str
     tool: str | None = None
     detail: str = ""  # lines to show before the question
     is_diff: bool = False
     always_asks: bool = False  # --yes does not answer it
+    # What the patterns of [permissions] are tried on.
+    command: str = ""
+    path: str = ""  # absolute, after every link
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,7 @@ class FileChanged:
     before: bytes | None  # None if the file is new
     after: str  # a digest
     new_folders: int = 0  # how many of the folders above it were made for it
+    mode: int = 0o600  # to give it if it is put back after it was deleted
 
 
 ToolReport = ToolsOffered | ToolOutput | FileChanged

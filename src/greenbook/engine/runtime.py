@@ -27,7 +27,9 @@ from greenbook.logbook.other_chats import OtherChats
 from greenbook.models.resolve import prepare_model, release_model, resolve_model
 from greenbook.processes.daemon import daemons_allowed
 from greenbook.protocol import ChatPosition, Setup
+from greenbook.tools.access import DenyRules
 from greenbook.tools.chats import SEARCH_CHATS, ChatSearchIfPossible
+from greenbook.tools.seen_files import SentTexts
 from greenbook.tools.toolbox import Toolbox
 
 
@@ -76,6 +78,10 @@ class BotRuntime:
             if config.options or setup.options:
                 settings = model_settings(config.options, setup.options)
                 capabilities.append(with_options(settings, self.bot.model))
+            if setup.tools:
+                capabilities.append(SentTexts())
+            if config.permissions.deny:
+                capabilities.append(DenyRules(config.permissions.deny))
             if self._recalls_all and SEARCH_CHATS not in setup.tools:
                 capabilities.append(ChatSearchIfPossible())
             if self._workspace:

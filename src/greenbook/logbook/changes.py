@@ -32,7 +32,7 @@ class DropIfEmpty:
 
 @dataclass(frozen=True)
 class SaveSettings:
-    """Store the model, system prompt and bot of the batch's chat."""
+    """Store the model, system prompt, bot and folder of the batch's chat."""
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,9 @@ def _change_chat(book: Logbook, chat: ChatInfo, change: Change) -> None:
         case DropIfEmpty():
             book.drop_if_empty(chat)
         case SaveSettings():
-            book.update(chat, model=chat.model, system=chat.system, bot=chat.bot)
+            book.update(
+                chat, model=chat.model, system=chat.system, bot=chat.bot, folder=chat.folder
+            )
         case Rename(name) if not book.find(name):
             book.update(chat, name=name)
         case SetMark(kind, turn, text):

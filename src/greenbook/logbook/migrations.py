@@ -109,4 +109,6 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE TABLE memories (id INTEGER PRIMARY KEY, text TEXT NOT NULL UNIQUE)",
         "CREATE INDEX turns_by_day ON turns (asked_at)",
     ),
+    # Where the chat began. It is unknown for an older or an imported chat.
+    ("ALTER TABLE chats ADD COLUMN folder TEXT",),
 )

@@ -35,13 +35,14 @@ class ChatInfo:
     bot: str | None = None
     created_at: str = field(default_factory=now)
     updated_at: str = field(default_factory=now)
+    folder: str | None = None  # the working folder in which it began
 
     @property
     def label(self) -> str:
         return self.name or self.key
 
 
-_CHAT = "SELECT id, key, name, title, system, model, bot, created_at, updated_at FROM chats"
+_CHAT = "SELECT id, key, name, title, system, model, bot, created_at, updated_at, folder FROM chats"
 _OF_ONE_CHAT = {
     "windows": "true",
     "chats": "id = :chat",
@@ -121,9 +122,12 @@ class Logbook:
         rows = self.db.execute(f"{_CHAT} ORDER BY updated_at DESC LIMIT ?", (limit or -1,))
         return [ChatInfo(*row) for row in rows]
 
-    def latest(self, bot_prefix: str = "") -> ChatInfo | None:
-        query = f"{_CHAT} WHERE ifnull(bot, '') GLOB ? ORDER BY updated_at DESC LIMIT 1"
-        row = self.db.execute(query, (f"{bot_prefix}*",)).fetchone()
+    def latest(self, bot_prefix: str = "", folder: str | None = None) -> ChatInfo | None:
+        row = self.db.execute(
+            f"{_CHAT} WHERE ifnull(bot, '') GLOB :bot AND (:folder IS NULL OR folder = :folder) "
+            "ORDER BY updated_at DESC LIMIT 1",
+            {"bot": f"{bot_prefix}*", "folder": folder},
+        ).fetchone()
         return ChatInfo(*row) if row else None
 
     def recent_models(self) -> list[str]:

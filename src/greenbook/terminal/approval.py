@@ -4,38 +4,74 @@ import re
 import sys
 from contextlib import suppress
 
+from greenbook.config.permissions import denial_by, is_allowed, narrow_rule
+from greenbook.config.settings import Permissions
+from greenbook.core.errors import GreenbookError
 from greenbook.core.events import Confirm
-from greenbook.core.records import dataclass
-from greenbook.terminal import keyboard
+from greenbook.protocol import Answer
+from greenbook.terminal import keyboard, notices
 from greenbook.terminal.style import CYAN, GREEN, RED, styled
 from greenbook.text.printable import with_hidden_shown
 
 _DIFF_STYLES = {"+": GREEN, "-": RED, "@": CYAN}
-_LINES_AT_FIRST, _CHARACTERS_A_LINE = 300, 100
-_YES, _ALWAYS, _VIEW = ("y", "yes"), ("a", "always"), ("v", "view")
+_LINES_AT_FIRST, _UNASKED_DIFF_LINES, _CHARACTERS_A_LINE = 300, 40, 100
+_ALWAYS, _VIEW = ("a", "always"), ("v", "view")
 
 
-@dataclass(frozen=True)
-class ApprovalDecision:
-    yes: bool
-    always: bool = False
-    reason: str = ""  # why the user said no
+def decide(request: Confirm, saved: Permissions, in_chat: set[str], *, yes: bool) -> Answer:
+    """Answer from the rules, or else ask. `a` adds to `in_chat`, and maybe to `saved`."""
+    if refusal := denial_by(saved.deny, request.tool or "", request.command, request.path):
+        notices.warn(f"{request.tool} was denied by [permissions] in the config.")
+        return Answer(False, refusal)
+    if yes or is_allowed([*saved.allow, *in_chat], request):
+        if request.is_diff:
+            show_detail(request, _UNASKED_DIFF_LINES)
+        return Answer(True)
+    if not request.tool:
+        return Answer(keyboard.ask(request.question, "[y/N]") in ("y", "a"))
+    rule = narrow_rule(request)
+    if (answer := _read_answer(request, offers_always=bool(rule))) is None:
+        notices.warn(f"{request.tool} was denied: there is no terminal to ask at. Use --yes.")
+        return Answer(False)
+    if answer.lower() in _ALWAYS:
+        _keep(rule, saved, in_chat)
+    elif not keyboard.is_yes(answer):
+        if reason := re.sub(r"(?i)^no?\s*(?:[,.:;!]+\s*|-\s+|$)", "", answer):
+            notices.note("Denied. The model is told what you said.")
+        return Answer(False, reason)
+    return Answer(True)
 
 
-def ask_approval(request: Confirm) -> ApprovalDecision | None:
-    """Return None if there is no terminal to ask at. Any answer but a plain yes is a no."""
-    choices = "[y]es, [n]o, [a]lways in this chat, or say why not:"
+def _read_answer(request: Confirm, *, offers_always: bool) -> str | None:
+    choices = f"[y]es, [n]o, {'[a]lways, ' * offers_always}or say why not:"
     start, whole = format_detail(request, _LINES_AT_FIRST), format_detail(request)
     first_choices = choices if start == whole else f"[v]iew it all, {choices}"
     question = with_hidden_shown(request.question)
     answer = keyboard.read_answer(question, first_choices, start)
-    while answer and answer.lower() in _VIEW:
-        answer = keyboard.read_answer(question, choices, whole)
-    if answer is None:
-        return None
-    if answer.lower() in (*_YES, *_ALWAYS):
-        return ApprovalDecision(True, always=answer.lower() in _ALWAYS)
-    return ApprovalDecision(False, reason=re.sub(r"(?i)^no?\s*(?:[,.:;!]+\s*|-\s+|$)", "", answer))
+    while answer:
+        if answer.lower() in _VIEW:
+            answer = keyboard.read_answer(question, choices, whole)
+        elif keyboard.is_yes(answer.split()[0]) and not keyboard.is_yes(answer):  # "ok, but..."
+            answer = keyboard.read_answer("Run it just as shown?", '[y]es, or "no, " and why not:')
+        else:
+            break
+    return answer
+
+
+def _keep(rule: str | None, saved: Permissions, in_chat: set[str]) -> None:
+    from greenbook.config.saving import save_allow_rule
+
+    if not rule:
+        notices.note("No rule can cover this call, so it is allowed only this once.")
+        return
+    in_chat.add(rule)
+    if keyboard.ask(f"This chat now allows {rule}. Save that rule in the config?", "[y/N]") != "y":
+        return
+    try:
+        save_allow_rule(rule)
+        saved.allow.append(rule)
+    except GreenbookError as error:
+        notices.warn(str(error))
 
 
 def show_detail(request: Confirm, max_lines: int) -> None:

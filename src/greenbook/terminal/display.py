@@ -6,6 +6,7 @@ import signal
 import sys
 import time
 
+from greenbook.config.settings import Permissions
 from greenbook.core.events import (
     Confirm,
     TextDelta,
@@ -18,7 +19,7 @@ from greenbook.core.events import (
 from greenbook.core.result_view import ResultView
 from greenbook.core.turn import Ending
 from greenbook.protocol import Answer, Done, Event, Failure, Notice, Output, Progress
-from greenbook.terminal import keyboard, notices
+from greenbook.terminal import notices
 from greenbook.terminal.reply import load_renderer, reply_writer, write
 from greenbook.terminal.style import DIM, can_draw
 from greenbook.text.printable import one_line
@@ -29,13 +30,13 @@ if TYPE_CHECKING:
 
 _DRAW_SECONDS = 0.025
 _SECONDS_BEFORE_TIMER = 0.6
-_UNASKED_DIFF_LINES = 40
 
 
 class Display:
     def __init__(self, *, yes: bool = False, thinking: bool = True, text: bool = True) -> None:
         self.shows_thinking = thinking
-        self.always_allowed: set[str] = set()
+        self.permissions = Permissions()
+        self.always_allowed: set[str] = set()  # rules for this chat only
         self.pipe_closed = False
         self.says_yes, self._shows_text = yes, text
         self._status = notices.StatusLine()
@@ -97,23 +98,11 @@ class Display:
         self._has_progress = isinstance(event, Progress) and bool(event.label)
 
     def confirm(self, question: Confirm) -> Answer:
-        from greenbook.terminal.approval import ask_approval, show_detail
+        from greenbook.terminal.approval import decide
 
         self._end_step()
-        if (self.says_yes and not question.always_asks) or question.tool in self.always_allowed:
-            if question.is_diff:
-                show_detail(question, _UNASKED_DIFF_LINES)
-            return Answer(True)
-        if not question.tool:
-            return Answer(keyboard.ask(question.question, "[y/N]") in ("y", "a"))
-        if (decision := ask_approval(question)) is None:
-            notices.warn(f"{question.tool} was denied: there is no terminal to ask at. Use --yes.")
-            return Answer(False)
-        if decision.always:
-            self.always_allowed.add(question.tool)
-        if decision.reason:
-            notices.note("Denied. The model is told what you said.")
-        return Answer(decision.yes, decision.reason)
+        says_yes = self.says_yes and not question.always_asks
+        return decide(question, self.permissions, self.always_allowed, yes=says_yes)
 
     def _end_step(self) -> None:
         """A tool is next, so any held text only led up to it."""

@@ -14,6 +14,11 @@ from greenbook.text.printable import printable
 _IFLAG, _LFLAG, _CC = 0, 3, 6
 _ANY_TERMINAL = "/dev/tty"
 _LONGEST_LINE = 4096  # a terminal accepts no longer line
+_PAUSE_SECONDS = 0.7  # with no key for this long, the user has stopped typing
+_YES = ("y", "yes", "ok", "okay", "k", "sure", "yep", "yeah", "yes please", "go ahead")
+
+set_aside = bytearray()
+"""Keys that were typed before a question showed. The next prompt takes them."""
 
 
 def take_keyboard() -> None:
@@ -28,7 +33,7 @@ def take_keyboard() -> None:
 
 
 def has_unread_keys() -> bool:
-    return bool(select.select([sys.stdin], [], [], 0)[0])
+    return bool(set_aside or select.select([sys.stdin], [], [], 0)[0])
 
 
 @contextmanager
@@ -66,7 +71,11 @@ def ask(question: str, choices: str, detail: str = "") -> str | None:
     """Ask a question. Return "y", "a" (always) or "n", or None if there is no terminal."""
     if (answer := read_answer(question, choices, detail)) is None:
         return None
-    return answer[0].lower() if answer.lower() in ("y", "yes", "a", "always") else "n"
+    return "a" if answer.lower() in ("a", "always") else "y" if is_yes(answer) else "n"
+
+
+def is_yes(answer: str) -> bool:
+    return " ".join(answer.lower().replace(",", " ").rstrip(".!").split()) in _YES
 
 
 def read_answer(question: str, choices: str, detail: str = "") -> str | None:
@@ -78,11 +87,12 @@ def read_answer(question: str, choices: str, detail: str = "") -> str | None:
     if terminal is None:
         return None
     try:
+        _write_all(terminal, detail)
+        _set_keys_aside(terminal)
         with _mode(terminal, on=termios.ECHO | termios.ICANON, input_on=termios.ICRNL):
             shown = styled(printable(question), BOLD, sys.stderr)
             answer = b""
             try:
-                _write_all(terminal, detail)
                 termios.tcflush(terminal, termios.TCIFLUSH)  # typing ahead must not count as a yes
                 _write_all(terminal, f"{shown} {choices} ")
                 answer = os.read(terminal, _LONGEST_LINE)
@@ -93,6 +103,15 @@ def read_answer(question: str, choices: str, detail: str = "") -> str | None:
         os.close(terminal)
     typed = answer.replace(b"\x1b[200~", b"").replace(b"\x1b[201~", b"")  # the marks of a paste
     return typed.decode(errors="replace").strip()
+
+
+def _set_keys_aside(terminal: int) -> None:
+    """Wait for a pause too, or the end of a sentence would be taken for the answer."""
+    with _mode(terminal, off=termios.ECHO | termios.ICANON):
+        wait = 0.0
+        while select.select([terminal], [], [], wait)[0] and (keys := os.read(terminal, 2**16)):
+            set_aside.extend(keys)
+            wait = _PAUSE_SECONDS
 
 
 def _write_all(terminal: int, text: str) -> None:

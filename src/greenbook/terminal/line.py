@@ -5,7 +5,7 @@ from os.path import commonprefix, exists, expanduser
 
 from greenbook.core.records import dataclass
 
-_MENTION = re.compile(r"""(?<![^\s(])@(?:"([^"\n]+)"|((?:\\ |\S)+))""")
+_MENTION = re.compile(r"""(?<![^\s(])@(?:"([^"\n]+)"|((?:\\ |\S|[^\S\x00-\x7f](?!@))+))""")
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,17 @@ class InputLine:
 
     def _words(self) -> list[str]:
         found = (each for each in _MENTION.finditer(self.text) if self.typed[each.start()])
-        return [mention[1] or mention[2].replace("\\ ", " ") for mention in found]
+        return [mention[1] or _name_in(mention[2].replace("\\ ", " ")) for mention in found]
+
+
+def _name_in(words: str) -> str:
+    """A space beyond ASCII ends the name, unless a file has it, as a Mac's screenshots do."""
+    ends = [found.start() for found in re.finditer(r"[^\S ]|\Z", words)]
+    names = [words[:end] for end in reversed(ends)]
+    on_disk = (
+        name for name in names if exists(expanduser(name)) or exists(expanduser(_bare(name)))
+    )
+    return next(on_disk, names[-1])
 
 
 def _shared_start(one: str, other: str) -> int:

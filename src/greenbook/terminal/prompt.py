@@ -58,6 +58,8 @@ class Prompt:
         They go through the input's own parser, because they may end in the middle of a paste or an
         escape sequence. That parser is undocumented: see tests/terminal/test_library_internals.py.
         """
+        typed = keyboard.set_aside.decode(errors="surrogateescape") + typed
+        keyboard.set_aside.clear()
         if typed and isinstance(keys := self._session.input, Vt100Input):
             keys.vt100_parser.feed(typed)
             store_typeahead(keys, keys.read_keys())
@@ -65,6 +67,7 @@ class Prompt:
     def read(self, start: str = "") -> InputLine:
         self._line = InputLine.of(start, typed=False)
         self.was_typed_ahead, self._is_drawn = keyboard.has_unread_keys(), False
+        self.take_over("")
         text = self._session.prompt(default=start)
         line = self._line.edited(text, by_key=False)
         for label, pasted in self._folded.items():
@@ -145,7 +148,9 @@ class PlainPrompt:
         self.was_typed_ahead = keyboard.has_unread_keys()
         if start:
             notices.say(f"It was: {start}")
-        notices.say("> ", end="")
-        if not (text := sys.stdin.readline()):
+        early, end, keyboard.set_aside[:] = keyboard.set_aside.partition(b"\n")
+        text = (early + end).decode(errors="surrogateescape")
+        notices.say(f"> {text}", end="")
+        if not (text := text if end else text + sys.stdin.readline()):
             raise EOFError
         return InputLine.of(text.removesuffix("\n"), typed=True)

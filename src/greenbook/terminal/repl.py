@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sqlite3
 import sys
 
@@ -63,6 +64,13 @@ def chat(state: ReplState, first_question: str = "") -> None:
             notices.error(str(damaged(state.record.on_disk.path, error)))
 
 
+def _is_meant(mention: str) -> bool:
+    """A bare word, such as @private, may be a tag or a person that only shares a folder's name."""
+    if "/" in mention or not os.path.isdir(os.path.expanduser(mention)):  # noqa: PTH111, PTH112
+        return True
+    return keyboard.ask(f"Attach the folder {mention}/ and send its files?", "[y/N]") == "y"
+
+
 def _handle_line(state: ReplState, line: InputLine, edited: Turn | None) -> None:
     text = from_system(line.text)
     if line.opens_with("!") and text[1:].strip():
@@ -79,7 +87,7 @@ def _handle_line(state: ReplState, line: InputLine, edited: Turn | None) -> None
             return
         if not edited and line.opens_with(text[0]):
             commands.refuse_bare_word(text)
-        state.attach(line.mentions())
+        state.attach([name for name in line.mentions() if _is_meant(name)])
         for word in line.other_mentions():
             from greenbook.terminal.path_warnings import near_path
 

@@ -77,6 +77,8 @@ def _restore(change: FileChanged, expected: bytes | None) -> bool:
                     folder.rmdir()
         else:
             path.parent.mkdir(parents=True, exist_ok=True)
+            if expected is None:
+                path.touch(change.mode | stat.S_IWUSR)
             replace_contents(path, change.before)
     except (GreenbookError, OSError) as error:
         notices.error(f"{_name(change)} was not put back. {error}")

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 
 from greenbook.client.record import ChatRecorder
 from greenbook.client.session import Session
 from greenbook.core.errors import GreenbookError, InputError, InterruptError
-from greenbook.core.records import dataclass, field
+from greenbook.core.records import dataclass, field, replace
 from greenbook.core.turn import Attachment, Ending, Turn
 from greenbook.logbook.store import ChatInfo
 from greenbook.terminal import endings, notices
 from greenbook.terminal.display import Display
 from greenbook.terminal.replay import show_turns
+from greenbook.text.decoding import from_system
 
 REPLAYED_TURNS = 3
 
@@ -112,8 +114,9 @@ class ReplState:
         return None
 
     def open(self, chat: ChatInfo) -> None:
-        self.record.open(chat)
+        self.record.open(chat if chat.id or chat.folder else replace(chat, folder=working_folder()))
         self.session.last = None
+        self.display.permissions = self.session.config.permissions
         self.display.always_allowed.clear()
 
     def replay(self) -> None:
@@ -125,6 +128,9 @@ class ReplState:
         self.warn_of_earlier_tools()
 
     def warn_of_earlier_tools(self, *, interactive: bool = True) -> None:
+        began_in = self.record.chat.folder
+        if began_in and self.session.acts_on_folder() and began_in != working_folder():
+            notices.warn(f"This chat began in {began_in}, but its tools now act on this folder.")
         if names := self.session.earlier_tools():
             import shlex
 
@@ -155,6 +161,13 @@ class ReplState:
             "Nothing was done: the chat ends with the turn above, which this window had not shown. "
             "Repeat the command to act on it."
         )
+
+
+def working_folder() -> str:
+    try:
+        return from_system(os.getcwd())  # noqa: PTH109 (pathlib is slow to import)
+    except OSError:  # it has been deleted
+        return ""
 
 
 def _fingerprint(turn: Turn) -> int:

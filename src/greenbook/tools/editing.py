@@ -20,10 +20,11 @@ from greenbook.core.errors import GreenbookError
 from greenbook.core.events import Confirm, FileChanged
 from greenbook.core.host import current_tool_host, denial
 from greenbook.core.secrets import KEY_MASK, mask_secrets
-from greenbook.files.writing import digest, replace_contents
+from greenbook.files.writing import digest, replace_contents, safe_mode
 from greenbook.text.decoding import decode_text, read_bytes
 from greenbook.text.diffs import unified_diff
-from greenbook.tools.seen_files import has_changed_since_seen, result_with_version
+from greenbook.tools.access import ask_if_private
+from greenbook.tools.seen_files import ALL, NOTHING, Seen, Span, how_much_seen, result_of_change
 from greenbook.tools.text_file import TextFile, with_newlines
 from greenbook.tools.working_folder import existing_file, relative_name, writable_file
 
@@ -35,7 +36,8 @@ _MAX_LISTED_MATCHES, _MAX_COMPARED_LINES, _MAX_QUOTED_CHARACTERS = 10, 5000, 200
 async def write_file(ctx: RunContext[Any], path: str, content: str) -> ToolReturn:
     """Make a text file in the working folder, with any missing folders, or replace all of one.
 
-    To change a part of a file, use edit_file. The user is shown the change, and may refuse it.
+    To replace a file, you must have read all of it. To change a part, use edit_file. The user is
+    shown the change, and may refuse it.
 
     Args:
         path: The file, relative to the working folder.
@@ -71,13 +73,12 @@ async def _change(
     name = relative_name(file)
     try:
         before = _contents(file)
-        if before is not None and has_changed_since_seen(ctx, file, before):
-            raise ToolFailed(f"{name} has changed since you read it. Read it again first.")
+        span = ALL if before is None else await _known_part(ctx, tool, path, file, before)
         after, diff = await asyncio.to_thread(_edited, name, before, edit)
         if after == before:
-            return result_with_version(ctx, file, after, f"{name} has this text already.")
+            return result_of_change(ctx, file, after, f"{name} has this text already.", span)
         question = f"{'Create' if before is None else 'Change'} {name} ({_line_counts(diff)})?"
-        answer = await host.approve(Confirm(question, tool, diff, is_diff=True))
+        answer = await host.approve(Confirm(question, tool, diff, is_diff=True, path=str(file)))
         if answer is not True:
             raise ToolFailed(denial(answer))
         # Nothing is awaited from here on, so Ctrl-C cannot come between a change and its report.
@@ -89,9 +90,27 @@ async def _change(
         new_folders = _write(file, after)
     except GreenbookError as error:
         raise ToolFailed(str(error)) from error
-    host.report(FileChanged(str(file), before, digest(after), new_folders))
+    host.report(FileChanged(str(file), before, digest(after), new_folders, safe_mode(file)))
     done = f"{'Created' if before is None else 'Changed'} {name} ({_line_counts(diff)})."
-    return result_with_version(ctx, file, after, done)
+    return result_of_change(ctx, file, after, done, span)
+
+
+async def _known_part(ctx: RunContext[Any], tool: str, path: str, file: Path, data: bytes) -> Span:
+    """Raises ToolFailed unless the model knows enough of the file to change it with this tool."""
+    name = relative_name(file)
+    seen = how_much_seen(ctx, file, data, decode_text(data, name)) if data else Seen.WHOLE
+    if seen is Seen.WHOLE:
+        return ALL
+    if seen is Seen.OLDER_VERSION:
+        raise ToolFailed(f"{name} has changed since you read it. Read it again first.")
+    if tool == "write_file":
+        raise ToolFailed(
+            f"{name} exists, and you have not seen all of it. Read it to its end and wait for the "
+            "result, or change a part with edit_file."
+        )
+    if seen is Seen.NEVER:  # whether a text matches, and the hint if not, tell what the file holds
+        await ask_if_private(path, file)
+    return NOTHING
 
 
 def _contents(file: Path) -> bytes | None:

@@ -1,5 +1,6 @@
 """The built-in tools that read, both kept to the working folder."""
 
+import asyncio
 import os
 from typing import Any
 
@@ -9,33 +10,60 @@ from pydantic_ai.exceptions import ToolFailed
 from greenbook.core.errors import InputError
 from greenbook.core.secrets import mask_secrets
 from greenbook.text.decoding import decode_text, read_bytes
+from greenbook.tools.access import ask_if_private
 from greenbook.tools.limits import MAX_CHARACTERS
-from greenbook.tools.seen_files import result_with_version
+from greenbook.tools.seen_files import Seen, Span, how_much_seen, result_of_read
 from greenbook.tools.working_folder import existing_file, existing_path
 
 _PAGE_CHARACTERS = MAX_CHARACTERS - 200  # leaves room for the note on how to read on
 
 
-def read_file(ctx: RunContext[Any], path: str, offset: int = 0) -> ToolReturn:
-    """Read a text file in the working folder.
+async def read_file(
+    ctx: RunContext[Any],
+    path: str,
+    start_line: int = 1,
+    end_line: int | None = None,
+    offset: int = 0,
+) -> ToolReturn:
+    """Read a text file in the working folder, or some of its lines.
 
     Args:
         path: The file, relative to the working folder.
-        offset: How many characters to skip, to read on in a long file.
+        start_line: The first line to read. Lines count from 1, as in search_files.
+        end_line: The last line to read.
+        offset: How many characters to skip, to read on in one very long line.
     """
     file = existing_file(path)
     try:
-        data = read_bytes(file)
-        text = mask_secrets(decode_text(data, str(file)))  # before paging, which could split a key
+        data = await asyncio.to_thread(read_bytes, file)
+        text = decode_text(data, str(file))
+        if how_much_seen(ctx, file, data, text) in (Seen.NEVER, Seen.OLDER_VERSION):
+            await ask_if_private(path, file)
     except InputError as error:
         raise ToolFailed(str(error)) from error
-    if not 0 <= offset <= len(text):
-        raise ToolFailed(f"The offset must be from 0 to {len(text)}, the length of {path}.")
-    end = offset + _PAGE_CHARACTERS
-    page = text[offset:end] or "[Nothing to read.]"
-    if end < len(text):
-        page += f"\n[Output cut: {len(text) - end:,} characters follow. Use offset={end}.]"
-    return result_with_version(ctx, file, data, page)
+    # Masking comes before paging, which could split a key.
+    page, span = _page(mask_secrets(text), max(start_line, 1), end_line, offset)
+    return result_of_read(ctx, file, data, page, span)
+
+
+def _page(text: str, first: int, last: int | None, offset: int) -> tuple[str, Span]:
+    lines = text.removesuffix("\n").split("\n")
+    if first > len(lines):
+        raise ToolFailed(f"start_line must be from 1 to {len(lines)}, the file's last line.")
+    if last is not None and last < first:
+        raise ToolFailed("end_line must not be less than start_line.")
+    start = sum(len(line) + 1 for line in lines[: first - 1]) + offset
+    stop = min(len(text), sum(len(line) + 1 for line in lines[:last]))
+    if offset < 0 or start > stop:
+        raise ToolFailed(f"The offset must be from 0 to {stop - start + offset}.")
+    end, note = stop, ""
+    if stop - start > _PAGE_CHARACTERS:
+        limit = start + _PAGE_CHARACTERS
+        end = text.rfind("\n", start, limit) + 1 or limit
+        line, column = text.count("\n", 0, end) + 1, end - text.rfind("\n", 0, end) - 1
+        how = f"start_line={line}" + f", offset={column}" * bool(column)
+        note = f"\n[Output cut: the file has {len(lines):,} lines. Use {how}.]"
+    return (text[start:end] or "[Nothing to read.]") + note, Span(start, end, len(text))
 
 
 def list_files(path: str = ".") -> str:

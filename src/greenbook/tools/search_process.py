@@ -14,7 +14,9 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
+from greenbook.config.permissions import denial_by
 from greenbook.core.errors import InputError
+from greenbook.files.credentials import holds_credentials
 from greenbook.files.walking import walk
 from greenbook.text.decoding import read_text
 
@@ -22,19 +24,42 @@ _MARGIN = 5000  # characters around a match: far more than are shown, so that ke
 
 
 def search(
-    pattern: str, start: str, glob: str, ignore_case: bool, max_hits: int, seconds: int
+    pattern: str,
+    start: str,
+    glob: str,
+    ignore_case: bool,
+    deny: list[str],
+    max_hits: int,
+    seconds: int,
 ) -> None:
     # The alarm ends this process even in the middle of a match, and even if the engine has died.
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     signal.alarm(seconds)
     expression = re.compile(pattern, re.IGNORECASE if ignore_case else 0)
     unread: list[Path] = []
-    files = _files(Path(start), glob)
+    private: list[Path] = []
+    files: Iterator[Path] = (
+        file
+        for file in _files(Path(start), glob)
+        if not denial_by(deny, "search_files", path=str(file))
+    )
+    if pattern and not holds_credentials(Path(start)):  # or else the user has been asked
+        files = _without_credentials(files, private)
     hits = _hits(files, expression, unread) if pattern else ([str(file)] for file in files)
     for hit in islice(hits, max_hits):
         _print(hit)
     if unread:
         _print(f"Binary, unreadable or too large, so skipped: {len(unread)}, such as {unread[0]}")
+    if private:
+        _print(f"May hold credentials, so skipped: {len(private)}, such as {private[0]}")
+
+
+def _without_credentials(files: Iterator[Path], skipped: list[Path]) -> Iterator[Path]:
+    for file in files:
+        if holds_credentials(file):
+            skipped.append(file)
+        else:
+            yield file
 
 
 def _files(start: Path, glob: str) -> Iterator[Path]:
@@ -43,7 +68,7 @@ def _files(start: Path, glob: str) -> Iterator[Path]:
     wanted = GitIgnoreSpec.from_lines(_alternatives(glob.removeprefix("./") or "*"))
     return (
         file
-        for file, reason_to_skip in walk(start)
+        for file, reason_to_skip in walk(start, Path.cwd())
         if not reason_to_skip and any(map(wanted.match_file, (file, file.relative_to(start))))
     )
 

@@ -14,7 +14,9 @@ from subprocess import DEVNULL, PIPE
 
 from pydantic_ai.exceptions import ToolFailed
 
+from greenbook.config import load_config
 from greenbook.core.secrets import mask_secrets
+from greenbook.tools.access import ask_if_private
 from greenbook.tools.working_folder import existing_path, relative_name
 
 SECONDS = 10
@@ -27,7 +29,7 @@ async def search_files(
 ) -> str:
     """Find lines in the text files of the working folder, given as path:line number:text.
 
-    Hidden files and what .gitignore names are skipped, unless `path` names them.
+    Hidden files, credentials and what .gitignore names are skipped, unless `path` names them.
 
     Args:
         pattern: A Python regular expression, tried on each line. If empty, files are listed.
@@ -41,8 +43,11 @@ async def search_files(
     except (re.error, OverflowError, RecursionError) as error:
         notes.append(f"The pattern is no regular expression ({error}), so it was taken as text.")
         pattern = re.escape(pattern)
-    start = relative_name(existing_path(path)[0])
-    found, status = await _run(pattern, start, glob, ignore_case, MAX_HITS + 1, SECONDS)
+    real, _ = existing_path(path)
+    if pattern:
+        await ask_if_private(path, real)
+    start, deny = relative_name(real), load_config().permissions.deny
+    found, status = await _run(pattern, start, glob, ignore_case, deny, MAX_HITS + 1, SECONDS)
     hits = [_format_hit(*each) for each in found if isinstance(each, list)]
     notes += [each for each in found if isinstance(each, str)]
     if status == -signal.SIGALRM:
