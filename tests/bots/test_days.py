@@ -69,7 +69,7 @@ def test_the_catalogs_calendar_is_followed():
         ("01/02/2024", "2024-01-02 or 2024-02-01"),
         ("February 30", "does not exist"),
         ("2024-13-01", "does not exist"),
-        ("last 99999 years", "does not exist"),
+        ("last 99999 years", "outside the years 1 to 9999"),
         ("2024 to 2022", "ends before"),
         ("from March", "two readings"),
         ("Q5 2024", "last month"),

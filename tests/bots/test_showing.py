@@ -51,8 +51,8 @@ def test_a_missing_period_leaves_a_gap_and_every_series_shares_a_scale():
 
 @pytest.mark.slow
 def test_asking_about_a_messy_file_says_once_what_was_passed_over(greenbook):
-    lines = [f"2024-01-{n + 10},{n},{'two' if n == 7 else n % 3}" for n in range(15)]
+    lines = [f"2024-01-{n + 10},{n * 7 % 15},{'two' if n == 7 else n % 3}" for n in range(15)]
     (greenbook.cwd / "a.csv").write_text("\n".join(["Report", "", "day,weight,units", *lines]))
     result = greenbook.run("metrics", "ask", "--data", "a.csv", "-m", "mock", "weight")
-    assert "weight: 105." in result.stdout
+    assert "sum of weight: 105." in result.stdout
     assert (result.stderr.count("'Report'"), result.stderr.count("'two' in")) == (1, 1)

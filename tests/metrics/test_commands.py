@@ -304,7 +304,7 @@ def test_help_needs_no_engine():
 
 
 def test_a_column_that_cannot_be_read_is_left_out_of_a_draft(command, rows, catalog):
-    lines = [f"2024-01-{n + 10},{n},{'two' if n == 7 else n % 3}" for n in range(15)]
+    lines = [f"2024-01-{n + 10},{n * 7 % 15},{'two' if n == 7 else n % 3}" for n in range(15)]
     (catalog / "messy.csv").write_text("\n".join(["day,weight,units", *lines]))
     assert "leaves out the column 'units'" in command("init", "messy.csv", "-C", "new").err
     assert rows("weight", "-C", "new")[0]["metric_value"] == sum(range(15))

@@ -16,7 +16,7 @@ MEASURES = {
     "least": "MIN(x)",
     "big": "COUNT(*) FILTER (WHERE x > 3)",
     "last_buyer": "MAX(orders.buyer)",
-    "buyer_sum": "SUM(orders.buyer)",
+    "buyer_sum": "SUM(REPEATED(orders.buyer))",
     "with_buyer": "COUNT(REPEATED(orders.buyer))",
     "mixed": "MAX(x + orders.buyer)",
     "sizes": "COUNT(DISTINCT x)",
