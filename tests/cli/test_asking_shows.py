@@ -37,7 +37,10 @@ def test_the_users_own_tools_are_shown(greenbook, provider):
     write_catalog(greenbook.cwd)
     (greenbook.cwd / "own.py").write_text("def target() -> int:\n    return 55\n")
     provider.script(Reply(tool_calls=[("search_catalog", {"words": "revenue"}), ("target", {})]))
+    greenbook.config('tools = ["shell"]')
     words = ("metrics", "ask", "-m", MODELS["chat"], "-T", "own.py:target", "--yes")
     result = greenbook.run(*words, "how are we doing?")
     assert "→ target" in result.stderr
     assert "search_catalog" not in result.stderr
+    assert "shell" not in provider.requests[0].tools
+    assert "Working folder" not in provider.requests[0].system

@@ -173,6 +173,13 @@ def test_querybots_chats_that_begin_alike_stay_apart(serve):
                 assert f" by {by} (" in server.reply(*chat, f"what about {metric}?")
 
 
+def test_a_served_bot_gets_no_default_tools_and_no_agents_file(serve, greenbook, provider):
+    greenbook.config('tools = ["shell"]')
+    (greenbook.cwd / "AGENTS.md").write_text("Private rules")
+    serve(*MODEL, "-T", "list_files").reply("Hello")
+    assert (provider.requests[-1].tools, provider.requests[-1].system) == (["list_files"], "")
+
+
 def test_chats_that_read_the_same_share_no_tool_result(serve, greenbook, provider):
     server = serve(*MODEL, "-T", "read_file")
     for secret in ("first secret", "second secret"):

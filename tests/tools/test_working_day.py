@@ -159,3 +159,15 @@ def test_a_result_is_summarised_without_python_syntax(value, shown):
 
     [summary] = asyncio.run(summaries())
     assert summary.endswith(shown)
+
+
+@pytest.mark.slow
+def test_a_bots_own_tools_keep_its_remarks_out_of_a_pipe(greenbook, provider):
+    (greenbook.cwd / "mine.py").write_text(
+        "from greenbook import ChatBot\n"
+        f"def stock(): return {{'left': None}}\nbot = ChatBot({CHAT!r}, tools=[stock])"
+    )
+    provider.script(Reply("Let me look.", tool_calls=[("stock", {})]), "None left.")
+    result = greenbook.run("--bot", "mine.py:bot", "-m", CHAT, "go")
+    assert result.stdout == "None left.\n"
+    assert '← stock: {"left":null}' in result.stderr
