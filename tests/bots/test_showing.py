@@ -54,5 +54,5 @@ def test_asking_about_a_messy_file_says_once_what_was_passed_over(greenbook):
     lines = [f"2024-01-{n + 10},{n * 7 % 15},{'two' if n == 7 else n % 3}" for n in range(15)]
     (greenbook.cwd / "a.csv").write_text("\n".join(["Report", "", "day,weight,units", *lines]))
     result = greenbook.run("metrics", "ask", "--data", "a.csv", "-m", "mock", "weight")
-    assert "sum of weight: 105." in result.stdout
+    assert "Sum of weight: 105." in result.stdout
     assert (result.stderr.count("'Report'"), result.stderr.count("'two' in")) == (1, 1)
