@@ -15,7 +15,6 @@ from dataclasses import dataclass, field
 from typing import Any, TextIO, TypeVar
 
 from fastmcp.client import transports
-from fastmcp.exceptions import ToolError
 from mcp.client import MCPMessage, SendNext
 from pydantic_ai import RunContext
 from pydantic_ai.exceptions import ToolFailed
@@ -28,6 +27,7 @@ from greenbook.core.host import current_host
 from greenbook.core.secrets import add_secrets_of, mask_passwords, mask_secrets
 from greenbook.core.tls import trusted
 from greenbook.text.printable import one_line
+from greenbook.tools.mcp_results import result_value
 
 T = TypeVar("T")
 
@@ -93,14 +93,13 @@ class McpConnection:
             raise ToolFailed(f"The MCP server '{self.name}' has stopped.")
         session.running_calls += 1
         try:
-            return await session.toolset.direct_call_tool(tool, arguments)
-        except ToolError as error:
-            raise ToolFailed(str(error)) from error
+            result = await session.toolset.client.call_tool(tool, arguments, raise_on_error=False)
         except Exception as error:
             reason = str(error) or type(error).__name__
             raise ToolFailed(f"The MCP server '{self.name}' failed: {reason}") from error
         finally:
             session.running_calls -= 1
+        return result_value(result)
 
 
 class _Session:
@@ -157,7 +156,6 @@ class _Session:
                 toolset: MCPToolset[Any] = MCPToolset(
                     transport,
                     id=name,
-                    tool_error_behavior="error",
                     init_timeout=_SECONDS_TO_START,
                     read_timeout=None,  # ToolLimits applies the timeout
                 )
