@@ -63,7 +63,7 @@ def test_a_short_name(short, used, full):
         ("sonet", "Did you mean 'sonnet'"),
         ("gtp-4o", "Did you mean 'gpt-4o'"),
         ("mok", "Did you mean 'mock'"),
-        ("gemini-2.5-flash", r"\[servers\.gemini\]"),
+        ("gemini-2.5-flash", "Write gemini:gemini-2.5-flash"),
         ("tiny.gguf", "local:tiny.gguf"),
         ("?", "Unknown model"),
     ],
@@ -121,10 +121,9 @@ def test_a_wrong_full_name_gets_a_near_one_and_is_not_learned(greenbook, provide
 @pytest.mark.parametrize("server", ["gemini", "openrouter"])
 def test_the_documented_servers_work(greenbook, provider, server):
     page = (Path(__file__).parents[2] / "docs" / "settings.md").read_text()
-    (toml,) = re.findall(r"```toml\n(\[servers\.gemini\].*?)```", page, re.DOTALL)
     (model,) = re.findall(rf"greenbook -m {server}:(\S+)", page)
-    greenbook.config(re.sub(r"https://\S+?(/?)\"", rf'{provider.url}/v1\1"', toml))
     env = {f"{server.upper()}_API_KEY": provider.key, "OPENAI_API_KEY": "for-openai-alone"}
+    env[f"{server.upper()}_BASE_URL"] = f"{provider.url}/v1"
     assert greenbook.run("-m", f"{server}:{model}", "hi", env=env) == (0, "ok\n", "")
     assert (provider.requests[0].wire, provider.requests[0].body["model"]) == ("chat", model)
     assert greenbook.run("models", "list", server, env=env).stdout == f"{server}:gpt-4o-mini\n"

@@ -18,7 +18,7 @@ from greenbook.core.errors import ExitStatus, GreenbookError
 from greenbook.core.paths import config_file, logbook_file
 from greenbook.logbook.database import damaged
 from greenbook.logbook.store import Logbook
-from greenbook.model_choice.choice import DEFAULT_FOR_KEY, default_model
+from greenbook.model_choice.choice import DEFAULT_FOR_KEY, SERVICES, default_model
 from greenbook.terminal.style import can_draw, has_color, size_of
 from greenbook.text.printable import printable
 
@@ -105,6 +105,8 @@ def _chat() -> str:
 def _keys(config: Config) -> str:
     servers = config.servers.items()
     variables = [*DEFAULT_FOR_KEY, *(each.api_key_env for _, each in servers if each.api_key_env)]
+    others = (f"{name.upper()}_API_KEY" for name in SERVICES if name not in config.servers)
+    variables += filter(os.environ.get, others)
     commands = [*config.key_commands, *(name for name, each in servers if each.api_key_command)]
     return "; ".join(
         [f"{name} is {'set' if os.environ.get(name) else 'not set'}" for name in variables]

@@ -10,7 +10,7 @@ from genai_prices import Usage, calc_price
 from greenbook.cli.front import front_for
 from greenbook.config import Config
 from greenbook.core.errors import GreenbookError, InputError
-from greenbook.model_choice.choice import default_model, full_model_name, has_key
+from greenbook.model_choice.choice import SERVICES, default_model, full_model_name, has_key
 from greenbook.models.local import weights
 from greenbook.models.local.header import trained_window
 from greenbook.models.names import current_models
@@ -32,9 +32,10 @@ def usable_models(config: Config) -> list[ModelRow]:
         for alias, target in config.aliases.items()
         if has_key(target, config)
     ]
-    for name, server in config.servers.items():
+    for name in dict.fromkeys([*config.servers, *SERVICES]):
         if has_key(name, config):
-            window = short_count(server.context_window) if server.context_window else "?"
+            size = config.servers[name].context_window if name in config.servers else None
+            window = short_count(size) if size else "?"
             rows.append(
                 ModelRow(f"{name}:MODEL", window, note=f"see `greenbook models list {name}`")
             )

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 
-from greenbook.config import Config
+from greenbook.config import Config, Server
 from greenbook.core.errors import InputError, ModelError
 from greenbook.core.paths import absolute
 from greenbook.core.records import dataclass, field
@@ -16,11 +16,11 @@ HOW_TO_SET_A_KEY = (
     "For a hosted model, run `export ANTHROPIC_API_KEY=...` or `export OPENAI_API_KEY=...`, and "
     "start Greenbook again."
 )
-HOW_TO_ADD_GEMINI = """\
-For -m gemini:NAME, add this to the config:
-  [servers.gemini]
-  base_url = "https://generativelanguage.googleapis.com/v1beta/openai/"
-  api_key_env = "GEMINI_API_KEY\""""
+# These need only a key, which never makes one of them the default.
+SERVICES = {
+    "gemini": "https://generativelanguage.googleapis.com/v1beta/openai/",
+    "openrouter": "https://openrouter.ai/api/v1",
+}
 _WHOLE_NAMES = ("local", "mock", "test")  # the last is pydantic-ai's
 _PROVIDER_FOR_WIRE = {"chat": "openai-chat", "responses": "openai", "messages": "anthropic"}
 
@@ -74,7 +74,7 @@ def has_key(name: str, config: Config) -> bool:
 def full_model_name(name: str, config: Config, front: CommandContext | None) -> str:
     """What an alias, or a part of a name such as `sonnet`, stands for."""
     name = config.aliases.get(name, name)
-    if not front or ":" in name or name in _WHOLE_NAMES or name in config.servers:
+    if not front or ":" in name or name in (*_WHOLE_NAMES, *SERVICES, *config.servers):
         return name
     from greenbook.model_choice.short_names import full_name
 
@@ -95,7 +95,7 @@ def choose_model(
     provider, _, model = name.partition(":")
     if provider == "local" and model.lower().endswith(".gguf"):
         name = f"local:{absolute(model)}"  # a chat may resume in any folder
-    if server := config.servers.get(provider):
+    if server := config.servers.get(provider) or _service(provider, config):
         if not model:
             raise InputError(f"'{name}' is a server. Name a model on it too: {name}:MODEL.")
         # A server of the user's own must never be sent the key meant for OpenAI or Anthropic.
@@ -104,7 +104,7 @@ def choose_model(
             key = ask(server.api_key_command, provider)
         elif server.api_key_env and not (key := os.environ.get(server.api_key_env, "")):
             raise ModelError(f"The server '{provider}' needs a key. Set {server.api_key_env}.")
-        target = f"{_PROVIDER_FOR_WIRE[server.wire]}:{model}"
+        target = f"{_dialect(provider, server, model)}:{model}"
         return ModelChoice(name, target, server.base_url, key, server.context_window)
     command = config.key_commands.get(provider) or config.key_commands.get(provider.split("-")[0])
     return ModelChoice(
@@ -113,6 +113,24 @@ def choose_model(
         api_key=ask(command, provider) if command else None,
         confirm_small_download=name == "local" and front is not None and front.at_terminal,
     )
+
+
+def _service(name: str, config: Config) -> Server | None:
+    if name not in SERVICES:
+        return None
+    return Server(
+        os.environ.get(f"{name.upper()}_BASE_URL") or SERVICES[name],
+        api_key_env=f"{name.upper()}_API_KEY",
+        api_key_command=config.key_commands.get(name),
+    )
+
+
+def _dialect(name: str, server: Server, model: str) -> str:
+    """pydantic-ai's OpenRouter provider takes only a model that is named OWNER/MODEL."""
+    is_openrouter = name == "openrouter" or server.base_url.startswith(SERVICES["openrouter"])
+    if is_openrouter and server.wire == "chat" and "/" in model:
+        return "openrouter"
+    return _PROVIDER_FOR_WIRE[server.wire]
 
 
 def _key_from(command: str, provider: str) -> str:
@@ -132,5 +150,6 @@ def _key_from(command: str, provider: str) -> str:
 def known_models(config: Config, recent: list[str]) -> list[str]:
     """Names worth offering for completion."""
     with_key = [model for model in DEFAULT_FOR_KEY.values() if has_key(model, config)]
-    starts = [f"{name}:" for name in (*config.servers, *_PROVIDER_FOR_WIRE.values(), "ollama")]
+    providers = (*config.servers, *_PROVIDER_FOR_WIRE.values(), "ollama", *SERVICES)
+    starts = [f"{name}:" for name in providers]
     return list(dict.fromkeys([*recent, *config.aliases, *with_key, "local", "mock", *starts]))

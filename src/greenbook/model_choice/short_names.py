@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 from greenbook.config import Config
 from greenbook.core.errors import InputError, did_you_mean
-from greenbook.model_choice.choice import HOW_TO_ADD_GEMINI, has_key, known_models
+from greenbook.model_choice.choice import has_key, known_models
 from greenbook.model_choice.lists import PROVIDERS, hosted_models, server_models
 
 _MAX_LISTED = 12
@@ -78,8 +78,6 @@ def _advice(short: str, config: Config, known: list[str]) -> str:
     if short.lower().endswith(".gguf"):
         return f" For a file, write local:{short}."
     if short.lower().startswith("gemini"):
-        if "gemini" not in config.servers:
-            return f" {HOW_TO_ADD_GEMINI}"
         return f" Write gemini:{short}, or see `greenbook models list gemini`."
     return (
         f"{_near_match(short, config, known)} Write PROVIDER:NAME, such as anthropic:NAME, "

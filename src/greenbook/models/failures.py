@@ -2,12 +2,14 @@
 
 import json
 import re
+from contextlib import suppress
 
 from pydantic_ai import exceptions as errors
 from pydantic_ai.models import Model
 
 from greenbook.core.errors import GreenbookError, did_you_mean
 from greenbook.core.secrets import mask_secrets
+from greenbook.model_choice.choice import SERVICES
 from greenbook.models.overflow import Exceeded, overflow_in
 from greenbook.text.printable import one_line
 
@@ -28,7 +30,10 @@ def explain(error: BaseException, model: Model) -> str:
 
 
 def provider_message(error: errors.ModelAPIError) -> str:
-    return one_line(_message_in(error.body) or error.message, 600).rstrip(".")
+    # For an error inside a stream, pydantic-ai keeps only the message, and the SDK's has the rest.
+    body = getattr(error.__cause__, "body", None) if error.in_stream else None
+    message = _message_in(body) or _message_in(error.body) or error.message
+    return one_line(message, 600).rstrip(".")
 
 
 def is_retryable(error: errors.ModelHTTPError) -> bool:
@@ -51,6 +56,11 @@ def _message_in(body: object) -> str:
             return body
         case list():
             return "; ".join(filter(None, map(_message_in, body)))
+        case {"message": str(message), "metadata": {"raw": raw}} if raw:
+            # OpenRouter says only "Provider returned error", and quotes that provider's body.
+            with suppress(TypeError, ValueError):
+                raw = json.loads(raw)
+            return f"{message.rstrip('.')}: {_message_in(raw)}"
         case dict():
             for name in ("error", "message", "detail", "msg"):
                 if isinstance(inner := body.get(name), str | list | dict) and inner:
@@ -100,7 +110,8 @@ def _cause_and_fix(error: BaseException, model: Model) -> str:
 
 def _http_fix(error: errors.ModelHTTPError, model: Model) -> str:
     if error.status_code in (401, 403):
-        variable = f"{model.system.upper().replace('-', '_')}_API_KEY"
+        service = next((n for n, url in SERVICES.items() if url == model.base_url), model.system)
+        variable = f"{service.upper().replace('-', '_')}_API_KEY"
         return f"Check the API key ({variable}, or the one that the config names) and its rights."
     if error.status_code == 404:
         return (

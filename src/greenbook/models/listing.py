@@ -8,11 +8,11 @@ import openai
 from greenbook.config import Config
 from greenbook.core.errors import InputError, ModelError, did_you_mean
 from greenbook.core.secrets import mask_secrets
-from greenbook.model_choice.choice import choose_model
+from greenbook.model_choice.choice import SERVICES, choose_model
 from greenbook.models.resolve import resolve_model
 from greenbook.text.printable import one_line
 
-_PROVIDERS = ("anthropic", "openai", "openai-chat", "openrouter", "deepseek", "ollama")
+_PROVIDERS = ("anthropic", "openai", "openai-chat", *SERVICES, "deepseek", "ollama")
 _SECONDS_TO_ANSWER = 20
 _MAX_MODELS = 10_000  # a server whose pages never end must not hold the command
 

@@ -13,7 +13,7 @@ from pydantic_ai.providers import Provider, infer_provider, infer_provider_class
 
 from greenbook.config import Config, load_config, load_model_config
 from greenbook.core.errors import InputError, MissingExtraError, ModelError, did_you_mean
-from greenbook.model_choice.choice import HOW_TO_ADD_GEMINI, ModelChoice, choose_model
+from greenbook.model_choice.choice import SERVICES, ModelChoice, choose_model
 from greenbook.models.http import http_client
 from greenbook.models.local.machine import llama_problem
 from greenbook.models.mock import mock_model
@@ -96,11 +96,10 @@ def _check_provider(choice: ModelChoice, provider: str, name: str) -> None:
         raise _missing_sdk(choice, error) from error
     except ValueError:
         name = ""
-    if provider == "gemini" and not name:
-        raise InputError(f"There is no server 'gemini' yet. {HOW_TO_ADD_GEMINI}")
     if not name:
         config, problem = _config_and_problem()
-        known = [*_KEY_VARIABLES, "ollama", "local", "mock", *config.aliases, *config.servers]
+        known = [*_KEY_VARIABLES, *SERVICES, "ollama", "local", "mock"]
+        known += [*config.aliases, *config.servers]
         raise InputError(
             f"Unknown model '{choice.name}'.{did_you_mean(provider, known)} Write PROVIDER:NAME, "
             "such as anthropic:NAME, openai:NAME or ollama:NAME, or use local or mock. "
@@ -151,11 +150,18 @@ def _chat_completions_model(name: str, provider: Provider[Any]) -> Model:
     return OpenAIChatModel(name, provider=provider, profile=profile)
 
 
+def _openrouter_model(name: str, provider: Provider[Any]) -> Model:
+    from greenbook.models.openrouter import LenientOpenRouterModel
+
+    return LenientOpenRouterModel(name, provider=provider)
+
+
 # The providers whose models need other defaults than `infer_model` gives them.
 _MODEL_BUILDERS: dict[str, Callable[[str, Provider[Any]], Model]] = {
     "openai": _responses_model,
     "openai-responses": _responses_model,
     "openai-chat": _chat_completions_model,
+    "openrouter": _openrouter_model,
 }
 
 
@@ -175,5 +181,5 @@ def _missing_sdk(choice: ModelChoice, error: ImportError) -> ModelError:
     if extra := _EXTRA_FOR_MODULE.get(getattr(cause, "name", "")):
         return ModelError(str(MissingExtraError(f"'{choice.name}'", extra)))
     is_gemini = choice.name.startswith("google:")
-    instead = f"\nGemini also works without it. {HOW_TO_ADD_GEMINI}" if is_gemini else ""
+    instead = "\nGemini also works without it, as gemini:NAME." if is_gemini else ""
     return ModelError(f"'{choice.name}' needs an SDK that is not installed. {error}{instead}")
