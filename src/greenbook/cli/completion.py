@@ -144,7 +144,7 @@ def _values(parameter: click.Parameter) -> Iterable[str] | None:
     if parameter.name == "options":
         return [f"{name}=" for name in USUAL_NAMES]
     if kind == "TOOL":
-        return ["read_file", "list_files", "shell", *load_config().mcpServers]
+        return ["read_file", "list_files", "shell", "web_search", *load_config().mcpServers]
     if kind == "SERVER":
         return load_config().servers
     if kind == "TEMPLATE":

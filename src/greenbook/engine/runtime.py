@@ -31,6 +31,7 @@ from greenbook.tools.access import DenyRules
 from greenbook.tools.chats import SEARCH_CHATS, ChatSearchIfPossible
 from greenbook.tools.seen_files import SentTexts
 from greenbook.tools.toolbox import Toolbox
+from greenbook.tools.web_search import can_search
 
 
 class BotRuntime:
@@ -88,6 +89,8 @@ class BotRuntime:
                 capabilities.append(self._workspace)
             if not (is_for_data or served):
                 capabilities.append(_AnnouncesTools())
+            if self.toolbox.web_search:
+                capabilities.append(self.toolbox.web_search)
             self.chat_options: dict[str, Any] = {
                 "tools": [*self.toolbox.tools, *self.toolbox.toolsets],
                 "instructions": _instructions(setup),
@@ -108,6 +111,11 @@ class BotRuntime:
             self.window.state.other_chats = OtherChats(leave_out=place.chat)
 
     async def get_ready(self) -> None:
+        if self.toolbox.web_search and not can_search(self.bot.model):
+            raise InputError(
+                f"The model '{self.setup.model.name}' cannot search the web. Use an anthropic:, "
+                "openai: or openrouter: model, or leave out web_search."
+            )
         if self.bot.always_uses_model:
             await prepare_model(self.bot.model)
         if self.setup.tools and not self.bot.model.profile.get("supports_tools", True):

@@ -16,6 +16,7 @@ from typing import Any, TextIO, TypeVar
 
 from fastmcp.client import transports
 from mcp.client import MCPMessage, SendNext
+from mcp.client.oauth import AuthorizationRequiredError
 from pydantic_ai import RunContext
 from pydantic_ai.exceptions import ToolFailed
 from pydantic_ai.mcp import MCPToolset
@@ -27,6 +28,7 @@ from greenbook.core.host import current_host
 from greenbook.core.secrets import add_secrets_of, mask_passwords, mask_secrets
 from greenbook.core.tls import trusted
 from greenbook.text.printable import one_line
+from greenbook.tools.mcp_oauth import sign_in, sign_in_needed, stored_sign_in
 from greenbook.tools.mcp_results import result_value
 
 T = TypeVar("T")
@@ -39,11 +41,22 @@ _SECONDS_TO_STOP = 7  # the client's longest wait for a process that it has to k
 class McpConnection:
     """Its public methods may be called from any thread or event loop."""
 
-    def __init__(self, name: str, entry: config.McpEntry) -> None:
-        self.name, self._entry = name, entry
+    def __init__(self, name: str, entry: config.McpEntry, oauth: bool = False) -> None:
+        self.name, self._entry, self._oauth = name, entry, oauth
+        self._refusal: AuthorizationRequiredError | None = None  # of a call, since the last turn
 
     async def ensure_running(self) -> None:
-        await _worker.run(self._running_toolset())
+        # Some servers list their tools to anyone, and ask for a sign-in only at a call.
+        refusal, self._refusal = self._refusal, None
+        if refusal:
+            await sign_in(self.name, refusal)
+        try:
+            await _worker.run(self._running_toolset())
+        except GreenbookError as error:
+            if not (needed := sign_in_needed(error)):
+                raise
+            await sign_in(self.name, needed)
+            await _worker.run(self._running_toolset())
 
     async def offered(self, ctx: RunContext[Any]) -> tuple[dict[str, ToolsetTool[Any]], str]:
         """The server's tools and its instructions. A server that is not running is started."""
@@ -78,7 +91,7 @@ class McpConnection:
             if _worker.sessions.get(self) is session:
                 del _worker.sessions[self]
         if self not in _worker.sessions:
-            _worker.sessions[self] = _Session(self.name, self._entry)
+            _worker.sessions[self] = _Session(self.name, self._entry, self._oauth)
         session = _worker.sessions[self]
         await session.ready.wait()
         if session.toolset is None:
@@ -96,6 +109,8 @@ class McpConnection:
             result = await session.toolset.client.call_tool(tool, arguments, raise_on_error=False)
         except Exception as error:
             reason = str(error) or type(error).__name__
+            if needed := sign_in_needed(error):
+                self._refusal, reason = needed, "it needs a sign-in, which the next message offers."
             raise ToolFailed(f"The MCP server '{self.name}' failed: {reason}") from error
         finally:
             session.running_calls -= 1
@@ -105,7 +120,8 @@ class McpConnection:
 class _Session:
     """One start of a server, until it stops."""
 
-    def __init__(self, name: str, entry: config.McpEntry) -> None:
+    def __init__(self, name: str, entry: config.McpEntry, oauth: bool) -> None:
+        self._oauth = oauth
         self.toolset: MCPToolset[Any] | None = None
         self.ready = asyncio.Event()  # set when the start has succeeded or failed
         self.failure = f"The MCP server '{name}' was closed while it started."
@@ -152,7 +168,7 @@ class _Session:
         with tempfile.TemporaryFile("a+", encoding="utf-8", errors="replace") as self._log:
             transport: Any = None  # its close() has no annotations
             try:
-                transport = _transport(entry, self._log)
+                transport = _transport(entry, self._log, self._oauth)
                 toolset: MCPToolset[Any] = MCPToolset(
                     transport,
                     id=name,
@@ -202,7 +218,7 @@ class StreamableHttpTransport(_AddsSchemaTypes, transports.StreamableHttpTranspo
 
 
 def _transport(
-    entry: config.McpEntry, log: TextIO
+    entry: config.McpEntry, log: TextIO, oauth: bool
 ) -> StdioTransport | SSETransport | StreamableHttpTransport:
     for name, value in (entry.env if entry.command else entry.headers).items():
         add_secrets_of(name, value)
@@ -213,7 +229,7 @@ def _transport(
     url = entry.url or ""
     sse = entry.type == "sse" or (not entry.type and url.rstrip("/").endswith("/sse"))
     return (SSETransport if sse else StreamableHttpTransport)(
-        url, headers=entry.headers, verify=trusted()
+        url, headers=entry.headers, verify=trusted(), auth=stored_sign_in(entry) if oauth else None
     )
 
 

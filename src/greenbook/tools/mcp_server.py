@@ -21,6 +21,7 @@ class McpServer(AbstractToolset[Any]):
 
     It starts on first use, and all chats, threads and event loops share its one connection.
     `requires_approval` is True, False, or the server's own names for the tools that need it.
+    With `oauth`, it uses and refreshes the sign-in that the command has stored for `url`.
     """
 
     def __init__(
@@ -35,6 +36,7 @@ class McpServer(AbstractToolset[Any]):
         headers: Mapping[str, str] | None = None,
         transport: Literal["http", "sse"] | None = None,
         requires_approval: bool | Collection[str] = True,
+        oauth: bool = False,
     ) -> None:
         if bool(command) == bool(url):
             raise InputError(f"Give the MCP server '{name}' either a command or a url.")
@@ -56,7 +58,7 @@ class McpServer(AbstractToolset[Any]):
             headers=dict(headers or {}),
             type=transport,
         )
-        self._connection = McpConnection(name, entry)
+        self._connection = McpConnection(name, entry, oauth)
         self._requires_approval = requires_approval
         self._announced: set[str] = set()
         self._unprefixed: McpServer | None = None

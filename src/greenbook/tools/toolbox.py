@@ -23,6 +23,7 @@ from greenbook.tools.importing import describe_error, load_object
 from greenbook.tools.mcp_server import McpServer
 from greenbook.tools.searching import search_files
 from greenbook.tools.shell import shell
+from greenbook.tools.web_search import WEB_SEARCH, WebSearch
 
 _ASKS_ITSELF = "greenbook.asks_itself"  # in the metadata of a tool that asks from inside its call
 
@@ -37,7 +38,7 @@ _BUILT_IN: dict[str, tuple[Callable[..., Any], str | None]] = {
     "shell": (shell, NEEDS_APPROVAL),
 }
 
-_Builder = Callable[[], Tool[Any] | McpServer]
+_Builder = Callable[[], Tool[Any] | McpServer | WebSearch]
 
 
 class Toolbox:
@@ -47,11 +48,14 @@ class Toolbox:
         self.tools: list[Tool[Any]] = [each for each in chosen if isinstance(each, Tool)]
         self._servers = [each for each in chosen if isinstance(each, McpServer)]
         self.toolsets: list[AbstractToolset[Any]] = [*self._servers]
+        self.web_search = next((each for each in chosen if isinstance(each, WebSearch)), None)
 
     def listing(self, bots_own: Sequence[str]) -> str:
         """A line for each tool and server, which says whether it asks first."""
         rows = [(tool.name, "asks first" if _asks(tool) else "does not ask") for tool in self.tools]
         rows += [(str(server.id), "asks first (MCP server)") for server in self._servers]
+        if self.web_search:
+            rows.append((WEB_SEARCH, "does not ask (the provider's own)"))
         rows += [(name, "the bot's own") for name in bots_own]
         width = max((len(name) for name, _ in rows), default=0)
         return "\n".join(f"{name:<{width}}  {about}" for name, about in rows)
@@ -73,11 +77,12 @@ def _builders(config: Config) -> dict[str, _Builder]:
     """Maps each known name to its builder. A server replaces a built-in tool of the same name."""
     return {
         **{name: partial(_built_in, *row) for name, row in _BUILT_IN.items()},
+        WEB_SEARCH: WebSearch,
         **{name: partial(_server, name, entry) for name, entry in config.mcpServers.items()},
     }
 
 
-def _build(name: str, builders: dict[str, _Builder]) -> Tool[Any] | McpServer:
+def _build(name: str, builders: dict[str, _Builder]) -> Tool[Any] | McpServer | WebSearch:
     if name in builders:
         return builders[name]()
     if ":" in name or name.endswith(".py"):
@@ -126,6 +131,7 @@ def _server(name: str, entry: McpEntry) -> McpServer:
         url=fill(entry.url),
         headers={key: fill(text) for key, text in entry.headers.items()},
         transport=entry.type and ("sse" if entry.type == "sse" else "http"),
+        oauth=True,
     )
 
 

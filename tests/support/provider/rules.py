@@ -50,6 +50,8 @@ def _common(request):
     if len(set(request.tools)) < len(request.tools):
         yield "tools: Tool names must be unique."
     for name in request.tools:
+        if name == "openrouter:web_search":  # a type, and no name
+            continue
         if not _NAME.fullmatch(name):
             yield f"Invalid tool name {name!r}: string does not match pattern '^{_NAME.pattern}$'."
     for name, arguments in request.tool_calls:

@@ -39,7 +39,7 @@ def persona(state: ReplState, name: str) -> None:
 
 
 def _choices(state: ReplState) -> Iterable[str]:
-    built_in = (*TOOL_SETS, *TOOL_SETS["files"], "shell")
+    built_in = (*TOOL_SETS, *TOOL_SETS["files"], "shell", "web_search")
     return dict.fromkeys(["on", "off", *built_in, *state.session.config.mcpServers])
 
 
