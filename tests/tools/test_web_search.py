@@ -24,6 +24,7 @@ def anthropic(cites=True):
     cited = PAGE | {"type": "web_search_result_location", "cited_text": "6", "encrypted_index": "i"}
     deltas = [{"type": "citations_delta", "citation": cited}] if cites else []
     blocks = [
+        ({"type": "text", "text": ""}, [{"type": "text_delta", "text": "Let me search."}]),
         (search | {"input": {}}, [{"type": "input_json_delta", "partial_json": '{"query":"t"}'}]),
         ({"type": "web_search_tool_result", "tool_use_id": search["id"], "content": found}, []),
         ({"type": "text", "text": ""}, [*deltas, {"type": "text_delta", "text": "At 6."}]),

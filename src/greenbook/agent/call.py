@@ -151,6 +151,9 @@ class Call:
         self.chunks.append(text)
         self.emit(TextDelta(text))
 
+    def end_paragraph(self) -> None:
+        self._step_with_text = None
+
     def _kept_runs(self) -> list[RunRecord]:
         """Returns the runs that gave the answer or ran a tool.
 

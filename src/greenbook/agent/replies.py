@@ -10,7 +10,10 @@ from pydantic_ai.exceptions import UserError
 from pydantic_ai.messages import (
     AgentStreamEvent,
     ModelResponse,
+    NativeToolCallPart,
+    NativeToolReturnPart,
     PartDeltaEvent,
+    PartEndEvent,
     PartStartEvent,
     TextPart,
     TextPartDelta,
@@ -26,7 +29,7 @@ from greenbook.agent.call import CallCapability, CallOptions, running_call
 from greenbook.agent.run_record import RunRecord
 from greenbook.agent.thinking import ThinkSplitter, with_thinking_separated
 from greenbook.core.errors import ModelError
-from greenbook.core.events import TextDelta, ThinkingDelta
+from greenbook.core.events import TextDelta, ThinkingDelta, ToolFinished, ToolStarted
 from greenbook.core.turn import Ending
 
 
@@ -118,6 +121,11 @@ class DeltaEmitter(CallCapability):
             if isinstance(event, PartStartEvent) and getattr(event.part, "id", "") == "content":
                 splitter.skip_block()
             match event:
+                case PartEndEvent(part=NativeToolCallPart() as part):  # the provider runs it
+                    self.call.end_paragraph()
+                    self._emit(part, ToolStarted(part.tool_name, part.args_as_json_str()))
+                case PartStartEvent(part=NativeToolReturnPart() as result):
+                    self._emit(result, ToolFinished(result.tool_name, *_outcome(result)))
                 case (
                     PartDeltaEvent(delta=TextPartDelta(content_delta=text))
                     | PartStartEvent(part=TextPart(content=text))
@@ -130,6 +138,19 @@ class DeltaEmitter(CallCapability):
                     self.call.add_thought(ThinkingDelta(text))
             yield event
         show(splitter.finish())
+
+    def _emit(
+        self, part: NativeToolCallPart | NativeToolReturnPart, event: ToolStarted | ToolFinished
+    ) -> None:
+        object.__setattr__(event, "call_id", part.tool_call_id)  # the event is frozen
+        self.call.emit(event)
+
+
+def _outcome(result: NativeToolReturnPart) -> tuple[bool, str]:
+    match result.content:
+        case {"error_code": str(code)} | {"status": "failed" as code}:
+            return False, code
+    return (True, "done") if result.outcome == "success" else (False, result.outcome)
 
 
 def _early_stop(response: ModelResponse) -> ReplyStoppedEarly | None:
