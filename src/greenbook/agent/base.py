@@ -44,6 +44,7 @@ class Bot(ABC, Generic[PayloadT]):
     """False leaves a local model unloaded until a request really goes to it."""
 
     _toolset: FunctionToolset[Any]
+    _may_check_output = True  # False saves finding out whether the agent has an output validator
 
     def __init__(
         self, model: str | Model, tools: Tools = None, *, context_window: int | None = None

@@ -47,6 +47,7 @@ class Answerer(Protocol[PayloadT]):
 
     request_limit: int
     streams_text: bool
+    _may_check_output: bool
     _agent: Agent[Any, Any]
     _toolset: FunctionToolset[Any]
     _bot_runner: "Runner"
@@ -196,6 +197,8 @@ class Runner:
 
     async def _text_is_output(self) -> bool:
         """Caches the answer for each agent, because the check costs a sixth of a whole run."""
+        if not self.bot._may_check_output:
+            return True
         agent = self.bot._agent
         if not self._text_is_output_cache or self._text_is_output_cache[0] is not agent:
             self._text_is_output_cache = agent, await text_is_output(agent)

@@ -173,6 +173,9 @@ def _answer_once(state: ReplState, question: str, flags: Flags) -> int:
         from greenbook.cli.output import answer_in_form
 
         return answer_in_form(state, question, flags)
+    if not (state.record.chat.bot or state.session.preferences.tools):
+        # The engine builds its bot while the question is saved. A user's code might load twice.
+        state.session.prepare()
     turn = state.session.turn(question, tuple(state.attachments), state.display)
     if state.display.pipe_closed:
         raise BrokenPipeError

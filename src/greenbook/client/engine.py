@@ -5,7 +5,6 @@ from __future__ import annotations
 import _socket
 import os
 import select
-import signal
 import time
 from collections import deque
 from contextlib import closing, suppress
@@ -117,6 +116,8 @@ class Engine:
             parent.stop()
 
     def _kill(self) -> None:
+        import signal
+
         if self._pid:
             # macOS refuses permission for a group whose processes have all ended.
             with suppress(ProcessLookupError, PermissionError):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import signal
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -38,6 +37,7 @@ from greenbook.warm import CHAT_PARENT, connect
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    import signal
     from typing import Protocol
 
     class View(Protocol):
@@ -45,6 +45,8 @@ if TYPE_CHECKING:
             """None is a tick: time has passed with no event."""
 
         def confirm(self, question: Confirm) -> Answer: ...
+else:
+    import _signal as signal  # the signal module spends over a millisecond on making enums
 
 
 TICK_SECONDS = 0.03

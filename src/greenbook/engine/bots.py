@@ -38,7 +38,9 @@ def make_bot(setup: Setup, model: Model, resources: ExitStack) -> Bot[Any]:
 
         return SchemaBot(model, Schema(setup.schema))
     if not setup.bot:
-        return ChatBot(model)
+        plain = ChatBot(model)
+        plain._may_check_output = False
+        return plain
     kind, _, path = setup.bot.partition(":")
     if make := _BUILT_IN_BOTS.get(kind):
         return make(Path(path), model, resources)

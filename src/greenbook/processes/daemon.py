@@ -6,7 +6,6 @@ long as the process lives, so the process id in a held lock is never out of date
 
 import fcntl
 import os
-import signal
 import stat
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -93,6 +92,8 @@ class Daemon:
 
     def stop(self) -> None:
         """Uses SIGKILL: a daemon has nothing to save, and a hung one would ignore SIGTERM."""
+        import signal
+
         if pid := self.pid():
             self._remove_socket()
             with suppress(ProcessLookupError):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import signal
 import sys
 import time
 
@@ -190,5 +189,7 @@ class Display:
 
     def _stop_for_closed_pipe(self) -> None:
         """Nobody is reading, so stop the reply just as Ctrl-C would."""
+        import signal
+
         self.pipe_closed, self._shows_text, self._writer = True, False, None
         signal.raise_signal(signal.SIGINT)

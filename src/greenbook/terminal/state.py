@@ -13,7 +13,6 @@ from greenbook.core.turn import Attachment, Ending, Turn
 from greenbook.logbook.store import ChatInfo
 from greenbook.terminal import endings, notices
 from greenbook.terminal.display import Display
-from greenbook.terminal.replay import show_turns
 from greenbook.text.decoding import from_system
 
 REPLAYED_TURNS = 3
@@ -151,6 +150,8 @@ class ReplState:
         turns = list(branch.between(len(branch) - REPLAYED_TURNS + 1, len(branch)))
         if len(branch) > len(turns):
             notices.note(f"({len(branch) - len(turns)} earlier turns)")
+        from greenbook.terminal.replay import show_turns
+
         show_turns(turns)
         self.shown.update(map(_fingerprint, turns))
         return turns
