@@ -21,7 +21,7 @@ class ChatCompleter(Completer):
     def get_completions(self, document: Document, event: CompleteEvent) -> Iterator[Completion]:
         before = document.text_before_cursor
         name, space, argument = before.partition(" ")
-        if mention := re.search(r"(?<!\S)@((?:\\ |\S)*)\Z", before):
+        if mention := re.search(r"(?<!\S)@((?:\\ |\S|\u202f)*)\Z", before):
             yield from _starting_with(mention[1], _paths(mention[1].replace("\\ ", " ")))
         elif before.startswith("/") and not space:
             yield from _starting_with(name, COMMANDS)

@@ -99,6 +99,9 @@ def read_answer(question: str, choices: str, detail: str = "") -> str | None:
             finally:
                 if not answer.endswith(b"\n"):
                     os.write(terminal, b"\n")
+    except KeyboardInterrupt:
+        set_aside.clear()  # as the terminal does with the keys that it holds
+        raise
     finally:
         os.close(terminal)
     typed = answer.replace(b"\x1b[200~", b"").replace(b"\x1b[201~", b"")  # the marks of a paste
