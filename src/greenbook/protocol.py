@@ -142,6 +142,7 @@ class Done:
     view: ResultView | None = None
     outgrown: bool = False  # the chat no longer fits the window
     learned_window: int | None = None
+    needs_summary: bool = False  # even the user's own words are outgrowing the window
 
     @property
     def answer(self) -> str:

@@ -39,6 +39,7 @@ def test_a_missing_model_is_reported_by_the_chat_request():
 
 @pytest.mark.slow
 def test_the_terminal_follows_a_restarted_server_and_can_compact(greenbook, provider):
+    greenbook.config("auto_compact = false")
     long_chat(greenbook)
     terminal = greenbook.terminal("--chat", "a", "-m", MODEL)
     terminal.say("one")

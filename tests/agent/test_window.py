@@ -85,6 +85,7 @@ def test_a_server_that_cuts_the_prompt_is_found_out(greenbook, provider, wire):
 @pytest.mark.slow
 def test_pin_compact_and_context(greenbook, provider):
     provider.window = 3000
+    greenbook.config("auto_compact = false")
     long_chat(greenbook, turns=150, planted={40: "Zebras are striped."})
     terminal = greenbook.terminal("--chat", "a", "-m", CHAT, "--context-window", "3000")
     terminal.say("/pin 40")

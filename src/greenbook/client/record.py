@@ -26,8 +26,8 @@ DRAFT_SECONDS = 0.4
 # Seconds to wait for another process's lock. The brief wait is for when the user would notice.
 _BRIEF_WAIT, _WAIT = 0.05, 1.0
 _OUTGROWN = (
-    "This chat has outgrown the model's context window. Requests now hold its opening, the recent "
-    "turns, and older ones recalled for each question. The logbook keeps everything. See /context."
+    "This chat has outgrown the model's context window. Old tool results and replies now shrink, "
+    "and turns are recalled for each question. The logbook keeps everything. See /context."
 )
 
 

@@ -69,6 +69,7 @@ class Config:
     tools: list[str] = field(default_factory=list)
     tool_timeout: float = 120
     max_steps: int | None = None
+    auto_compact: bool = True
     warm: bool = True
     warm_minutes: float = 15
     vi_keys: bool = False

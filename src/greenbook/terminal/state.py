@@ -9,7 +9,8 @@ from greenbook.client.record import ChatRecorder
 from greenbook.client.session import Session
 from greenbook.core.errors import GreenbookError, InputError, InterruptError
 from greenbook.core.records import dataclass, field, replace
-from greenbook.core.turn import Attachment, Ending, Turn
+from greenbook.core.turn import KEPT_BY_COMPACT, Attachment, Ending, Turn
+from greenbook.logbook.branch import Mark
 from greenbook.logbook.store import ChatInfo
 from greenbook.terminal import endings, notices
 from greenbook.terminal.display import Display
@@ -28,6 +29,8 @@ class ReplState:
     """The next prompt starts with this turn's question, and its line takes the turn's place."""
     shown: set[int] = field(default_factory=set)
     """The fingerprints of the turns that this window has shown."""
+    summary_has_failed: bool = False
+    """An automatic summary that failed or was interrupted is not tried after every turn."""
 
     @property
     def record(self) -> ChatRecorder:
@@ -42,6 +45,7 @@ class ReplState:
         endings.report(turn, interactive=True)
         if turn.ending is Ending.COMPLETE:
             notices.note(endings.status_line(turn))
+            self._compact_if_needed()
         notices.say("")
         self.session.warm_up()
         return turn
@@ -136,6 +140,30 @@ class ReplState:
             flags = " ".join(f"-T {shlex.quote(name)}" for name in names)
             how = "/tools on turns them on." if interactive else f"To use them, add {flags}"
             notices.warn(f"This chat had tools that are off now: {', '.join(names)}. {how}")
+
+    def compact(self, focus: str = "") -> None:
+        branch = self.record.branch()
+        summary = self.session.command("compact", focus, self.display).text
+        last = branch.turn(len(branch) - KEPT_BY_COMPACT)
+        self.record.mark(Mark.SUMMARY, last, summary)
+        notices.note(
+            f"From now on, requests hold this summary in place of turns 2 to {last.number}:"
+        )
+        notices.say(summary)
+
+    def _compact_if_needed(self) -> None:
+        is_needed = self.session.last and self.session.last.needs_summary
+        if not (is_needed and self.session.config.auto_compact) or self.summary_has_failed:
+            return
+        notices.note(
+            "Your own messages now fill the context window, so the older turns are being "
+            "summarised. Ctrl-C skips this, and auto_compact = false in the config turns it off."
+        )
+        try:
+            self.compact()
+        except GreenbookError as error:
+            self.summary_has_failed = True
+            notices.warn(f"{error} /compact tries again.")
 
     def _window(self) -> int | None:
         try:

@@ -43,6 +43,7 @@ from greenbook.agent.window.request import (
     messages_for_plan,
     with_results_shortened,
 )
+from greenbook.agent.window.shrinking import block_to_clear, with_results_cleared
 from greenbook.agent.window.sources import QuotedSources, quote_sources
 from greenbook.core.attachment import PDF
 from greenbook.core.errors import InputError
@@ -96,6 +97,9 @@ class Window(AbstractCapability[Any]):
     _has_asked_server: bool = False
     _sent_tokens: int = 0
     _min_request_tokens: int = 0
+    _cleared: range = range(0)  # the messages of the turn in progress that lost their results
+    _plan: WindowPlan | None = field(default=None, repr=False)
+    _planned_for: tuple[int, int] | None = None  # the budget, and the number of earlier turns
     _quoted: QuotedSources | None = field(default=None, repr=False)
 
     async def for_run(self, ctx: RunContext[Any]) -> "Window":
@@ -187,7 +191,14 @@ class Window(AbstractCapability[Any]):
         else:
             count, history = len(earlier), sum(map(turn_tokens, earlier))
         discount = self._pdf_discount(current, budget)
+        whole, current = current, with_results_cleared(current, self._cleared)
         needed = sum(map(message_tokens, current)) - discount
+        planned = self._plan.tokens if self._plan else history
+        extra = estimate_tokens(self._quoted.text) if self._quoted else 0
+        if budget is not None and needed > max(budget - planned - extra, budget // 2):
+            self._cleared = block_to_clear(whole, budget + discount)
+            current = with_results_cleared(whole, self._cleared)
+            needed = sum(map(message_tokens, current)) - discount
         quoted = await self._quote(None if budget is None else budget - needed, history)
         extra = estimate_tokens(quoted.text)
         cache_points = _takes_cache_points(model, settings)
@@ -195,15 +206,24 @@ class Window(AbstractCapability[Any]):
             saved and (self.state.is_partial or saved.branch.marks(Mark.SUMMARY))
         ):
             budget = history + needed + extra + _MAX_REPLY_TOKENS * 4 if budget is None else budget
-            current = with_results_shortened(current, (budget - extra) * 4 // 5 + discount)
-            needed = sum(map(message_tokens, current)) - discount
-            source = saved or self._indexed(earlier)
-            plan = make_plan(source.branch, question_in(current[0]), budget, needed + extra)
+            source, plan = saved or self._indexed(earlier), self._plan
+            if (
+                not plan
+                or self._planned_for != (budget, count)
+                or planned + needed + extra > budget
+            ):
+                current = with_results_shortened(current, (budget - extra) * 4 // 5 + discount)
+                needed = sum(map(message_tokens, current)) - discount
+                # A turn that calls tools gets room to grow, so that one plan lasts for many steps.
+                grown = min(needed * 2 + budget // 8, budget // 2) if len(current) > 1 else 0
+                asked, reserved = question_in(current[0]), max(needed + extra, grown)
+                plan = make_plan(source.branch, asked, budget, reserved, source.messages)
+                self._plan, self._planned_for = plan, (budget, count)
             request_context.messages = messages_for_plan(
                 plan, source, system, current, quoted.text, cache_points=cache_points
             )
             history = plan.tokens
-        elif quoted.text or question.sent is not question.asked:
+        elif self._cleared or quoted.text or question.sent is not question.asked:
             request_context.messages = assemble_messages(
                 system, earlier, current, quoted.text, cache_points=cache_points and bool(extra)
             )

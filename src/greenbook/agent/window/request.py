@@ -18,7 +18,7 @@ from pydantic_ai.messages import (
 from greenbook.agent.sizes import message_tokens
 from greenbook.agent.splitting import split_turns
 from greenbook.agent.trim import with_system_prompt
-from greenbook.agent.turns import opening_with_user, unpack
+from greenbook.agent.turns import opening_with_user
 from greenbook.agent.window.history_source import HistorySource
 from greenbook.agent.window.plan import WindowPlan
 from greenbook.logbook.quoting import framed, quoted_history, shortened
@@ -35,10 +35,7 @@ def messages_for_plan(
     *,
     cache_points: bool,
 ) -> list[ModelMessage]:
-    pieces = {
-        float(turn.number): unpack(turn) if turn.number in plan.shortened else source.messages(turn)
-        for turn in plan.kept
-    }
+    pieces = {float(turn.number): turn.messages(source.messages) for turn in plan.kept}
     if plan.summary:
         through, text = plan.summary
         pieces[through + 0.5] = [

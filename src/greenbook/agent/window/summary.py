@@ -12,8 +12,9 @@ from greenbook.logbook.quoting import Quote, excerpt, quote, quoted_history, sho
 
 _DEFAULT_WINDOW = 16_000
 _SUMMARY_PROMPT = (
-    "Summarise this chat so that it can go on without it. Keep names, numbers, decisions and open "
-    "questions. Write at most {words} words."
+    "Summarise this chat so that it can go on without it. Keep every rule, need and preference "
+    "that the user stated, and names, numbers, decisions, changed files and open questions. "
+    "Write at most {words} words."
 )
 
 

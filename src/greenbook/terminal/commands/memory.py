@@ -1,7 +1,6 @@
 """Commands that control what the model is sent: pinned turns, summaries and memories."""
 
 from greenbook.core.errors import InputError
-from greenbook.core.turn import KEPT_BY_COMPACT
 from greenbook.logbook import memories
 from greenbook.logbook.branch import Mark
 from greenbook.logbook.store import Logbook
@@ -49,12 +48,7 @@ def unpin(state: ReplState, number: str) -> None:
 @command("/compact [FOCUS]")
 def compact(state: ReplState, focus: str) -> None:
     """Send a summary in place of the older turns. The logbook keeps them."""
-    record, branch = state.record, state.record.branch()
-    summary = state.session.command("compact", focus, state.display).text
-    last = branch.turn(len(branch) - KEPT_BY_COMPACT)
-    record.mark(Mark.SUMMARY, last, summary)
-    notices.note(f"From now on, requests hold this summary in place of turns 2 to {last.number}:")
-    notices.say(summary)
+    state.compact(focus)
 
 
 @command("/remember TEXT")
