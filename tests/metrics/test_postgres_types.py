@@ -182,7 +182,7 @@ def test_casts_keep_partitions_and_column_grants(postgres, tmp_path, tickets):
 
 @on_postgres
 def test_a_dbt_connection_keeps_the_zone_of_its_session(postgres):
-    (declared,) = postgres.connections.declared()
+    declared = next(each for each in postgres.connections.declared() if each.kind == "postgres")
     values = {**declared.values, "options": "-c TimeZone=America/New_York"}
     database = postgres.connections.dbt_database(checked_settings("postgres", values, None), None)
     found = database.run_sql("SELECT date_trunc('month', TIMESTAMPTZ '2020-02-01 02:00+00') AS at")
