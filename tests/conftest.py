@@ -1,4 +1,5 @@
 import gc
+import signal
 import warnings
 from pathlib import Path
 
@@ -20,6 +21,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    # A background job ignores Ctrl-C, and so would every process that a test starts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     config.addinivalue_line("markers", "command: uses the greenbook fixture, and so --launcher")
     config.addinivalue_line(
         "markers", "crowd: starts so many processes that it starves other tests"

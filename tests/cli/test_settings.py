@@ -43,7 +43,7 @@ def home(greenbook, monkeypatch):
 def ask(model, *options):
     seat = BotRuntime(Setup(choose_model(model, load_config()), options=options))
     with Logbook.open() as book:
-        seat.store.open(Branch(book.db, 0, None))
+        seat.store.open(Branch(book.db, 0, None), send=lambda checkpoint: None)
         return seat.chat.send_sync("hi")
 
 
@@ -142,7 +142,8 @@ def test_personas(greenbook, provider):
     for line in ("/persona broken", "one", "/persona poet", "two"):
         terminal.say(line)
     cook, poet = provider.requests
-    assert (cook.system, cook.tools, cook.body["temperature"]) == ("Cook.", ["read_file"], 0.5)
+    assert cook.system.startswith("Working folder: ") and cook.system.endswith("\n\nCook.")
+    assert (cook.tools, cook.body["temperature"]) == (["read_file"], 0.5)
     assert (poet.system, poet.tools) == ("Rhyme.", [])
 
 

@@ -141,7 +141,7 @@ def test_a_window_is_not_widened_to_whole_periods(engine, by_hand):
 
 def test_a_cumulative_metric_looks_back_past_the_windows_start(engine, by_hand):
     ((expected,),) = by_hand("SELECT count(*) FROM fct_bookings WHERE ds <= '2020-01-02'")
-    one_day = ("2019-12-01", "2019-12-02")
+    one_day = ("2020-01-02", "2020-01-03")
     assert total(engine.compute("bookings_all_time", time_window=one_day)) == expected
 
 
@@ -192,7 +192,7 @@ def test_times_work_as_slices(engine):
 
 
 def test_shares_of_a_balance(engine):
-    day = ("2019-12-01", "2019-12-02")
+    day = ("2020-01-02", "2020-01-03")
     result = engine.compute("current_account_balance_by_user", "user", None, day, share=True)
     values, shares = cells(result), cells(result, column="share")
     assert len(values) > 2

@@ -147,7 +147,6 @@ def test_cancel_stops_the_query(warehouse):
 @pytest.mark.slow
 def test_ctrl_c_stops_the_query(warehouse):
     assert one(warehouse.backend, "SELECT 1") == 1
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
     timer = threading.Timer(1.5, os.kill, (os.getpid(), signal.SIGINT))
     try:
         with pytest.raises(KeyboardInterrupt):
@@ -155,7 +154,6 @@ def test_ctrl_c_stops_the_query(warehouse):
             run(warehouse.backend, ENDLESS[warehouse.engine])
     finally:
         timer.cancel()
-        signal.signal(signal.SIGINT, before)
     assert_idle(warehouse)
 
 

@@ -98,17 +98,19 @@ def test_one_user_cannot_read_anothers_chat(tmp_path, kind):
         reply = client.post("/v1/chat/completions", json=body, headers={"x-user": user})
         return reply.json()["choices"][0]["message"]["content"]
 
+    follow_up = "what about bookings?"
+    with_no_history = text_in(run("first", "t", follow_up))
     path = of_type("CUSTOM", run("ada/x", "t", "revenue by country"))[0]["value"]["path"]
     assert client.get(path, headers={"x-user": "ada/x"}).status_code == 200
     assert client.get(path).status_code == client.get("/v1/models").status_code == 401
     for user in ("bob", "Ada/x", "ada", "ada%2Fx"):
         for each in (path, "/chats/t", "/chats/x%2Ft", "/chats/ada%252Fx%2Ft"):
             assert client.get(each, headers={"x-user": user}).status_code in (400, 404)
-        assert "by country" not in text_in(run(user, "t", "what about bookings?"))
+        assert text_in(run(user, "t", follow_up)) == with_no_history
+    assert text_in(run("ada/x", "t", follow_up)) != with_no_history
 
-    chat = ["revenue by channel", complete("ada", "revenue by channel"), "what about bookings?"]
-    assert "by channel" not in complete("bob", *chat)
-    assert "by channel" in complete("ada", *chat)
+    chat = ["revenue by channel", complete("ada", "revenue by channel"), follow_up]
+    assert complete("bob", *chat) == complete("first", follow_up) != complete("ada", *chat)
 
 
 def test_tools_learn_who_is_asking(tmp_path):
