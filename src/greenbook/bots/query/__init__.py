@@ -9,3 +9,5 @@ Start at `pipeline.py`, which decides who reads the question:
 
 `turn.py` holds a turn's state, and `answer.py` its outcome. `greenbook.data` runs the queries.
 """
+
+import greenbook.data  # noqa: F401  # first, since it says which extra to install
