@@ -60,4 +60,5 @@ def test_the_sample_question_is_answered():
         "from greenbook.warm.data_warmup import *; import_modules();"
         "print(ask_sample_question().name)"
     )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "COMPLETE\n"
+    said = subprocess.check_output([sys.executable, "-c", code], text=True, timeout=120)
+    assert said == "COMPLETE\n"

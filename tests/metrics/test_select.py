@@ -176,7 +176,6 @@ FROM customers SELECT Name ORDER BY Name DESC;
 SELECT * FROM (SELECT * FROM orders o JOIN customers c ON o.CustomerId = c.CustomerId)
 SELECT * FROM (SELECT a.Name, b.Name FROM customers a JOIN customers b ON a.Boss = b.CustomerId)
 SELECT Name, Id FROM (orders o JOIN customers c ON o.CustomerId = c.CustomerId)
-SELECT a, b FROM customers t(a, b)
 WITH orders AS (SELECT * FROM orders WHERE Id > 4) SELECT Id FROM orders
 WITH a AS (SELECT Id FROM orders), orders AS (SELECT 1 AS Id) SELECT * FROM a
 SELECT * FROM (WITH orders AS (SELECT 9 AS n) SELECT n FROM orders), orders
@@ -212,6 +211,7 @@ SELECT upper(Name) || '!', length(City), substring(City, 2, 2) FROM customers WH
 SELECT CASE WHEN Total > 9 THEN 'big' END, COALESCE(Total, 0), GREATEST(Total, 8) FROM orders
 """.strip().splitlines()
 OTHERS = """
+SELECT a, b FROM customers t(a, b)
 SELECT DISTINCT ON (Status) Status, Id FROM orders ORDER BY Status, Day DESC
 SELECT DISTINCT ON (Status) Id FROM orders ORDER BY Day DESC
 SELECT date_diff('month', Day, DATE '2024-04-01'), Day - DATE '2024-01-01', last_day(Day) FROM orders

@@ -16,7 +16,7 @@ from greenbook.core.turn import Ending, Turn
 from greenbook.engine.loop import handle_requests
 from greenbook.logbook.store import ChatInfo, Logbook
 from greenbook.model_choice.choice import ModelChoice
-from greenbook.protocol import Ask, ChatPosition, Done, Setup, decode, encode
+from greenbook.protocol import Ask, ChatPosition, Checkpoint, Done, Saved, Setup, decode, encode
 
 _USAGE = {"input_tokens": 1, "output_tokens": 1}
 _CHUNK = {"id": "a", "object": "chat.completion.chunk", "created": 1, "model": "gpt-4o"}
@@ -84,7 +84,8 @@ async def _turn(ask: Ask) -> Ending:
     reader, writer = await asyncio.open_connection(sock=ours, limit=2**24)
     writer.write(encode(ask))
     while not isinstance(event := decode(await reader.readline()), Done):
-        pass
+        if isinstance(event, Checkpoint):
+            writer.write(encode(Saved()))
     writer.close()
     await engine
     return event.turn.ending
