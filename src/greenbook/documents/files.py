@@ -11,7 +11,7 @@ from pathlib import Path
 from greenbook.core.attachment import PDF, TEXT_OF_PDF, Attachment, image_or_pdf_type
 from greenbook.core.errors import InputError
 from greenbook.core.records import dataclass, field
-from greenbook.documents import extract
+from greenbook.documents.readers import html, pdf, word
 from greenbook.text.decoding import (
     MAX_INPUT_BYTES,
     decode_text,
@@ -189,12 +189,12 @@ def attachment_of(name: str, data: bytes) -> Attachment:
     media_type = image_or_pdf_type(data)
     if media_type == PDF:
         try:
-            return Attachment(name, PDF, data, extract.pdf_text(data, name))
+            return Attachment(name, PDF, data, pdf.pdf_text(data, name))
         except InputError:  # a provider may read it all the same
             return Attachment(name, PDF, data, "")
     if media_type:
         return Attachment(name, media_type, data)
-    text = extract.docx_text(data, name) if extract.is_docx(data) else decode_text(data, name)
+    text = word.docx_text(data, name) if word.is_docx(data) else decode_text(data, name)
     return Attachment(name, "text/plain", text.encode())
 
 
@@ -203,10 +203,10 @@ def _downloaded(url: str) -> Attachment:
 
     name = from_system(re.sub(r"(?<=://)[^/?#]*@", "", url, count=1))  # without any password
     page = download(url, name)
-    if image_or_pdf_type(page.data) or extract.is_docx(page.data):
+    if image_or_pdf_type(page.data) or word.is_docx(page.data):
         return attachment_of(name, page.data)
     if page.is_html:
-        if not (text := extract.html_text(page.data, name, page.encoding)):
+        if not (text := html.html_text(page.data, name, page.encoding)):
             raise InputError(f"{name} has no text without its scripts. Attach a saved copy.")
         return Attachment(name, "text/plain", text.encode())
     with suppress(LookupError, UnicodeError):  # servers often name the wrong encoding, or none

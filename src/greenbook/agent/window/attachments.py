@@ -14,7 +14,7 @@ from greenbook.core.attachment import PDF, Attachment, SentAs, some_names
 from greenbook.core.errors import InputError
 from greenbook.core.host import current_host
 from greenbook.core.turn import Turn
-from greenbook.documents.extract import pdf_text
+from greenbook.documents.readers.pdf import pdf_text
 
 _NO_TURN = Turn(None)  # for a run that was not started by a `Chat`
 
