@@ -4,6 +4,7 @@ import os
 import signal
 import sqlite3
 from contextlib import closing
+from itertools import chain
 
 import pytest
 
@@ -22,7 +23,12 @@ metric:
 def copies(greenbook, tmp_path):
     greenbook.env |= {"TMPDIR": str(tmp_path)}
     (greenbook.cwd / "pay.csv").write_text("kind,amount\nx,10\nx,21\n")
-    return lambda: [*greenbook.home.rglob("*.parquet"), *tmp_path.rglob("rows.parquet")]
+
+    def find():  # os.walk, unlike rglob, passes over a folder that is deleted as it looks
+        walks = chain(os.walk(greenbook.home), os.walk(tmp_path))
+        return {(top, name) for top, _, names in walks for name in names if ".parquet" in name}
+
+    return find
 
 
 def test_a_file_is_cached_only_without_the_flag(greenbook, copies, tmp_path):
