@@ -1,4 +1,4 @@
-"""Reads the parts of a zipped document, within a limit, since a small zip can unpack to any size."""
+"""Reads the parts of a zipped document within a limit: a small zip can unpack to any size."""
 
 import zipfile
 from collections.abc import Iterator
