@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from greenbook.documents.citations import Place
 from greenbook.documents.ranking import Corpus, ScoredPassage
-from greenbook.text.printable import one_line
 from greenbook.text.tokens import estimate_tokens
 
 _MISSES_BEFORE_STOPPING = 8
@@ -16,8 +16,12 @@ _ALWAYS_SENT, _WEAKEST_SHARE = 4000, 0.3
 class Excerpt:
     """Passages that follow one another in a file."""
 
-    place: str  # such as "notes/a.md, lines 3-9"
+    place: Place
     text: str
+
+    @property
+    def quoted(self) -> str:
+        return f"[{self.place}]\n{self.text}"
 
 
 def excerpts(corpus: Corpus, question: str, earlier_question: str, budget: int) -> list[Excerpt]:
@@ -33,7 +37,7 @@ def excerpts(corpus: Corpus, question: str, earlier_question: str, budget: int) 
             continue
         cost = estimate_tokens(found.passage.text) + 1
         if not any(_are_adjacent(*pair) for pair in _pairs(chosen, found)):
-            cost += estimate_tokens(_location([found])) + 7
+            cost += estimate_tokens(str(_location([found]))) + 7
         if used + cost <= budget:
             chosen[found.key], used = found, used + cost
         elif (misses := misses + 1) == _MISSES_BEFORE_STOPPING:
@@ -74,9 +78,9 @@ def _text(run: list[ScoredPassage]) -> str:
     return "".join(each.passage.text for each in run)
 
 
-def _location(run: list[ScoredPassage]) -> str:
-    name, first = one_line(run[0].name, 200), run[0].passage.start
-    if run[0].is_paged:
-        return f"{name}, page {first}"
-    last = first + _text(run).rstrip().count("\n")
-    return f"{name}, line {first}" if first == last else f"{name}, lines {first}-{last}"
+def _location(run: list[ScoredPassage]) -> Place:
+    return place_of(run[0].name, run[0].passage.start, _text(run), is_paged=run[0].is_paged)
+
+
+def place_of(name: str, start: int, text: str, *, is_paged: bool) -> Place:
+    return Place(name, start, start + (0 if is_paged else text.rstrip().count("\n")), is_paged)

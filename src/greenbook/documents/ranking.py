@@ -51,7 +51,6 @@ class Corpus:
             for position, (_, members) in enumerate(parts)
             for name, document in members.items()
         }
-        self.file_count = sum(len(members) for _, members in parts)
         self.passage_count = sum(document.passages for _, document in self._documents.values())
 
     def search(self, question: str, earlier_question: str = "") -> Iterator[ScoredPassage]:

@@ -14,6 +14,7 @@ from greenbook.core.attachment import PDF, Attachment, SentAs, some_names
 from greenbook.core.errors import InputError
 from greenbook.core.host import current_host
 from greenbook.core.turn import Turn
+from greenbook.documents.citations import Place
 from greenbook.documents.readers.pdf import pdf_text
 
 _NO_TURN = Turn(None)  # for a run that was not started by a `Chat`
@@ -27,6 +28,7 @@ class CurrentQuestion:
     sent: Turn = _NO_TURN
     earlier: str = ""  # the question before this one
     earlier_files: tuple[Attachment, ...] = ()  # earlier turns' files that are searched
+    places_sent: set[Place] = field(default_factory=set)  # what the reply may cite
     _is_fitted: bool = False
     _given_notices: set[str] = field(default_factory=set)
 

@@ -1,16 +1,12 @@
 """What a request may quote besides its own chat: attached documents, and other chats."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
 
-from greenbook.core.attachment import STORED_FILES, Attachment
+from greenbook.core.attachment import Attachment
 from greenbook.core.host import current_host
-from greenbook.documents.index import Document, Index
-from greenbook.documents.quoting import excerpts
-from greenbook.documents.ranking import Corpus
-from greenbook.documents.store import DocumentStore, Reference, StoreError, store_file
+from greenbook.documents.attached import open_attached
+from greenbook.documents.store import store_file
 from greenbook.logbook.other_chats import OtherChats, quoted_chats
 from greenbook.logbook.quoting import FRAME_TOKENS, framed
 from greenbook.text.tokens import estimate_tokens
@@ -71,64 +67,15 @@ def _from_other_chats(other_chats: OtherChats, question: str, room: int) -> Quot
 def _from_files(
     files: Sequence[Attachment], questions: tuple[str, str], room: int
 ) -> QuotedSources:
-    if any(file.media_type == STORED_FILES for file in files):
-        with suppress(StoreError), DocumentStore.open(store_file()) as store:
-            return _search(files, store, questions, room)
-    return _search(files, None, questions, room)
-
-
-def _search(
-    files: Sequence[Attachment], store: DocumentStore | None, questions: tuple[str, str], room: int
-) -> QuotedSources:
-    corpus, missing = _corpus_of(files, store)
-    chosen = excerpts(corpus, *questions, room - _PASSAGES_FRAME_TOKENS)
-    texts = [f"[{each.place}]\n{each.text}" for each in chosen]
-    for file in missing:
+    with open_attached(files) as documents:
+        chosen = documents.search(*questions, room - _PASSAGES_FRAME_TOKENS)
+    texts = [each.quoted for each in chosen]
+    for file in documents.missing:
         texts.append(f"[{file.name} can no longer be read, so none of it is here.]")
         current_host.get().notice(
             f"{file.name} cannot be read from {store_file()}, so the model sees none of it. "
             "Attach it again."
         )
-    count = f"{corpus.file_count:,} attached file{'s' * (corpus.file_count != 1)}"
+    count = f"{len(documents.sizes):,} attached file{'s' * (len(documents.sizes) != 1)}"
     report = [f"Passages for the question, from {count}:", *(f"  {each.place}" for each in chosen)]
     return QuotedSources(framed(_PASSAGES, "\n\n".join(texts), "text"), "\n".join(report))
-
-
-def _corpus_of(
-    files: Sequence[Attachment], store: DocumentStore | None
-) -> tuple[Corpus, list[Attachment]]:
-    """Returns the corpus, and the attachments that the store lacks.
-
-    Of a file that was attached twice, the later version counts.
-    """
-    latest = {_source(file): file for file in files}
-    by_name: dict[str, Attachment | Document] = {}
-    missing = []
-    for file in (file for file in files if latest[_source(file)] is file):
-        if file.media_type != STORED_FILES:
-            by_name[file.name] = file
-        elif store and (members := store.members(Reference.parse(file.data).collection)):
-            by_name |= members
-        else:
-            missing.append(file)
-    parts: list[tuple[Index, dict[str, Document]]] = []
-    if store and (stored := {n: each for n, each in by_name.items() if isinstance(each, Document)}):
-        store.search_only({document.id for document in stored.values()})
-        parts.append((store, stored))
-    if texts := tuple(each for each in by_name.values() if isinstance(each, Attachment)):
-        parts.append(_indexed(texts))
-    return Corpus(parts), missing
-
-
-def _source(file: Attachment) -> str:
-    return Reference.parse(file.data).source if file.media_type == STORED_FILES else file.name
-
-
-@lru_cache(maxsize=4)
-def _indexed(files: tuple[Attachment, ...]) -> tuple[Index, dict[str, Document]]:
-    """Files that are kept with their chat are indexed in memory, once for all its turns."""
-    index = Index.in_memory()
-    return index, {
-        file.name: index.add(file.pdf_text or file.text or "", is_paged=file.is_paged)[0]
-        for file in files
-    }
