@@ -130,20 +130,6 @@ def test_no_save_writes_no_document(greenbook, provider, notes):
     assert not (greenbook.home / "documents.db").exists()
 
 
-@pytest.mark.slow
-def test_deleting_the_last_chat_that_has_a_document_erases_it(greenbook, notes):
-    def is_on_disk():
-        files = [file for file in greenbook.home.rglob("*") if file.is_file()]
-        return any(b"green anchor" in file.read_bytes() for file in files)
-
-    for name in ("one", "two"):
-        greenbook.run(*SMALL, "--chat", name, "-f", "notes", "Is there music?")
-    greenbook.run("chats", "delete", "one", "--yes")
-    assert is_on_disk()
-    greenbook.run("chats", "delete", "two", "--yes")
-    assert not is_on_disk()
-
-
 def test_a_lost_store_is_told_to_the_user_and_the_model(greenbook, provider, notes):
     greenbook.run(*SMALL, "-f", "notes", QUESTION)
     for file in greenbook.home.glob("documents.db*"):

@@ -88,6 +88,7 @@ def converse(flags: Flags, bot: ShippedBot | None = None) -> int:
         state = ReplState(
             session, Display(yes=flags.yes, thinking=config.show_thinking, text=streams)
         )
+        stack.callback(state.release_documents)
         try:
             question = _question(flags) if filled_template is None else filled_template
             if interactive or flags.resume == "":

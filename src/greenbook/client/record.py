@@ -57,6 +57,11 @@ class ChatRecorder:
         for path in sorted(self._writer.spool.unreadable):
             warn(f"{path} may hold an unsaved turn, but cannot be read. Look at it, or delete it.")
 
+    @property
+    def is_saved(self) -> bool:
+        """Whether every change so far is on disk, in the logbook or its spool."""
+        return self.save and not self._writer.only_in_memory
+
     def find(self, reference: str) -> ChatInfo | None:
         return self._writer.find(reference)
 

@@ -4,11 +4,9 @@ import sqlite3
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from greenbook.core.attachment import STORED_FILES
 from greenbook.core.errors import LogbookError
-from greenbook.documents.store import FILE_NAME, DocumentStore, Reference, StoreError
 from greenbook.logbook import index
-from greenbook.logbook.database import NotWritableError
+from greenbook.logbook.document_owners import erase_unowned
 from greenbook.logbook.store import ChatInfo, Logbook
 
 _STEPS_BETWEEN_REPORTS = 20_000  # of SQLite's virtual machine
@@ -27,14 +25,16 @@ def delete_chats(
             book.db.execute("DELETE FROM inputs WHERE chat_key = ?", (chat.key,))
             book.db.execute("DELETE FROM chats WHERE id = ?", (chat.id,))  # the rest cascades
     try:
-        _wipe(book, report)
-    except (sqlite3.OperationalError, NotWritableError, StoreError) as error:
+        is_wiped = _wipe(book, report)
+    except (sqlite3.OperationalError, LogbookError) as error:
         raise _not_wiped(book, error.__cause__ or error) from error
     except KeyboardInterrupt as error:
         raise _not_wiped(book, "interrupted") from error
+    if not is_wiped:
+        raise _not_wiped(book, "another program is in the middle of reading it")
 
 
-def _wipe(book: Logbook, report: Callable[[str], None]) -> None:
+def _wipe(book: Logbook, report: Callable[[str], None]) -> bool:
     with book.writing_in_steps() as pause:
         for _ in index.compact(book.db):
             report("Rewriting the search index")
@@ -48,16 +48,9 @@ def _wipe(book: Logbook, report: Callable[[str], None]) -> None:
         book.db.set_progress_handler(None, 0)
     is_being_read = book.db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
     report("Erasing its documents")
-    _erase_unused_documents(book)
-    if is_being_read:
-        raise _not_wiped(book, "another program is in the middle of reading it")
-
-
-def _erase_unused_documents(book: Logbook) -> None:
-    if book.path and (path := Path(book.path).with_name(FILE_NAME)).exists():
-        rows = book.db.execute("SELECT data FROM blobs WHERE content_type = ?", (STORED_FILES,))
-        with DocumentStore.open(path, write=True) as store:
-            store.keep_only(Reference.parse(data) for (data,) in rows)
+    if book.path:
+        erase_unowned(str(Path(book.path).parent))
+    return not is_being_read
 
 
 def _not_wiped(book: Logbook, cause: object) -> LogbookError:

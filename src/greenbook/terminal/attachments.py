@@ -6,6 +6,7 @@ from greenbook.core.attachment import TEXT_OF_PDF, Attachment
 from greenbook.core.errors import InputError
 from greenbook.core.records import dataclass, field
 from greenbook.documents.files import MAX_BYTES, File, Listing, list_files
+from greenbook.documents.readers.unread import unread_notice, unread_parts
 from greenbook.terminal import notices
 from greenbook.text.decoding import MAX_INPUT_BYTES, too_large
 
@@ -67,11 +68,49 @@ def _read_whole(listing: Listing) -> AttachedFiles:
 
 @dataclass
 class _StoredListing:
+    """A text waits in memory until it is known not to fit, since only then does a chat own it."""
+
     listing: Listing
-    documents: dict[File, "Document"] = field(default_factory=dict)
+    store: "DocumentStore"
+    texts: dict[File, "Document | Attachment"] = field(default_factory=dict)
+    unread: dict[str, list[str]] = field(default_factory=dict)
     media: list[Attachment] = field(default_factory=list)  # images, and PDFs with no text
     new: int = 0
     size: int = 0
+
+    def read(self, file: File, max_bytes: int) -> None:
+        if known := self.store.known_file(file.path, file.state):
+            self.texts[file], self.unread[file.name] = known
+            self.size += known[0].size
+        elif content := self.listing.read(file):
+            if (text := content.pdf_text or content.text) is None:
+                self.media.append(content)
+                return
+            kind = TEXT_OF_PDF if content.is_paged else "text/plain"
+            self.texts[file] = waiting = Attachment(file.name, kind, text.encode())
+            self.unread[file.name] = unread_parts(text)
+            self.size += len(waiting.data)
+            if self.size > max_bytes:
+                self.indexed(file)
+        if self.size > MAX_BYTES:
+            raise too_large(self.listing.name, MAX_BYTES)
+
+    def indexed(self, file: File) -> "Document":
+        if not isinstance(text := self.texts[file], Attachment):
+            return text
+        document, is_new = self.store.add(text.data.decode(), is_paged=text.is_paged)
+        self.texts[file] = document
+        self.new += is_new
+        if file.path:
+            unread = self.unread[file.name]
+            self.store.remember_file(file.path, file.state, file.changed_ns, document, unread)
+        return document
+
+    def whole(self, file: File) -> Attachment:
+        if isinstance(text := self.texts[file], Attachment):
+            return text
+        data = "".join(self.store.texts(text)).encode()
+        return Attachment(file.name, TEXT_OF_PDF if text.is_paged else "text/plain", data)
 
 
 def _through_store(listings: list[Listing], max_bytes: int) -> list[AttachedFiles] | None:
@@ -82,7 +121,7 @@ def _through_store(listings: list[Listing], max_bytes: int) -> list[AttachedFile
     left_out = [{why: [*names] for why, names in each.left_out.items()} for each in listings]
     try:
         with DocumentStore.open(store_file(), write=True) as store:
-            stored = [_store(listing, store) for listing in listings]
+            stored = [_read(_StoredListing(listing, store), max_bytes) for listing in listings]
             if sum(each.size for each in stored) > MAX_BYTES:
                 raise too_large("The sum of the attachments", MAX_BYTES)
             fits = sum(each.size for each in stored) <= max_bytes
@@ -91,9 +130,9 @@ def _through_store(listings: list[Listing], max_bytes: int) -> list[AttachedFile
                 sum(each.size for each in stored if each.size < max_bytes // 10) < max_bytes // 10
             )
             return [
-                _read_back(each, store)
+                _whole(each)
                 if fits or not each.size or (small and each.size < max_bytes // 10)
-                else _reference(each, store)
+                else _reference(each)
                 for each in stored
             ]
     except StoreError as error:
@@ -115,51 +154,38 @@ def _refuse_if_plainly_too_large(listings: list[Listing]) -> None:
             raise too_large("The sum of the attachments", MAX_BYTES)
 
 
-def _store(listing: Listing, store: "DocumentStore") -> _StoredListing:
-    stored = _StoredListing(listing)
+def _read(stored: _StoredListing, max_bytes: int) -> _StoredListing:
+    listing = stored.listing
     with notices.JobProgress() as progress:
         for done, file in enumerate(listing.files):
             progress.show(f"Indexing {listing.name}", done, len(listing.files))
-            if not (document := store.known_file(file.path, file.state)):
-                if not (content := listing.read(file)):
-                    continue
-                if (text := content.pdf_text or content.text) is None:
-                    stored.media.append(content)
-                    continue
-                document, is_new = store.add(text, is_paged=content.is_paged)
-                stored.new += is_new
-                if file.path:
-                    store.remember_file(file.path, file.state, file.changed_ns, document)
-            stored.documents[file] = document
-            stored.size += document.size
-            if stored.size > MAX_BYTES:
-                raise too_large(listing.name, MAX_BYTES)
+            stored.read(file, max_bytes)
     return stored
 
 
-def _read_back(stored: _StoredListing, store: "DocumentStore") -> AttachedFiles:
+def _whole(stored: _StoredListing) -> AttachedFiles:
     """Attach large files whose text fits the window after all.
 
     A named PDF is still sent as a PDF.
     """
     listing, files = stored.listing, list(stored.media)
-    pdf_bytes = sum(file.size for file, each in stored.documents.items() if each.is_paged)
-    for file, document in stored.documents.items():
-        text = "".join(store.texts(document)).encode()
-        is_pdf = document.is_paged and not file.in_folder and pdf_bytes <= MAX_INPUT_BYTES
-        as_text = Attachment(file.name, TEXT_OF_PDF if document.is_paged else "text/plain", text)
-        files.append((is_pdf and listing.read(file)) or as_text)
+    pdf_bytes = sum(file.size for file, each in stored.texts.items() if each.is_paged)
+    for file, text in stored.texts.items():
+        is_pdf = text.is_paged and not file.in_folder and pdf_bytes <= MAX_INPUT_BYTES
+        files.append((is_pdf and listing.read(file)) or stored.whole(file))
     return AttachedFiles(files, _report(listing, len(files), sum(len(file.data) for file in files)))
 
 
-def _reference(stored: _StoredListing, store: "DocumentStore") -> AttachedFiles:
-    listing, count = stored.listing, len(stored.documents)
-    members = {file.name: document for file, document in stored.documents.items()}
+def _reference(stored: _StoredListing) -> AttachedFiles:
+    listing, count = stored.listing, len(stored.texts)
+    members = {file.name: stored.indexed(file) for file in stored.texts}
     amount = f"{_files(count)}, " * listing.is_many + size(stored.size)
-    reference = store.collect(listing.source, f"{listing.name} ({amount})", members)
+    reference = stored.store.collect(listing.source, f"{listing.name} ({amount})", members)
     index_report = f" Indexed {_files(stored.new)}" if stored.new else " Already indexed"
     index_report += f"; {count - stored.new:,} unchanged." if 0 < stored.new < count else "."
     report = _report(listing, count + len(stored.media), stored.size, index_report)
+    if unread := unread_notice(stored.unread):
+        report += f"\n{unread}"
     return AttachedFiles([*stored.media, reference], report)
 
 

@@ -7,9 +7,11 @@ from collections.abc import Sequence
 
 from greenbook.client.record import ChatRecorder
 from greenbook.client.session import Session
-from greenbook.core.errors import GreenbookError, InputError, InterruptError
+from greenbook.core.errors import GreenbookError, InputError, InterruptError, LogbookError
+from greenbook.core.paths import data_folder
 from greenbook.core.records import dataclass, field, replace
 from greenbook.core.turn import KEPT_BY_COMPACT, Attachment, Ending, Turn
+from greenbook.documents import holds
 from greenbook.logbook.branch import Mark
 from greenbook.logbook.store import ChatInfo
 from greenbook.terminal import endings, notices
@@ -39,6 +41,7 @@ class ReplState:
     def send(self, question: str, attachments: tuple[Attachment, ...] = ()) -> Turn:
         attachments, self.attachments = tuple(dict.fromkeys([*attachments, *self.attachments])), []
         turn = self.session.turn(question, attachments, self.display)
+        self.release_documents()
         self.shown.add(_fingerprint(turn))
         if self.display.pipe_closed:
             raise BrokenPipeError
@@ -65,6 +68,19 @@ class ReplState:
             notices.note(each.report)
         if warning := unattached_paths(names, question_words):
             notices.warn(warning)
+
+    def release_documents(self) -> None:
+        """Erase what this window or a killed one has stored, and no chat has come to own."""
+        if not self.record.is_saved:
+            return
+        holds.let_go(folder := data_folder())
+        if holds.windows(folder)[1]:
+            from greenbook.logbook.document_owners import erase_unowned
+
+            try:
+                erase_unowned(folder, only_let_go=True)
+            except LogbookError as error:
+                notices.warn(f"Attached text that no chat refers to is not erased yet. {error}")
 
     def replace(self, old: Turn, question: str) -> None:
         """Ask a question in place of an old turn, on a new branch."""

@@ -16,6 +16,7 @@ from greenbook.core.host import current_host
 from greenbook.core.turn import Turn
 from greenbook.documents.citations import Place
 from greenbook.documents.readers.pdf import pdf_text
+from greenbook.documents.readers.unread import unread_notice, unread_parts
 
 _NO_TURN = Turn(None)  # for a run that was not started by a `Chat`
 
@@ -137,6 +138,9 @@ def _notices(files: Sequence[Attachment]) -> list[str]:
             "that match each question, and not the whole, so do not trust it to count or to "
             "summarise. /context lists the passages."
         )
+    read = (file for file in files if not file.is_media)
+    if unread := unread_notice({f.name: unread_parts(f.pdf_text or f.text or "") for f in read}):
+        notices.append(unread)
     return notices
 
 
