@@ -14,7 +14,7 @@ FULL, KIT = (
     for folder in (ROOT, ROOT / "kit")
 )
 # What only the command imports. The kit may leave these out, and nothing else.
-FOR_THE_COMMAND = {"click", "prompt_toolkit", "wcwidth", "pathspec", "markdown-it-py", "pygments"}
+FOR_THE_COMMAND = {"click", "prompt_toolkit", "wcwidth", "markdown-it-py", "pygments"}
 FOR_THE_COMMAND |= {"mammoth", "markdownify", "beautifulsoup4"}
 
 

@@ -1,11 +1,10 @@
 """Lists and reads the files that a path, a glob or a URL names."""
 
-import glob
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from greenbook.core.attachment import PDF, TEXT_OF_PDF, Attachment, image_or_pdf_type
@@ -131,37 +130,32 @@ def _add_folder(listing: Listing, folder: Path) -> None:
 
 
 def _add_matches(listing: Listing, pattern: Path) -> None:
-    """Attach each match as if it was named. `**` skips the files that a folder's walk skips."""
-    if "**" in pattern.parts:
-        matches = _deep_matches(listing, pattern)
-    else:
-        matches = map(Path, sorted(glob.glob(str(pattern))))
-    for match in matches:
-        if match.is_dir():
-            _add_folder(listing, match)
-        elif match.is_file():
-            listing.add(match, in_folder=pattern.name in ("*", "**"))
-
-
-def _deep_matches(listing: Listing, pattern: Path) -> Iterator[Path]:
-    from pathspec import GitIgnoreSpec
-
+    """Walk from the last folder that is named outright, so a wildcard picks only what git would."""
     from greenbook.files.walking import walk
 
-    split = pattern.parts.index("**")
-    try:
-        rest = GitIgnoreSpec.from_lines(["/".join(pattern.parts[split:])])
-    except ValueError as error:
-        raise InputError(f"{pattern} is not a valid pattern. Check its brackets.") from error
-    start = Path(*pattern.parts[:split])
-    folders = [start] if start.is_dir() else map(Path, sorted(glob.glob(f"{start}/")))
-    for folder in folders:
-        for found, reason in walk(folder):
-            is_match = rest.match_file(found.relative_to(folder))
-            if is_match and not reason:
-                yield found
-            elif is_match or (reason and found.is_dir()):
+    start = next(each for each in pattern.parents if os.path.isdir(each) or not is_glob(str(each)))
+    parts = pattern.relative_to(start).parts + ("*",) * (pattern.name == "**")
+
+    def is_match(path: Path, *below: str) -> bool:
+        return _fits(path.relative_to(start).parts, parts + below, is_folder=os.path.isdir(path))
+
+    if os.path.isdir(start):
+        for found, reason in walk(start, lambda path: is_match(path) or is_match(path, "**", "*")):
+            if reason:
                 listing.leave_out(from_system(str(found)), reason)
+            else:
+                listing.add(found, in_folder=parts[-1] == "*" or not is_match(found))
+
+
+def _fits(names: tuple[str, ...], parts: tuple[str, ...], *, is_folder: bool) -> bool:
+    """Whether a path matches a glob, or is a folder that may hold a match."""
+    if not names or not parts:
+        return not names and (is_folder or not parts)
+    if parts[0] == "**":
+        return _fits(names, parts[1:], is_folder=is_folder) or _fits(
+            names[1:], parts, is_folder=is_folder
+        )
+    return fnmatchcase(names[0], parts[0]) and _fits(names[1:], parts[1:], is_folder=is_folder)
 
 
 def _single(content: Attachment) -> Listing:

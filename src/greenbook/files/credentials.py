@@ -1,8 +1,7 @@
 """The names of files that usually hold credentials."""
 
+from fnmatch import fnmatchcase
 from pathlib import PurePath
-
-from pathspec import GitIgnoreSpec
 
 _PATTERNS = """
     .env .env.* .env-* .env_* *.env .envrc .dev.vars .flaskenv
@@ -19,18 +18,17 @@ _FOLDERS = ".git .ssh .gnupg .aws .azure .kube .docker .dbt .config/gcloud .conf
 _WORDS = ("secret", "secrets", "credentials", "passwords")
 _ENDINGS = (".json", ".yaml", ".yml", ".toml", ".ini", ".txt", ".csv", ".xml", ".properties")
 
-_NAMES = GitIgnoreSpec.from_lines(
-    [
-        *_PATTERNS.split(),
-        *(f"{start}{w}{end}" for start in ("", "*[._-]") for w in _WORDS for end in _ENDINGS),
-    ]
+_NAMES = (  # the last that matches decides, and one that starts with ! clears a name
+    *_PATTERNS.split(),
+    *(f"{start}{w}{end}" for start in ("", "*[._-]") for w in _WORDS for end in _ENDINGS),
 )
 
 
 def holds_credentials(path: PurePath) -> bool:
     name, whole = path.name.casefold(), f"/{path.as_posix().casefold()}/"
+    last = next((each for each in reversed(_NAMES) if fnmatchcase(name, each.lstrip("!"))), "!")
     return (
-        _NAMES.match_file(name)
+        not last.startswith("!")
         or name.lstrip(".") in _WORDS
         or any(f"/{folder}/" in whole for folder in (*_FOLDERS.split(), "secrets", ".secrets"))
     )

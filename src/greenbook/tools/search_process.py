@@ -12,8 +12,6 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from pathspec import GitIgnoreSpec
-
 from greenbook.config.permissions import denial_by
 from greenbook.core.errors import InputError
 from greenbook.files.credentials import holds_credentials
@@ -65,12 +63,13 @@ def _without_credentials(files: Iterator[Path], skipped: list[Path]) -> Iterator
 def _files(start: Path, glob: str) -> Iterator[Path]:
     if start.is_file():
         return iter([start])
-    wanted = GitIgnoreSpec.from_lines(_alternatives(glob.removeprefix("./") or "*"))
-    return (
-        file
-        for file, reason_to_skip in walk(start, Path.cwd())
-        if not reason_to_skip and any(map(wanted.match_file, (file, file.relative_to(start))))
-    )
+    files = (file for file, reason_to_skip in walk(start) if not reason_to_skip)
+    if not (glob := glob.removeprefix("./")):
+        return files
+    from dulwich.ignore import IgnoreFilter
+
+    is_match = IgnoreFilter(map(str.encode, _alternatives(glob))).is_ignored
+    return (each for each in files if is_match(str(each)) or is_match(str(each.relative_to(start))))
 
 
 def _alternatives(glob: str) -> list[str]:
