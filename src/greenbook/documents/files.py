@@ -11,6 +11,7 @@ from greenbook.core.attachment import PDF, TEXT_OF_PDF, Attachment, image_or_pdf
 from greenbook.core.errors import InputError
 from greenbook.core.records import dataclass, field
 from greenbook.documents.readers import html, pdf, word
+from greenbook.documents.readers.unread import unread
 from greenbook.text.decoding import (
     MAX_INPUT_BYTES,
     decode_text,
@@ -82,8 +83,11 @@ class Listing:
             return None
         if content.pdf_text and (file.in_folder or len(content.data) > MAX_INPUT_BYTES):
             return Attachment(file.name, TEXT_OF_PDF, content.pdf_text.encode())
+        if file.in_folder and content.media_type == PDF:  # the model should know that it exists
+            mark = unread("all of it, as it is scanned, locked, damaged or too long")
+            return Attachment(file.name, TEXT_OF_PDF, mark.encode())
         if file.in_folder and content.is_media:
-            self.leave_out(file.name, "binary" if content.pdf_text is None else "PDFs with no text")
+            self.leave_out(file.name, "binary")
             return None
         return content
 
@@ -185,6 +189,8 @@ def attachment_of(name: str, data: bytes) -> Attachment:
         try:
             return Attachment(name, PDF, data, pdf.pdf_text(data, name))
         except InputError:  # a provider may read it all the same
+            if len(data) > MAX_INPUT_BYTES:
+                raise
             return Attachment(name, PDF, data, "")
     if media_type:
         return Attachment(name, media_type, data)

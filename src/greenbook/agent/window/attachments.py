@@ -56,6 +56,7 @@ class CurrentQuestion:
         if window and cannot_fit(self.sent.prompt, window):
             self._change_to(as_passages(self.sent, window))
         if not takes_pdfs and (scans := [f for f in self.sent.attachments if _is_pdf(f)]):
+            pdf_text(scans[0].data, scans[0].name)  # raises if it is locked or damaged, not a scan
             raise InputError(
                 f"The model '{self.sent.model}' cannot take PDFs, and no text could be read from "
                 f"{some_names(scans, 3)}, so nothing was sent. Run OCR on it, or choose another "

@@ -7,10 +7,10 @@ from contextlib import closing, contextmanager
 from typing import Any
 
 from greenbook.core.errors import InputError, MissingExtraError
+from greenbook.documents.readers.unread import unread, unread_parts
 from greenbook.text.decoding import storable
 
-# PDFium marks a hyphen that only ends a line with one of these.
-_LINE_END_HYPHEN = re.compile("[\x02\ufffe]")
+MAX_PAGES = 5000
 _pdfium_lock = threading.Lock()  # it is not safe for two threads, even with two files
 
 
@@ -24,14 +24,50 @@ def count_pages(pdf: bytes) -> int:
 
 
 def pdf_text(pdf: bytes, name: str) -> str:
-    """Return the text, with a form feed between pages. A scan with no text layer gives ""."""
-    pages = []
+    """Return the text, with a form feed between pages. A scan with no text at all gives ""."""
     with _opened(pdf, name) as document:
-        for page in document:
-            with closing(page), closing(page.get_textpage()) as words:
-                text = _LINE_END_HYPHEN.sub("", words.get_text_range())
-            pages.append("\n".join(text.replace("\0", "").splitlines()))
-    return storable("\f".join(pages)) if any(map(str.strip, pages)) else ""
+        import pypdfium2.raw as pdfium
+
+        if len(document) > MAX_PAGES:
+            raise InputError(f"{name} has over {MAX_PAGES:,} pages. Attach a part of it.")
+        text = "\f".join(_pages(document))
+        if sum(map(str.isalnum, text)) == sum(map(str.isalnum, _marks(text))):
+            return ""
+        if document.get_formtype() == pdfium.FORMTYPE_XFA_FULL:
+            text += "\n" + unread("an XFA form")
+        text += ("\n" + unread("an embedded file")) * document.count_attachments()
+    return storable(_without_line_end_hyphens(text))
+
+
+def _marks(text: str) -> str:
+    return "".join(map(unread, unread_parts(text)))
+
+
+def _pages(document: Any) -> Iterator[str]:
+    import pypdfium2
+
+    from greenbook.documents.readers.pdf_notes import form_of
+    from greenbook.documents.readers.pdf_page import page_text
+
+    with form_of(document) as form:
+        for number in range(len(document)):
+            try:
+                with closing(document[number]) as page:
+                    yield page_text(page, form)
+            except pypdfium2.PdfiumError:
+                yield unread("a damaged page")
+
+
+def _without_line_end_hyphens(text: str) -> str:
+    """Rejoin split words. One keeps its hyphen if the document spells it so elsewhere."""
+    compounds = set(re.findall(r"\b(?=(\w+-\w+))", text.lower()))
+
+    def rejoined(split: re.Match[str]) -> str:
+        start, end = split.groups()
+        is_compound = not end.islower() or f"{start}-{end}".lower() in compounds
+        return start + "-" * is_compound + end
+
+    return re.sub(r"\b([^\W\d_]+)-\n([^\W\d_]+)", rejoined, text)
 
 
 @contextmanager
@@ -45,6 +81,6 @@ def _opened(pdf: bytes, name: str) -> Iterator[Any]:
         with _pdfium_lock, closing(pypdfium2.PdfDocument(pdf)) as document:
             yield document
     except pypdfium2.PdfiumError as error:
-        raise InputError(
-            f"{name} cannot be read: it is damaged, or needs a password. Save a new copy of it."
-        ) from error
+        if error.err_code == pypdfium2.raw.FPDF_ERR_PASSWORD:
+            raise InputError(f"{name} needs a password. Save a copy without one.") from error
+        raise InputError(f"{name} cannot be read: it is damaged. Save a new copy.") from error
