@@ -111,6 +111,11 @@ def test_raised_and_lowered_characters_stay_apart():
     assert read(f"BT /F 10 Tf 50 700 Td {line} ET") == "$250^{1} for H_{2}O."
 
 
+def test_a_drop_cap_starts_its_word():
+    drawn = at(50, 688, "T", 28) + at(67, 700, "he rent is due") + at(69, 688, "in May.")
+    assert read(drawn) == "The rent is due\nin May."
+
+
 def test_split_words_and_ligatures_are_whole():
     lines = ["Do not re-sign the \\256nal agree-", "ment, or re-", "sign pages 3-", "5."]
     text = read("".join(at(50, 700 - 12 * row, line) for row, line in enumerate(lines)))

@@ -17,6 +17,7 @@ _WORD_GAP = 0.15
 TIGHT_CELL_GAP = 0.45  # between texts that were drawn separately, with no space
 _CELL_GAP = 0.85
 _STRETCHED_GAP = 1.4  # a justified line's spaces can be this wide
+_SCRIPT_LETTERS = 12  # longer text is a line of its own, set a little off
 _PROSE_WIDTH = 9
 _PROSE_LINES = 4
 _COLUMN_WIDTH = 14
@@ -64,7 +65,9 @@ class _Cell:
             limit = _CELL_GAP
         if gap > limit or abs(other.y - self.y) > 0.6 * em:
             return False
-        if other.size > self.size * 1.1 and len(self.runs) < 3:
+        is_larger = other.size > self.size * 1.1 and len(self.runs) < 3
+        is_drop_cap = len(self.runs) == len(last.text) == 1 and self.size > 2.2 * other.size
+        if first.source and (is_larger or is_drop_cap or not self.runs[0].source):
             self.y, self.size = other.y, other.size
         self.runs += other.runs
         self.left, self.right = min(self.left, other.left), max(self.right, other.right)
@@ -96,7 +99,12 @@ class _Cell:
         """Return "^" for raised text and "_" for lowered text."""
         rise = (self.y - run.y) / self.size
         is_full_size = run.size > 0.9 * self.size and (rise < 0.25 or len(run.text) > 2)
-        if is_full_size or not run.source or run.text in _BULLETS:
+        if (
+            is_full_size
+            or not run.source
+            or run.text in _BULLETS
+            or len(run.text) > _SCRIPT_LETTERS
+        ):
             return ""
         return "^" if rise > 0.15 else "_" if rise < -0.08 else ""
 
@@ -160,13 +168,11 @@ def _flows(cells: list[_Cell]) -> list[list[_Cell]]:
 
 def _are_columns(first: list[_Cell], second: list[_Cell]) -> bool:
     def long_lines(cells: list[_Cell], beside: list[_Cell]) -> list[_Cell]:
-        if len(beside) < _COLUMN_LINES:
-            return []
         top, bottom = min(cell.y for cell in beside), max(cell.y for cell in beside)
         level = [cell for cell in cells if top - 1 < cell.y < bottom + 1]
         return [cell for cell in level if cell.right - cell.left > _COLUMN_WIDTH * cell.size]
 
-    if len(new := long_lines(second, first)) < _COLUMN_LINES:
+    if len(second) < _COLUMN_LINES or len(new := long_lines(second, first)) < _COLUMN_LINES:
         return False
     left, right = median(cell.left for cell in new), median(cell.right for cell in new)
     apart = [cell for cell in long_lines(first, second) if cell.right < left or cell.left > right]
