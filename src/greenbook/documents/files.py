@@ -10,7 +10,7 @@ from pathlib import Path
 from greenbook.core.attachment import PDF, TEXT_OF_PDF, Attachment, image_or_pdf_type
 from greenbook.core.errors import InputError
 from greenbook.core.records import dataclass, field
-from greenbook.documents.readers import html, pdf, word
+from greenbook.documents.readers import html, office, pdf
 from greenbook.documents.readers.unread import unread
 from greenbook.text.decoding import (
     MAX_INPUT_BYTES,
@@ -23,7 +23,7 @@ from greenbook.text.decoding import (
 MAX_FILES = 20_000
 MAX_BYTES = 200 * 2**20  # of one file, and of all the text that goes with one message
 _MAX_TEXT_IN_FOLDER = 20 * 2**20  # a larger file is data, not something a person wrote
-_DOCUMENT_SUFFIXES = (".pdf", ".docx")
+_DOCUMENT_SUFFIXES = (".pdf", *office.SUFFIXES)
 _SAMPLE_BYTES = 2**16
 _STDIN = "-"
 
@@ -194,8 +194,9 @@ def attachment_of(name: str, data: bytes) -> Attachment:
             return Attachment(name, PDF, data, "")
     if media_type:
         return Attachment(name, media_type, data)
-    text = word.docx_text(data, name) if word.is_docx(data) else decode_text(data, name)
-    return Attachment(name, "text/plain", text.encode())
+    if office.is_office(data):
+        return office.office_file(data, name)
+    return Attachment(name, "text/plain", decode_text(data, name).encode())
 
 
 def _downloaded(url: str) -> Attachment:
@@ -203,7 +204,7 @@ def _downloaded(url: str) -> Attachment:
 
     name = from_system(re.sub(r"(?<=://)[^/?#]*@", "", url, count=1))  # without any password
     page = download(url, name)
-    if image_or_pdf_type(page.data) or word.is_docx(page.data):
+    if image_or_pdf_type(page.data) or office.is_office(page.data):
         return attachment_of(name, page.data)
     if page.is_html:
         if not (text := html.html_text(page.data, name, page.encoding)):

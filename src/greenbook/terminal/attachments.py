@@ -6,6 +6,7 @@ from greenbook.core.attachment import TEXT_OF_PDF, Attachment
 from greenbook.core.errors import InputError
 from greenbook.core.records import dataclass, field
 from greenbook.documents.files import MAX_BYTES, File, Listing, list_files
+from greenbook.documents.readers.office import WORKBOOK_NOTE, WORKBOOKS
 from greenbook.documents.readers.unread import unread_notice, unread_parts
 from greenbook.terminal import notices
 from greenbook.text.decoding import MAX_INPUT_BYTES, too_large
@@ -195,6 +196,8 @@ def _report(listing: Listing, count: int, total: int, index_report: str = "") ->
     )
     if not count:
         raise InputError(f"{listing.name} has no text files to attach.{skipped}")
+    if any(file.name.lower().endswith(WORKBOOKS) for file in listing.files):
+        index_report += f" {WORKBOOK_NOTE}"
     if not listing.is_many:
         return f"Attached {listing.name} ({size(total)}).{index_report}"
     return f"Attached {listing.name}: {_files(count)}, {size(total)}.{index_report}{skipped}"
