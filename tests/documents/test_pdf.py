@@ -81,6 +81,17 @@ def test_a_figure_stays_under_its_heading(by_column, indent):
     assert cells(read("".join(at(*each) for each in drawn))) == STATEMENT
 
 
+@pytest.mark.parametrize("pitch", [14, 60])
+def test_rows_with_one_figure_each_are_a_table(pitch):
+    table = [["Paid out", "Paid in"], ["40.00", ""], ["", "40.00"]]
+    drawn = [
+        at(50 + 100 * column, 700 - pitch * row, text)
+        for row, texts in enumerate(table)
+        for column, text in enumerate(texts)
+    ]
+    assert cells(read("".join(drawn))) == table
+
+
 @pytest.mark.parametrize(
     ("matrix", "turn"),
     [("0 1 -1 0 600 0", 90), ("0 1 -1 0 600 0", 0), ("-1 0 0 -1 600 800", 180)],
@@ -109,6 +120,10 @@ def test_raised_and_lowered_characters_stay_apart():
     small = "/F 7 Tf {} Ts ({}) Tj /F 10 Tf 0 Ts".format
     line = f"($250) Tj {small(4, 1)} ( for H) Tj {small(-2, 2)} (O.) Tj"
     assert read(f"BT /F 10 Tf 50 700 Td {line} ET") == "$250^{1} for H_{2}O."
+
+
+def test_numbers_that_touch_stay_two():
+    assert read(at(50, 700, "73.3") + at(69.5, 699, "72.6")) == "73.3 72.6"
 
 
 def test_a_drop_cap_starts_its_word():

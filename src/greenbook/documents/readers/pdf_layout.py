@@ -84,11 +84,19 @@ class _Cell:
         for sign, group in groupby(runs, self._shift):
             text = ""
             for run in group:
-                gap = max(run.left - last.right, last.left - run.right) / self.size
-                text += " " * (run.spaced or gap > _WORD_GAP) + run.text
+                text += " " * (run.spaced or self._are_apart(last, run)) + run.text
                 last = run
             parts.append(f"{' ' * (text[0] == ' ')}{sign}{{{text.strip()}}}" if sign else text)
         return "".join(parts).strip()
+
+    def _are_apart(self, last: Run, run: Run) -> bool:
+        if max(run.left - last.right, last.left - run.right) > _WORD_GAP * self.size:
+            return True
+        if last.text[-1].isascii() and last.text[-1].isalpha() and RIGHT_TO_LEFT.match(run.text):
+            return True
+        # Such as the labels of two bars, which touch.
+        is_off_line = last.size == run.size and abs(last.y - run.y) > self.size / 100
+        return is_off_line and (last.text[-1] + run.text[0]).isdigit() and not self._shift(run)
 
     def _place_from_right(self, run: Run) -> float:
         if run.source:
@@ -98,7 +106,9 @@ class _Cell:
     def _shift(self, run: Run) -> str:
         """Return "^" for raised text and "_" for lowered text."""
         rise = (self.y - run.y) / self.size
-        is_full_size = run.size > 0.9 * self.size and (rise < 0.25 or len(run.text) > 2)
+        is_full_size = run.size > 0.9 * self.size and (
+            rise < 0.25 or sum(len(each.text) for each in self.runs if each.y == run.y) > 2
+        )
         if (
             is_full_size
             or not run.source
@@ -264,7 +274,8 @@ def _blocks(rows: Iterable[list[_Cell]]) -> Iterator[list[list[_Cell]]]:
         is_header = (
             len(row) > len(last) + 1 and (gap > 2.2 or len(table) > 2) and _has_no_digits(row)
         )
-        if table and (gap > 5 or is_prose or is_header):
+        is_far = gap > (12 if spans == 1 and len(row) > 1 else 5) and not _is_figure(cell)
+        if table and (is_far or gap > 12 or is_prose or is_header):
             yield from _table_or_lines(table)
             table, last = [], []
         if table or len(row) > 1:
@@ -275,6 +286,11 @@ def _blocks(rows: Iterable[list[_Cell]]) -> Iterator[list[list[_Cell]]]:
     yield from _table_or_lines(table)
 
 
+def _is_figure(cell: _Cell) -> bool:
+    """Whether it is an amount. A bare number may be the page's."""
+    return bool(re.fullmatch(r"\D{0,4}\d[\d., ]*[.,]\d+\D{0,4}", cell.text))
+
+
 def _has_no_digits(row: list[_Cell]) -> bool:
     return not any(letter.isdigit() for cell in row for letter in cell.text)
 
@@ -282,9 +298,10 @@ def _has_no_digits(row: list[_Cell]) -> bool:
 def _table_or_lines(rows: list[list[_Cell]]) -> Iterator[list[list[_Cell]]]:
     full = [index for index, row in enumerate(rows) if len(row) > 1]
     end = full[-1] + 1 if full else 0
-    # A row with one cell is still the table's if it is close, and not in the first column.
+    # A row with one cell is still the table's if it is a figure, or is close and set in.
     for [above, *_], [cell] in pairwise(rows[end - 1 :]):
-        if cell.left < rows[0][0].right or cell.y - above.y > 2.5 * cell.size:
+        is_set_in = cell.left > rows[0][0].right and cell.y - above.y < 3 * cell.size
+        if not (is_set_in or _is_figure(cell)):
             break
         end += 1
     if end:

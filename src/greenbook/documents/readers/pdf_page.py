@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
-from ctypes import addressof, c_double, c_float, c_size_t
+from ctypes import addressof, byref, c_double, c_float, c_size_t
 from itertools import pairwise
 from typing import Any
 
@@ -52,6 +52,7 @@ def _runs(text: Any, page: Box) -> dict[int, list[Run]]:
     by_angle: dict[int, list[Run]] = defaultdict(list)
     handle, box = text.raw, pdfium.FS_RECTF()
     get_code, get_box = pdfium.FPDFText_GetUnicode, pdfium.FPDFText_GetLooseCharBox
+    box_pointer = byref(box)
     unmapped: list[Run] = []  # of one character each
     run = Run("", 0, 0, 0, 0)
     last: Box = (0, 0, 0, 0)
@@ -62,7 +63,7 @@ def _runs(text: Any, page: Box) -> dict[int, list[Run]]:
         if code in (32, 160, 9, 10, 13):
             space = space if code in (10, 13) else index
             continue
-        get_box(handle, index, box)
+        get_box(handle, index, box_pointer)
         left, bottom, right, top = place = box.left, box.bottom, box.right, box.top
         has_space, before, last = space == index - 1 >= 0, last, place
         if (
