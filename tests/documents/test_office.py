@@ -166,6 +166,8 @@ MENU = '<ddList><result val="1"/><listEntry val="no"/><listEntry val="yes"/></dd
         (f"<moveFrom>{r('a')}</moveFrom><ins>{r('b')}</ins><moveTo>{r('a')}</moveTo>", "ba"),
         (r("a", "<vanish/>") + r("b", '<vanish val="0"/>'), "b"),
         (r("$", "<strike/>") + r("40 ", "<dstrike/>") + r("$30"), "~~$40~~ $30"),
+        (r("due", '<highlight val="yellow"/>'), "<mark>due</mark>"),
+        ('<r><fldChar fldCharType="begin"/><t>a</t></r>', unread("the text after a broken field")),
         (r("10") + r("3", '<vertAlign val="superscript"/>'), "10<sup>3</sup>"),
         (r("5 ") + r("m", '<rFonts ascii="Symbol"/>') + r("g"), "5 μg"),
         ('<r><sym font="Symbol" char="F0B3"/><sym font="Wingdings" char="F0FE"/></r>', "≥☑"),
@@ -257,12 +259,27 @@ def test_each_slide_is_a_page_in_the_order_of_the_show():
     ]
 
 
+def test_a_slide_takes_its_numbering_from_its_layout():
+    own = shape("Costs", "Risks", role="body").replace("<ph", '<ph idx="1"')
+    numbers = '<txBody><lstStyle><lvl1pPr><buAutoNum type="arabicPeriod"/></lvl1pPr></lstStyle>'
+    main = "ppt/presentation.xml"
+    parts = {
+        main: '<presentation><sldIdLst><sldId r:id="1"/></sldIdLst></presentation>',
+        "1": slide(own),
+        "layout": slide(own.replace("<txBody>", numbers)),
+    }
+    links = {main: [("slide", "1")], "1": [("slideLayout", "layout")]}
+    assert read(package(main, parts, links)) == "1. Costs\n2. Risks"
+
+
 @pytest.mark.parametrize(
     ("value", "form", "shown"),
     [
         (0.256, "0.0%", "25.6%"),
         (date(2024, 3, 1), "mm-dd-yy", "2024-03-01"),
         (-1234.5, '"£"#,##0.00;("£"#,##0.00)', "(£1,234.50)"),
+        (-5, "0.00;[Red]0.00", "-5.00"),
+        (-5, "0.00;[Red]-0.00", "-5.00"),
         (7, "00000", "00007"),
         (1.5, "[h]:mm", "36:00:00"),
         (0.1 + 0.2, "General", "0.3"),

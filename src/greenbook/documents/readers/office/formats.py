@@ -1,5 +1,6 @@
 """Numbers as a spreadsheet shows them: 0.256 may be 25.6%, and 45352 a date."""
 
+import re
 import zipfile
 from collections.abc import Iterable
 from html import escape
@@ -13,6 +14,7 @@ _SCHEMAS = "http://schemas.openxmlformats.org"
 _MAIN = f'xmlns="{_SCHEMAS}/spreadsheetml/2006/main"'
 _LINKS = f"{_SCHEMAS}/officeDocument/2006/relationships"
 _FIRST_CUSTOM_ID = 164
+_COLOURED_NEGATIVE = re.compile(r"[^;]*;[^;]*\[[A-Za-z]{3,}\s?\d*\]")
 _MAX_CODE = 255  # Excel's own limit
 # The built-in formats that follow the reader's country, which the library leaves as bare numbers.
 _BY_COUNTRY: dict[int | str, str] = {
@@ -36,8 +38,14 @@ def shown(numbers: Iterable[Number], *, from_1904: bool = False) -> dict[Number,
         for number, row in zip(batch, block.table.grid if block.table else (), strict=True):
             blocks = row[1].cell.blocks if len(row) > 1 and row[1].cell else []
             pieces = [piece.text or "" for each in blocks for piece in each.content or ()]
-            texts[number] = "".join(pieces).strip()
+            texts[number] = _signed("".join(pieces).strip(), *number)
     return texts
+
+
+def _signed(text: str, value: str, form: int | str) -> str:
+    """Some formats show a negative number only by its colour, which text does not have."""
+    is_coloured = value.startswith("-") and _COLOURED_NEGATIVE.match(str(form))
+    return f"-{text}" if text and is_coloured and not set(text) & set("-−(") else text
 
 
 def _workbook(numbers: list[Number], from_1904: bool) -> bytes:

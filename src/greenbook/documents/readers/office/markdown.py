@@ -7,6 +7,7 @@ from greenbook.documents.readers.office.package import Package
 
 Run = tuple[str, tuple[str, ...]]  # text, and the marks that open around it
 RAISED, LOWERED, STRUCK, BOLD, ITALIC = "<sup>", "<sub>", "~~", "**", "*"
+HIGHLIGHTED = "<mark>"
 SHIFTS = {"superscript": RAISED, "subscript": LOWERED}
 
 

@@ -98,6 +98,7 @@ class _Workbook:
                 elif text := self._text(cell, kind, value or ""):
                     sheet.package.spend(len(text) // 2)
                     cells[place] = markdown.joined([(in_font(text, face), marks)])
+            del row[:]  # the XML takes several times the memory of what was read from it
         texts = shown((number for number, _ in numbers.values()), from_1904=self._from_1904)
         for place, (number, marks) in numbers.items():
             if text := texts[number]:

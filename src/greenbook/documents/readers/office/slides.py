@@ -1,10 +1,11 @@
 """The text of a presentation, with a slide as a page."""
 
 from collections.abc import Iterator
+from xml.etree.ElementTree import Element
 
 from greenbook.documents.readers.office.drawings import placeholder, shapes, text_of
 from greenbook.documents.readers.office.markdown import paragraphs
-from greenbook.documents.readers.office.package import Part, is_true
+from greenbook.documents.readers.office.package import Part, attribute, is_true
 from greenbook.documents.readers.unread import unread
 
 
@@ -21,6 +22,7 @@ def read(deck: Part) -> str:
 def _slide(slide: Part, seen: set[str]) -> Iterator[str]:
     if not is_true(slide.root.get("show", "1")):
         yield "(This slide is hidden in the show.)"
+    _inherit_lists(slide.root, slide.related_root("slideLayout"))
     drawn = slide.root.findall("cSld/spTree/*") + slide.root.findall("cSld/bg")
     for shape in sorted(drawn, key=lambda each: placeholder(each) not in ("title", "ctrTitle")):
         yield from shapes(shape, slide)
@@ -34,6 +36,19 @@ def _slide(slide: Part, seen: set[str]) -> Iterator[str]:
         for each in comments.root.iter():
             if each.tag in ("text", "txBody"):
                 yield f"Comment: {text_of(each) or each.text or ''}"
+
+
+def _inherit_lists(slide: Element, layout: Element) -> None:
+    """A placeholder has the numbers or bullets of the one in the layout with the same index."""
+    lists = {_index(shape): shape.find("txBody/lstStyle") for shape in layout.iter("sp")}
+    for shape in list(slide.iter("sp")):
+        if _index(shape) and (inherited := lists.get(_index(shape))) is not None:
+            for body in shape.findall("txBody"):
+                body.append(inherited)
+
+
+def _index(shape: Element) -> str:
+    return attribute(shape, "nvSpPr/nvPr/ph", "idx")
 
 
 def _template(page: Part, seen: set[str], kind: str = "slideLayout") -> Iterator[str]:

@@ -26,7 +26,7 @@ _MIN_SHIFT = 6  # in half points. Text is moved by less than this only to line i
 
 def read(part: Part) -> str:
     document = _Document(part)
-    body = paragraphs(_Story(document, part).blocks(part.root))
+    body = _Story(document, part).text(part.root)
     blocks = [*document.margins("header"), body, *document.margins("footer"), *document.notes()]
     return re.sub(r"\n\s*\n", "\n\n", paragraphs(blocks)).strip("\n")
 
@@ -84,7 +84,7 @@ class _Document:
                 for key, label in list(labels.items()):
                     if (note := notes.get(key)) is not None:
                         author = f"({note.get('author')}) " if note.get("author") else ""
-                        yield f"{label}: {author}{paragraphs(_Story(self, part).blocks(note))}"
+                        yield f"{label}: {author}{_Story(self, part).text(note)}"
 
     def margins(self, kind: str) -> Iterator[str]:
         """Each header or footer that some page shows, once."""
@@ -94,7 +94,7 @@ class _Document:
         links = [link for section in self._sections for link in section.findall(f"{kind}Reference")]
         shown = (each.get("r:id") for each in links if is_shown.get(each.get("type", ""), True))
         parts = filter(None, map(self._part.linked, dict.fromkeys(shown)))
-        texts = dict.fromkeys(paragraphs(_Story(self, p).blocks(p.root)).strip() for p in parts)
+        texts = dict.fromkeys(_Story(self, p).text(p.root).strip() for p in parts)
         return (f"Page {kind}: {text}" for text in texts if text)
 
 
@@ -107,7 +107,13 @@ class _Story:
         self._fields = Fields()
         self._open_tables = 0
 
-    def blocks(self, parent: Element) -> Iterator[str]:
+    def text(self, root: Element) -> str:
+        blocks = list(self._blocks(root))
+        if self._fields.in_instruction:
+            blocks.append(unread("the text after a broken field"))
+        return paragraphs(blocks)
+
+    def _blocks(self, parent: Element) -> Iterator[str]:
         runs: list[Run] = []
         for node in _within(parent, "p", "tbl", "oMath", "altChunk"):
             if node.tag == "p":
@@ -197,7 +203,7 @@ class _Story:
                 )
                 return f"{base}({above})"
             case "txbxContent":
-                return f"\n\n{paragraphs(_Story(self._document, self._part).blocks(node))}\n\n"
+                return f"\n\n{_Story(self._document, self._part).text(node)}\n\n"
             case "AlternateContent":  # the same thing in several ways, for older programs
                 return next(filter(None, (self._inline(each, style) for each in node)), "")
             case "object" if node.find("control") is not None:
@@ -223,7 +229,7 @@ class _Story:
             texts = [""] * skipped
             cells = [cell for cell in _within(row, "tc") if cell.find("tcPr/cellDel") is None]
             for cell in cells:
-                at, text = len(texts), paragraphs(self.blocks(cell)).strip()
+                at, text = len(texts), paragraphs(self._blocks(cell)).strip()
                 source = at if _continues(cell, "vMerge") else None
                 source = at - 1 if _continues(cell, "hMerge") else source
                 if source in above:
@@ -263,6 +269,8 @@ def _marks(settings: Settings, own: Settings) -> tuple[str, ...]:
     """Emphasis that a whole paragraph has from its style sets nothing apart, and is left out."""
     marks = [mark for tag, mark in _SWITCHES.items() if _is_set(settings, tag)][:1]
     marks += [mark for tag, mark in _EMPHASIS.items() if _is_set(own, tag)]
+    if own.get("highlight", {}).get("val", "none") != "none":
+        marks.append(markdown.HIGHLIGHTED)
     position = own.get("position", {}).get("val", "")
     shift = int(position) if position.removeprefix("-").isdecimal() else 0
     if mark := markdown.SHIFTS.get(settings.get("vertAlign", {}).get("val", "")):
