@@ -15,7 +15,6 @@ FULL, KIT = (
 )
 # What only the command imports. The kit may leave these out, and nothing else.
 FOR_THE_COMMAND = {"click", "prompt_toolkit", "wcwidth", "markdown-it-py", "pygments"}
-FOR_THE_COMMAND |= {"markdownify", "beautifulsoup4"}
 
 
 def requirements(project, extras):

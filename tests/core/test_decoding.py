@@ -1,14 +1,19 @@
-"""Text is read right or refused."""
+"""Text is read right, and a reading that is not Unicode is named."""
+
+import random
 
 import pytest
 
 from greenbook.core.errors import InputError
 from greenbook.text.decoding import decode_text
+from greenbook.tools.text_file import TextFile
+from tests.support.provider import MODELS
 
 ROWS = "name,n\n" + "".join(f"row{n},{n}\n" for n in range(30_000))
 WESTERN = [
     *("é", "café?", "José", "Inglés", "€ 5", "price\n£5\n", "20°C", "µg/m³", "1\xa0234,5"),
     *("It’s “fine” – really…", "Müller;Straße;5", "AÇÃO, SÃO JOÃO", "Hyvää päivää", "DROGUÉ,0"),
+    *("£7.50", "Hélène", "Muñoz,España,5", "Peña,3\nNúñez,4\n", "½ cup", "a,café,1\n" * 9000),
     *("Škoda Œuvre", "Þórður Ævarsson", "finirà", f"{ROWS}José,1\n", f"José,1\n{ROWS}"),
 ]
 
@@ -40,24 +45,44 @@ def test_utf8_is_never_taken_for_anything_else(text):
 
 
 @pytest.mark.parametrize(
-    "data",
+    ("text", "encoding"),
     [
-        "Привет, как дела".encode("koi8-r"),
-        f"{ROWS}Москва,1\n".encode("cp1251"),
-        "name,n\n東京,1\n大阪,2\n".encode("cp932"),
-        "城市,金额\n北京,1\n上海,2\n".encode("gb18030"),
-        "도시,금액\n서울,1\n".encode("cp949"),
-        "Καλημέρα κόσμε".encode("cp1253"),
-        "Zażółć gęślą jaźń".encode("cp1250"),
-        "Dün akşam arkadaşlarımla dışarı çıktım, ama yağmur yağmadı.".encode("cp1254"),
-        "café ".encode() + "café".encode("cp1252"),
-        "café ".encode("cp1252") + ROWS.encode() + "café".encode(),
-        bytes(range(256)),
-        bytes(range(40)),
-        bytes(range(1, 40)),
+        ("Привет, как дела", "koi8-r"),
+        ("город,n\nМосква,1\n", "cp1251"),
+        ("name,n\n東京,1\n大阪,2\n", "cp932"),
+        ("城市,金额\n北京,1\n上海,2\n", "gb18030"),
+        ("도시,금액\n서울,1\n", "cp949"),
+        ("Καλημέρα κόσμε", "cp1253"),
     ],
+)
+def test_other_scripts_are_read_and_written_back(text, encoding):
+    told = []
+    assert decode_text(text.encode(encoding), "it", lambda *said: told.append(said)) == text
+    assert told == [("it", encoding)]
+    assert TextFile.decode(text.encode(encoding), "it").encode(f"{text}!") == f"{text}!".encode(
+        encoding
+    )
+
+
+@pytest.mark.parametrize(
+    "data",
+    [bytes(range(256)), bytes(99), bytes(range(1, 40)), random.Random(0).randbytes(999)],
     ids=short,
 )
-def test_anything_else_is_refused(data):
-    with pytest.raises(InputError, match="UTF-8"):
+def test_binary_data_is_refused(data):
+    with pytest.raises(InputError, match="binary"):
         decode_text(data, "it")
+
+
+@pytest.mark.slow
+def test_a_reading_is_named_with_the_flag_that_gives_another(greenbook, provider):
+    (greenbook.cwd / "a.txt").write_bytes(city := "Łódź".encode("cp1250"))
+    (greenbook.cwd / "b.txt").write_text("Kraków", encoding="utf-16")
+    ask = ("-m", MODELS["chat"], "-f", "a.txt", "-f", "b.txt", "look")
+    said = greenbook.run(*ask, stdin=city).stderr
+    assert "a.txt: read as cp1252" in said and "piped input: read as cp1252" in said
+    assert said.count("--encoding") == 2
+    greenbook.run(*ask, "--encoding", "windows-1250", stdin=city)
+    sent = provider.requests[-1].text
+    assert sent.count("Łódź") == 2 and "Kraków" in sent
+    assert "no encoding 'base64'" in greenbook.run(*ask, "--encoding", "base64").stderr

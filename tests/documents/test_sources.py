@@ -12,7 +12,9 @@ from tests.documents.samples import FACT, write_docx, write_pdf
 from tests.support.provider import MODELS, Failure, Reply
 
 CHAT = ("-m", MODELS["chat"])
-PAGE = "<nav>Menu</nav><h1>Café</h1><script>track()</script><img src=/pixel><p>10<sup>3</sup> keys"
+PAGE = (
+    "<nav>Menu</nav><h1>Café</h1><script>track()</script><img src=/pixel alt><p>10<sup>3</sup> keys"
+)
 
 
 @pytest.fixture
@@ -38,7 +40,7 @@ def site():
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.url, server.asked = f"http://127.0.0.1:{server.server_port}", []
-        html = {"Content-Type": "text/html; charset=latin-1"}
+        html = {"Content-Type": "text/html; charset=ISO-8859-1"}
         server.pages = {"/page": (200, html, PAGE.encode("latin-1"))}
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
@@ -109,6 +111,29 @@ def test_a_fetch_that_fails_says_why(site, monkeypatch, page, error):
     site.pages["/bad"] = page
     with pytest.raises(InputError, match=error):
         texts(f"{site.url}/bad")
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        *("", "[::1", "[::1]x", "127.0.0.1:99999", "127.0.0.1:-1", "127.0.0.1:x", ":80", "a@"),
+        *("127.0.0.1:" + "9" * 30, "127.0.0.1:1/\x01", "127.0.0.1:1/\udcff", "127.0.0.999", "[]"),
+    ],
+    ids=ascii,
+)
+def test_a_malformed_url_gets_an_error_also_after_a_redirect(site, rest):
+    with pytest.raises(InputError, match="Cannot fetch"):
+        texts(f"http://{rest}")
+    if rest.isascii() and rest.startswith(("127", "[")):
+        site.pages["/bad"] = (302, {"Location": f"http://{rest}"}, b"")
+        with pytest.raises(InputError, match="Cannot fetch"):
+            texts(f"{site.url}/bad")
+
+
+def test_the_servers_charset_beats_the_pages(site):
+    page = "<meta charset=koi8-r>5 €".encode("cp1252")
+    site.pages["/a"] = (200, {"Content-Type": "text/html; charset=ISO-8859-1"}, page)
+    assert texts(f"{site.url}/a") == ["5 €"]
 
 
 @pytest.mark.slow

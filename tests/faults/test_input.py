@@ -27,8 +27,6 @@ def test_text_is_read_however_it_was_saved(encoding, line_end):
     [
         b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)),
         bytes(1000),
-        "Привет, как дела сегодня".encode("cp1251"),
-        "今日はいい天気ですね".encode("shift_jis"),
         "naïve café déjà ".encode() + b"\xe9",
     ],
 )

@@ -161,7 +161,7 @@ def test_values_that_disagree_are_refused(files, cells):
         ("<html><table><tr><td>1", "web page"),
         ("firm,sales\nBP,1\nEni,2\nTotal,7\n", "line 4.*totals: keep"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cut short"),
-        ("город,сумма\nМосква,1\n".encode("cp1251"), "UTF-8"),
+        ("k,n\né,1\n".encode("cp1252") + "é,2\n".encode(), "mixed encoding"),
     ],
 )
 def test_a_broken_file_is_refused_with_the_reason(files, content, message):
@@ -194,6 +194,14 @@ def test_narrow_tables_keep_their_data_and_lose_their_totals(files, content, row
 def test_the_last_of_many_rows_decides_type_and_encoding(files):
     source = files.save(("name,n\n" + "a,1\n" * 150_000 + "é,0.5\n").encode("cp1252"))
     assert files.rows(source, "sum(n) || max(name)") == [("150000.5é",)]
+
+
+def test_a_code_page_is_named_and_can_be_set(files, capsys):
+    source = files.save("city,n\nŁódź,1\n".encode("cp1250"))
+    files.rows(source)
+    assert "read as cp1252. If that is wrong, set `encoding`" in capsys.readouterr().err
+    files.save("encoding: cp1250", "all.format.yaml")
+    assert files.rows(source) == [("Łódź", 1)]
 
 
 def test_what_was_passed_over_is_said_once(files, capsys):

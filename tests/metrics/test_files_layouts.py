@@ -122,7 +122,7 @@ def test_other_files_in_the_folder_do_not_break_the_catalog(tmp_path, content):
         b"tables:\n  - name: a\n    source: a.csv\n",
         b"table:\n  name: a\n  source: [\n",
         b"version: 1\nsegment:\n  name: a\n  source: [\n",
-        "slice:\n  name: города\n  where: a\n".encode("cp1251"),
+        b"slice:\n  name: a\0\1\n  where: a\n",
     ],
 )
 def test_a_broken_spec_file_in_the_folder_is_reported(tmp_path, content):

@@ -23,7 +23,15 @@ from greenbook.protocol import ASK_CATALOG, DEFINE
 from greenbook.terminal import endings, keyboard, notices
 from greenbook.terminal.display import Display
 from greenbook.terminal.state import ReplState, working_folder
-from greenbook.text.decoding import MAX_INPUT_BYTES, decode_text, from_system, too_large
+from greenbook.text.decoding import (
+    ENCODING_VARIABLE,
+    MAX_INPUT_BYTES,
+    codec_named,
+    decode_text,
+    from_system,
+    tell_host,
+    too_large,
+)
 from greenbook.warm import CHAT_PARENT, DATA_PARENT
 
 _HINT_SECONDS = 1.5
@@ -59,6 +67,8 @@ def converse_about(kind: str, path: str | None, flags: Flags) -> int:
 
 
 def converse(flags: Flags, bot: ShippedBot | None = None) -> int:
+    if flags.encoding:
+        os.environ[ENCODING_VARIABLE] = codec_named(flags.encoding)
     config = load_config()
     if flags.save is not None:
         from greenbook.cli.template_flags import save
@@ -234,7 +244,7 @@ def _piped_text() -> str:
         data += block
         if len(data) > MAX_INPUT_BYTES:
             raise too_large("The piped input")
-    text = decode_text(bytes(data), "The piped input")
+    text = decode_text(bytes(data), "The piped input", tell_host)
     if not text.strip() and S_ISFIFO(os.fstat(0).st_mode):
         notices.warn(
             "The pipe was empty, so nothing from it is sent. If the command printed to stderr, "

@@ -39,6 +39,9 @@ class Flags:
         (),
     )
     files: tuple[str, ...] = _flag("-f --file", "Attach a file, folder, glob or URL.", "PATH", ())
+    encoding: str | None = _flag(
+        "--encoding", "Read files and pipes that are not Unicode as this, such as cp1250.", "NAME"
+    )
     extract: bool = _flag("-x --extract", "Print only the first code block.")
     execute: bool = _flag("-e --execute", "Propose a shell command, and offer to run it.")
     schema: str | None = _flag(

@@ -18,7 +18,7 @@ _MAX_REDIRECTS = 5
 class FetchedFile:
     data: bytes
     is_html: bool
-    encoding: str | None  # as the server named it
+    charset: str  # as the server named it
 
 
 def download(url: str, name: str) -> FetchedFile:
@@ -27,7 +27,7 @@ def download(url: str, name: str) -> FetchedFile:
         return asyncio.run(asyncio.wait_for(_get(url, name), MAX_SECONDS))
     except TimeoutError as error:
         raise _failed(name, f"it took over {MAX_SECONDS} s") from error
-    except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError, OverflowError) as error:
+    except (httpx2.HTTPError, httpx2.InvalidURL, ValueError) as error:
         raise _failed(name, str(error).rstrip(".") or type(error).__name__) from error
 
 
@@ -38,6 +38,7 @@ async def _get(url: str, name: str) -> FetchedFile:
         timeout=None,  # the limit is on the whole download, which a slow trickle cannot dodge
         follow_redirects=True,
         max_redirects=_MAX_REDIRECTS,
+        event_hooks={"request": [_check_port]},
     )
     async with client, client.stream("GET", url) as response:
         if not response.is_success:
@@ -51,7 +52,13 @@ async def _get(url: str, name: str) -> FetchedFile:
             if len(data) > MAX_INPUT_BYTES:
                 raise too_large(name)
         is_html = "html" in response.headers.get("content-type", "").partition(";")[0].lower()
-        return FetchedFile(bytes(data), is_html, response.charset_encoding)
+        return FetchedFile(bytes(data), is_html, response.charset_encoding or "")
+
+
+async def _check_port(request: httpx2.Request) -> None:
+    """Left to the socket, such a port raises a group of errors, or wraps round to another port."""
+    if not 0 <= (request.url.port or 0) <= 65535:
+        raise httpx2.InvalidURL(f"there is no port {request.url.port}")
 
 
 def _failed(name: str, cause: str) -> InputError:

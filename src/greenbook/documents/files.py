@@ -1,8 +1,11 @@
 """Lists and reads the files that a path, a glob or a URL names."""
 
+from __future__ import annotations
+
 import os
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -20,10 +23,16 @@ from greenbook.text.decoding import (
     too_large,
 )
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from greenbook.text.decoding import Tell
+
 MAX_FILES = 20_000
 MAX_BYTES = 200 * 2**20  # of one file, and of all the text that goes with one message
 _MAX_TEXT_IN_FOLDER = 20 * 2**20  # a larger file is data, not something a person wrote
-_DOCUMENT_SUFFIXES = (".pdf", *office.SUFFIXES)
+_DOCUMENT_SUFFIXES = (".pdf", ".epub", ".eml", *office.SUFFIXES)
+_PAGE_SUFFIXES = (".html", ".htm")
+_MAX_SOURCE_BYTES = 300_000  # a larger page was saved or generated, and is nearly all markup
 _SAMPLE_BYTES = 2**16
 _STDIN = "-"
 
@@ -48,6 +57,10 @@ class Listing:
     is_many: bool
     files: list[File] = field(default_factory=list)
     left_out: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    encodings: dict[str, str] = field(default_factory=dict)  # of the files that are not Unicode
+
+    def note_encoding(self, name: str, encoding: str) -> None:
+        self.encodings[name] = encoding
 
     def add(self, path: Path, *, in_folder: bool = False) -> None:
         name = from_system(str(path))
@@ -75,7 +88,7 @@ class Listing:
 
     def read(self, file: File) -> Attachment | None:
         try:
-            content = file.content or attachment_of(file.name, _bytes_of(file))
+            content = file.content or attachment_of(file.name, _bytes_of(file), self.note_encoding)
         except InputError as error:
             if not self.is_many:
                 raise
@@ -105,12 +118,12 @@ def list_files(name: str) -> Listing:
     path = Path(os.path.expanduser(name))
     exists = os.path.exists(path)
     if not exists and is_url(name):
-        return _single(_downloaded(name))
+        return _single(lambda tell: _downloaded(name, tell))
     if not exists and name == _STDIN:
-        return _single(attachment_of("stdin", read_bytes(Path("/dev/stdin"), MAX_BYTES)))
+        return _piped("stdin", Path("/dev/stdin"))
     is_many = path.is_dir() if exists else is_glob(name)
     if not is_many and not (exists and path.is_file()):  # a pipe, or a path that leads nowhere
-        return _single(attachment_of(from_system(str(path)), read_bytes(path, MAX_BYTES)))
+        return _piped(from_system(str(path)), path)
     listing = Listing(from_system(str(path)), from_system(str(path.absolute())), is_many)
     if not is_many:
         listing.add(path)
@@ -162,9 +175,15 @@ def _fits(names: tuple[str, ...], parts: tuple[str, ...], *, is_folder: bool) ->
     return fnmatchcase(names[0], parts[0]) and _fits(names[1:], parts[1:], is_folder=is_folder)
 
 
-def _single(content: Attachment) -> Listing:
+def _piped(name: str, path: Path) -> Listing:
+    return _single(lambda tell: attachment_of(name, read_bytes(path, MAX_BYTES), tell))
+
+
+def _single(read: Callable[[Tell], Attachment]) -> Listing:
+    encodings: dict[str, str] = {}
+    content = read(encodings.__setitem__)
     file = File(content.name, len(content.data), content=content)
-    return Listing(content.name, content.name, is_many=False, files=[file])
+    return Listing(content.name, content.name, is_many=False, files=[file], encodings=encodings)
 
 
 def _bytes_of(file: File) -> bytes:
@@ -182,7 +201,7 @@ def _bytes_of(file: File) -> bytes:
     return read_bytes(path, MAX_BYTES)
 
 
-def attachment_of(name: str, data: bytes) -> Attachment:
+def attachment_of(name: str, data: bytes, tell: Tell | None = None) -> Attachment:
     """Detect the file's type from its content, because its name may be wrong."""
     media_type = image_or_pdf_type(data)
     if media_type == PDF:
@@ -196,26 +215,49 @@ def attachment_of(name: str, data: bytes) -> Attachment:
         return Attachment(name, media_type, data)
     if office.is_office(data):
         return office.office_file(data, name)
-    return Attachment(name, "text/plain", decode_text(data, name).encode())
+    return Attachment(name, "text/plain", _text_of(data, name, tell).encode())
 
 
-def _downloaded(url: str) -> Attachment:
+def _text_of(data: bytes, name: str, tell: Tell | None) -> str:
+    if _is_epub(data):
+        from greenbook.documents.readers.epub import epub_text
+
+        return epub_text(data, name)
+    if name.lower().endswith(".eml"):
+        from greenbook.documents.readers.mail import mail_text
+
+        return mail_text(data, name, attachment_of, tell)
+    if not name.lower().endswith(_PAGE_SUFFIXES):
+        return decode_text(data, name, tell)
+    source = html.html_source(data, name, tell)
+    if len(data) > _MAX_SOURCE_BYTES:
+        return f"{unread('the markup and scripts')}\n\n{html.html_text(source, name)}"
+    return source
+
+
+def _is_epub(data: bytes) -> bool:
+    return data.startswith(b"PK\x03\x04") and b"META-INF/container.xml" in data
+
+
+def _downloaded(url: str, tell: Tell) -> Attachment:
     from greenbook.documents.download import download
 
     name = from_system(re.sub(r"(?<=://)[^/?#]*@", "", url, count=1))  # without any password
     page = download(url, name)
-    if image_or_pdf_type(page.data) or office.is_office(page.data):
+    if image_or_pdf_type(page.data) or office.is_office(page.data) or _is_epub(page.data):
         return attachment_of(name, page.data)
     if page.is_html:
-        if not (text := html.html_text(page.data, name, page.encoding)):
+        source = html.html_source(page.data, name, tell, page.charset)
+        if not (text := html.html_text(source, name)):
             raise InputError(f"{name} has no text without its scripts. Attach a saved copy.")
         return Attachment(name, "text/plain", text.encode())
-    with suppress(LookupError, UnicodeError):  # servers often name the wrong encoding, or none
-        return attachment_of(name, page.data.decode(page.encoding or "").encode())
-    return attachment_of(name, page.data)
+    codec = html.web_codec(page.charset)
+    if codec and codec != "utf-8":  # servers say UTF-8 of any text
+        return attachment_of(name, html.declared_text(page.data, name, tell, codec).encode())
+    return attachment_of(name, page.data, tell)
 
 
 def _reason(error: InputError, file: File) -> str:
     if isinstance(error.__cause__, OSError) or file.name.lower().endswith(_DOCUMENT_SUFFIXES):
         return "unreadable"
-    return "in an unknown encoding" if "iconv" in str(error) else "binary"
+    return "binary"

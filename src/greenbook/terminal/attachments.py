@@ -9,7 +9,7 @@ from greenbook.documents.files import MAX_BYTES, File, Listing, list_files
 from greenbook.documents.readers.office import WORKBOOK_NOTE, WORKBOOKS
 from greenbook.documents.readers.unread import unread_notice, unread_parts
 from greenbook.terminal import notices
-from greenbook.text.decoding import MAX_INPUT_BYTES, too_large
+from greenbook.text.decoding import MAX_INPUT_BYTES, encoding_note, too_large
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -102,7 +102,9 @@ class _StoredListing:
         document, is_new = self.store.add(text.data.decode(), is_paged=text.is_paged)
         self.texts[file] = document
         self.new += is_new
-        if file.path:
+        if (
+            file.path and file.name not in self.listing.encodings
+        ):  # such a reading is named each time
             unread = self.unread[file.name]
             self.store.remember_file(file.path, file.state, file.changed_ns, document, unread)
         return document
@@ -191,16 +193,19 @@ def _reference(stored: _StoredListing) -> AttachedFiles:
 
 
 def _report(listing: Listing, count: int, total: int, index_report: str = "") -> str:
-    skipped = "".join(
+    notes = "".join(
         f"\nLeft out, {reason}: {_some(names)}" for reason, names in listing.left_out.items()
     )
     if not count:
-        raise InputError(f"{listing.name} has no text files to attach.{skipped}")
+        raise InputError(f"{listing.name} has no text files to attach.{notes}")
+    for encoding in dict.fromkeys(listing.encodings.values()):
+        names = [name for name, each in listing.encodings.items() if each == encoding]
+        notes += f"\n{encoding_note(_some(names), encoding)}"
     if any(file.name.lower().endswith(WORKBOOKS) for file in listing.files):
         index_report += f" {WORKBOOK_NOTE}"
     if not listing.is_many:
-        return f"Attached {listing.name} ({size(total)}).{index_report}"
-    return f"Attached {listing.name}: {_files(count)}, {size(total)}.{index_report}{skipped}"
+        return f"Attached {listing.name} ({size(total)}).{index_report}{notes}"
+    return f"Attached {listing.name}: {_files(count)}, {size(total)}.{index_report}{notes}"
 
 
 def _files(count: int) -> str:

@@ -8,7 +8,7 @@ from greenbook.core.turn import Attachment
 from greenbook.terminal import keyboard, notices
 from greenbook.terminal.attachments import size
 from greenbook.terminal.state import ReplState
-from greenbook.text.decoding import MAX_INPUT_BYTES, decode_text, too_large
+from greenbook.text.decoding import MAX_INPUT_BYTES, decode_text, tell_host, too_large
 
 _SHOWN_BYTES = 20_000
 
@@ -18,7 +18,7 @@ def run_and_offer(state: ReplState, command: str) -> None:
         output, status = _run(command)
     if status:
         notices.warn(f"The command's exit status was {status}.")
-    text = decode_text(output, "The command's output")
+    text = decode_text(output, "The command's output", tell_host)
     if not text.strip():
         notices.note("There was no output to attach.")
     elif keyboard.ask(f"Attach this output ({size(len(output))})?", "[y/N]") == "y":

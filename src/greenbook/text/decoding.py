@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
+import codecs
+import os
 from contextlib import suppress
 
 from greenbook.core.errors import InputError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from pathlib import Path
+
+    Tell = Callable[[str, str], None]  # is given a file's name, and the encoding it was read in
 
 MAX_INPUT_BYTES = 20 * 2**20
 
-_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-_WESTERN = "cp1252"
-# Nearly any bytes are valid in cp1252, so these are detected only to be refused.
-_OTHERS = "cp1250 cp1251 cp1253 cp1254 cp1255 cp1256 cp1257 cp874 koi8-r gb18030 big5 cp932 cp949"
-_SAMPLE_BYTES = 2**16
-_UTF8_SEQUENCES = rb"\xc3[\xa0-\xbf]|\xe2[\x80\x82][\x80-\xbf]|(?:[\xd0-\xd9][\x80-\xbf]){3}"
+ENCODING_VARIABLE = "GREENBOOK_ENCODING"  # --encoding sets it, so the engine and its tools agree
+
+# cp1250 and cp1254 are no candidates, since with them £5 is read as Ł5.
+_LATIN = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252"
+# These would turn café into cafй, so they are candidates only for text with a word in their style.
+_OTHER_SCRIPTS = "cp1251 koi8-r cp1253 cp1255 cp1256 cp932 euc-jp gb18030 big5 cp949"
+_WORD_BEYOND_ASCII = rb"[\x80-\xff]{3}|(?:[\x81-\x9f][@-~]){2}"
 
 
 def read_bytes(path: Path, limit: int = MAX_INPUT_BYTES) -> bytes:
@@ -32,64 +38,81 @@ def read_bytes(path: Path, limit: int = MAX_INPUT_BYTES) -> bytes:
 
 
 def read_text(path: Path, limit: int = MAX_INPUT_BYTES) -> str:
-    return decode_text(read_bytes(path, limit), str(path))
+    return decode_text(read_bytes(path, limit), str(path), tell_host)
+
+
+def tell_host(name: str, encoding: str) -> None:
+    from greenbook.core.host import current_host
+    from greenbook.text.printable import printable
+
+    current_host.get().notice(printable(encoding_note(name, encoding)))
+
+
+def encoding_note(name: str, encoding: str) -> str:
+    return f"{name}: read as {encoding}. If that is wrong, name another with --encoding."
 
 
 def too_large(name: str, limit: int = MAX_INPUT_BYTES) -> InputError:
     return InputError(f"{name} is too large: the limit is {limit // 2**20} MB. Send a part of it.")
 
 
-def decode_text(data: bytes, name: str) -> str:
-    """UTF-8, UTF-16, UTF-32 or Windows-1252, with every kind of line end made a newline."""
+def decode_text(data: bytes, name: str, tell: Tell | None = None, encoding: str = "") -> str:
+    """Every kind of line end becomes a newline. `tell` hears of a reading that is not Unicode."""
+    encoding = encoding_of(data, name, encoding)
     try:
-        text = data.decode(encoding_of(data, name))
-    except UnicodeDecodeError:
-        raise _not_text(name) from None
+        text = data.decode(encoding)
+    except UnicodeError:
+        raise not_text(name) from None
     if _is_binary(text):
-        raise _not_text(name)
+        raise not_text(name)
+    if tell and not is_unicode(encoding):
+        tell(name, encoding)
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def encoding_of(data: bytes, name: str) -> str:
-    """Raises InputError for binary data, and for text in an encoding that is not read."""
+def encoding_of(data: bytes, name: str, given: str = "") -> str:
+    """UTF-8 and a byte-order mark speak for themselves, whatever is `given`."""
     with suppress(UnicodeDecodeError):  # chardet takes longer to load than a whole warm answer
         if "\0" not in data.decode():
             return "utf-8-sig"
+    given = given or os.environ.get(ENCODING_VARIABLE, "")
+    if given and not is_marked(data):
+        return codec_named(given)
     import re
 
     import chardet
 
-    sample = _sample(data)
-    guesses = chardet.detect_all(
-        sample,
-        ignore_threshold=True,
-        include_encodings=[*_UNICODE, _WESTERN, *_OTHERS.split()],
-        compat_names=False,
-        max_bytes=_SAMPLE_BYTES // 2,
+    candidates = f"{_LATIN} {_OTHER_SCRIPTS}" if re.search(_WORD_BEYOND_ASCII, data) else _LATIN
+    found = chardet.detect(
+        data, include_encodings=candidates.split(), compat_names=False, max_bytes=len(data)
     )
-    best, confidence = guesses[0]["encoding"], guesses[0]["confidence"]
-    # UTF-16 with no mark has zero bytes in its spaces and digits. Binary data may have too few.
-    if best is None or (best.endswith(("-le", "-be")) and sample.count(0) * 20 < len(sample)):
-        raise _not_text(name)
-    if best in _UNICODE:
-        return best
-    if re.search(_UTF8_SEQUENCES, data):  # UTF-8 with a stray byte, or two files joined
-        raise _not_text(name)
-    # A few words give every encoding a low score, so another must lead cp1252 by far.
-    western = next((each["confidence"] for each in guesses if each["encoding"] == _WESTERN), 0)
-    reads_differently = sample.decode(best, "replace") != sample.decode(_WESTERN, "replace")
-    if reads_differently and confidence > 3 * western + 0.02:
+    if not found["encoding"]:
+        raise not_text(name)
+    return found["encoding"]
+
+
+def is_marked(data: bytes) -> bool:
+    return data.startswith((codecs.BOM_UTF8, codecs.BOM_LE, codecs.BOM_BE, codecs.BOM_UTF32_BE))
+
+
+def codec_named(label: str) -> str:
+    try:
+        "a".encode(label)  # which refuses codecs that are not for text, such as base64
+        return codecs.lookup(label).name
+    except (LookupError, ValueError):
         raise InputError(
-            f"{name} is not UTF-8, UTF-16 or Windows-1252, and looks like {best}. Save it as UTF-8 "
-            f"text, for instance with `iconv -f {best} -t utf-8`."
-        )
-    return _WESTERN
+            f"There is no encoding '{label}'. Name one such as cp1250, cp1251 or shift_jis."
+        ) from None
 
 
-def _not_text(name: str) -> InputError:
+def is_unicode(encoding: str) -> bool:
+    return encoding.startswith("utf")
+
+
+def not_text(name: str) -> InputError:
     return InputError(
-        f"{name} is binary data, or text in an unknown or mixed encoding. Save it as UTF-8 text. "
-        "Images, PDFs and Word documents can be attached with -f."
+        f"{name} is binary data, or text in an unknown or mixed encoding. Save it as UTF-8 text, "
+        "or name its encoding with --encoding. Images and documents can be attached with -f."
     )
 
 
@@ -97,19 +120,6 @@ def _is_binary(text: str) -> bool:
     start = text[:8192]
     controls = sum(char < " " and char not in "\a\b\t\n\v\f\r\x1a\x1b" for char in start)
     return "\0" in text or controls > max(2, len(start) // 50)
-
-
-def _sample(data: bytes) -> bytes:
-    """Long runs of ASCII are shortened, or they would outweigh one foreign word in a large file.
-
-    An even number of bytes is cut, which keeps UTF-16 in step.
-    """
-    import re
-
-    first = re.search(rb"[^\x01-\x7f]", data)
-    start = max(first.start() - 8, 0) // 4 * 4 if first else 0
-    part = data[start : start + _SAMPLE_BYTES]
-    return re.sub(rb"(?<=[\t\n\r -~]{4})(?:[\t\n\r -~]{2})+(?=[\t\n\r -~]{4})", b"", part)
 
 
 def from_system(text: str) -> str:

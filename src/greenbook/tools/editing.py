@@ -125,7 +125,7 @@ def _edited(name: str, before: bytes | None, edit: Callable[[str], str]) -> tupl
     old = TextFile(name) if before is None else TextFile.decode(before, name)
     after = old.encode(edit(old.text))
     _check_size(name, len(after))
-    text = decode_text(after, f"The new text of {name}")  # so the diff is of what will be read back
+    text = decode_text(after, f"The new text of {name}", encoding=old.encoding)
     shown_before, shown_after = mask_secrets(old.text), mask_secrets(text)
     masks_added = text.count(KEY_MASK) - old.text.count(KEY_MASK)
     secrets_added = shown_after.count(KEY_MASK) - shown_before.count(KEY_MASK) - masks_added

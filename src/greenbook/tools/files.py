@@ -9,7 +9,7 @@ from pydantic_ai.exceptions import ToolFailed
 
 from greenbook.core.errors import InputError
 from greenbook.core.secrets import mask_secrets
-from greenbook.text.decoding import decode_text, read_bytes
+from greenbook.text.decoding import decode_text, read_bytes, tell_host
 from greenbook.tools.access import ask_if_private
 from greenbook.tools.limits import MAX_CHARACTERS
 from greenbook.tools.seen_files import Seen, Span, how_much_seen, result_of_read
@@ -36,7 +36,7 @@ async def read_file(
     file = existing_file(path)
     try:
         data = await asyncio.to_thread(read_bytes, file)
-        text = decode_text(data, str(file))
+        text = decode_text(data, str(file), tell_host)
         if how_much_seen(ctx, file, data, text) in (Seen.NEVER, Seen.OLDER_VERSION):
             await ask_if_private(path, file)
     except InputError as error:

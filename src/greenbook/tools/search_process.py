@@ -16,7 +16,7 @@ from greenbook.config.permissions import denial_by
 from greenbook.core.errors import InputError
 from greenbook.files.credentials import holds_credentials
 from greenbook.files.walking import walk
-from greenbook.text.decoding import read_text
+from greenbook.text.decoding import decode_text, read_bytes
 
 _MARGIN = 5000  # characters around a match: far more than are shown, so that keys stay whole
 
@@ -86,7 +86,7 @@ def _hits(
 ) -> Iterator[list[object]]:
     for file in files:
         try:
-            lines = read_text(file).removesuffix("\n").split("\n")
+            lines = decode_text(read_bytes(file), str(file)).removesuffix("\n").split("\n")
         except InputError:
             unread.append(file)
             continue

@@ -37,6 +37,8 @@ class TextFile:
         elif encoding in ("utf-16", "utf-32"):
             encoding += "-le" if data.startswith(codecs.BOM_LE) else "-be"
         exact = data.decode(encoding)
+        if exact.encode(encoding) != data:  # cp932 and others have two codes for some characters
+            raise InputError(f"{name} would not stay the same in {encoding}. Save it as UTF-8.")
         mark = _BOM if exact.startswith(_BOM) else ""
         return cls(name, text, encoding, mark, tuple(_LINE_END.findall(exact)))
 

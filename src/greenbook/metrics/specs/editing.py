@@ -19,7 +19,7 @@ from greenbook.metrics.specs.keys import KEYS
 from greenbook.metrics.specs.model import AnySpec, MetricSpec, SliceSpec, TableSpec
 from greenbook.metrics.specs.reader import CatalogSettings, parse_entries, parse_specs
 from greenbook.metrics.specs.rules import key_of
-from greenbook.text.decoding import decode_text
+from greenbook.text.decoding import decode_text, encoding_of
 
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32-le",  # before UTF-16, whose mark begins this one
@@ -59,11 +59,11 @@ class SpecFile:
     def of(cls, path: Path, data: bytes) -> "SpecFile":
         read = decode_text(data, str(path))
         mark = next((mark for mark in _MARKS if data.startswith(mark)), b"")
-        for encoding in [_MARKS[mark]] if mark else ["utf-8", "utf-16-le", "utf-16-be", "cp1252"]:
-            with suppress(UnicodeDecodeError):
-                text = data[len(mark) :].decode(encoding)
-                if re.sub(_BREAK, "\n", text) == read:
-                    return cls(path, text, encoding, mark)
+        encoding = _MARKS[mark] if mark else encoding_of(data, str(path)).removesuffix("-sig")
+        with suppress(UnicodeDecodeError):
+            text = data[len(mark) :].decode(encoding)
+            if re.sub(_BREAK, "\n", text) == read:
+                return cls(path, text, encoding, mark)
         raise InputError(f"{path} is in an encoding that cannot be kept. Save it as UTF-8.")
 
     def text_of(self, spec: AnySpec) -> str:

@@ -16,8 +16,9 @@ from greenbook.core.scratch import scratch_folder
 from greenbook.metrics.sources.backend import ColumnKind
 from greenbook.metrics.sources.files.sidecar import sidecars
 from greenbook.metrics.sources.files.view import FileColumn, FilePart
+from greenbook.text.decoding import ENCODING_VARIABLE
 
-READER_VERSION = 6
+READER_VERSION = 7
 """Increase this whenever some file would be read differently."""
 
 _DAY = 86_400
@@ -29,7 +30,8 @@ def file_version(path: Path) -> str:
     It includes ctime, because programs can restore mtime.
     """
     stats = [each.stat() for each in (path, *sidecars(path))]
-    return _digest(READER_VERSION, [(s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in stats])
+    states = [(s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in stats]
+    return _digest(READER_VERSION, states, os.environ.get(ENCODING_VARIABLE))
 
 
 def _digest(*parts: object) -> str:

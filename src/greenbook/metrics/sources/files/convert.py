@@ -23,7 +23,6 @@ def convert(path: Path, sheet: str, scratch: Path, connection: Connection) -> Fi
     label = f"{path}#{sheet}" if sheet else str(path)
     text = CsvText(scratch / "text.csv", path, label, _is_workbook(path))
     current_host.get().progress(f"Reading {path.name}")
-    notes = []
     if text.is_sheet:
         from greenbook.metrics.sources.files.workbook import write_sheet
 
@@ -31,7 +30,7 @@ def convert(path: Path, sheet: str, scratch: Path, connection: Connection) -> Fi
     elif sheet:
         raise InputError(f"{path} is not a workbook, so it has no sheet '{sheet}'.")
     else:
-        transcode(path, text.copy)
+        notes = transcode(path, text.copy, given.encoding)
     define_macros(connection, given.missing)
     try:
         text, layout, about_quotes = read_layout(text, given)

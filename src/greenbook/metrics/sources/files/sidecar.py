@@ -8,7 +8,7 @@ import yaml
 
 from greenbook.core.errors import InputError
 from greenbook.metrics.errors import suggestion
-from greenbook.text.decoding import read_text
+from greenbook.text.decoding import codec_named, read_text
 
 SUFFIX = ".format.yaml"
 _CHOICES = {
@@ -25,6 +25,7 @@ class FileFormat:
     decimal: str = ""
     totals: str = ""
     quotes: str = ""
+    encoding: str = ""
     unpivot: str = ""  # the name for the values of the columns that are named for periods
     header: int = 0  # the line that names the columns
     missing: tuple[str, ...] = ()
@@ -60,6 +61,11 @@ def _setting(sidecar: Path, key: str, value: object) -> object:
         if value not in _CHOICES[key]:
             raise InputError(f"{sidecar}: `{key}` must be {' or '.join(_CHOICES[key])}.")
         return value
+    if key == "encoding":
+        try:
+            return codec_named(str(value))
+        except InputError as error:
+            raise InputError(f"{sidecar}: {error}") from error
     if key == "header":
         if not (isinstance(value, str) and value.isdecimal() and int(value)):
             raise InputError(f"{sidecar}: `header` must be a line number, counted from 1.")

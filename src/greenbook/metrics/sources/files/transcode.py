@@ -8,13 +8,17 @@ from pathlib import Path
 
 from greenbook.core.errors import InputError
 from greenbook.core.host import current_host
-from greenbook.text.decoding import encoding_of
+from greenbook.metrics.sources.files.sidecar import SUFFIX
+from greenbook.text.decoding import encoding_of, is_unicode
 
 _CHUNK = 2**22
+# Files joined with cat may go on in UTF-8, and one name would then count as two.
+_MISREAD_UTF8 = re.compile("Ã[\xa0-\xbf]|â[€‚]")
 _MARKUP = re.compile(rb"\W*<(\?xml|!doctype|html|head|meta|style|table)\b", re.IGNORECASE)
 
 
-def transcode(path: Path, target: Path) -> None:
+def transcode(path: Path, target: Path, given: str) -> list[str]:
+    """Return notes for the user. `given` is the `encoding` setting."""
     try:
         with _open(path) as file:
             head = file.read(2**16)
@@ -27,11 +31,15 @@ def transcode(path: Path, target: Path) -> None:
             raise InputError(
                 f"{path} is a web page or XML. Open it in a spreadsheet and save it as xlsx or CSV."
             )
-        _copy(path, target, encoding_of(_first_block_beyond_ascii(path), str(path)))
+        encoding = encoding_of(_first_block_beyond_ascii(path), str(path), given)
+        _copy(path, target, encoding)
     except UnicodeError as error:
         raise _unknown(path) from error
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{path} is damaged or cut short ({error}). Get it again.") from error
+    if given or is_unicode(encoding):
+        return []
+    return [f"read as {encoding}. If that is wrong, set `encoding` in {path.name}{SUFFIX}"]
 
 
 def _open(path: Path) -> io.BufferedReader | gzip.GzipFile:
@@ -57,11 +65,7 @@ def _copy(path: Path, target: Path, encoding: str) -> None:
         target.open("w", encoding="utf-8", newline="") as copy,
     ):
         while chunk := text.read(_CHUNK):
-            if "\0" in chunk:
-                raise _unknown(path)
-            # Files joined with cat may go on in another encoding.
-            has_accents = encoding == "cp1252" and not chunk.isascii()
-            if has_accents and encoding_of(chunk.encode(encoding), str(path)) != encoding:
+            if "\0" in chunk or (encoding == "cp1252" and _MISREAD_UTF8.search(chunk)):
                 raise _unknown(path)
             # Files joined with cat keep a byte-order mark before each header.
             copy.write(chunk.replace("\ufeff", "").replace("\x1a", ""))
@@ -71,5 +75,6 @@ def _copy(path: Path, target: Path, encoding: str) -> None:
 
 def _unknown(path: Path) -> InputError:
     return InputError(
-        f"{path} is binary data, or text in an unknown or mixed encoding. Save it as UTF-8 text."
+        f"{path} is binary data, or text in an unknown or mixed encoding. Save it as UTF-8 text, "
+        f"or set `encoding` in {path.name}{SUFFIX}."
     )
