@@ -40,7 +40,8 @@ def test_stdin_and_attachments_are_decoded(greenbook, provider, wire):
     (greenbook.cwd / "notes.txt").write_bytes(TEXT.replace("\n", "\r\n").encode("cp1252"))
     greenbook.run("-m", MODELS[wire], "-f", "notes.txt", b"caf\xe9?", stdin=TEXT.encode("utf-16"))
     assert (
-        provider.requests[0].text == f'<file name="notes.txt">\n{TEXT}\n</file>\n\ncafé?\n\n{TEXT}'
+        provider.requests[0].messages[0][1]
+        == f'<file name="notes.txt">\n{TEXT}\n</file>\n\ncafé?\n\n{TEXT}'
     )
 
 

@@ -5,6 +5,7 @@ from greenbook.agent.base import Bot
 from greenbook.agent.bot_turn import BotTurn
 from greenbook.agent.chat import Chat, ChatOptions
 from greenbook.agent.chat_store import ChatStore, MemoryStore, SavedChat
+from greenbook.agent.documents import Documents
 from greenbook.agent.file_limits import takes_files
 from greenbook.agent.history import HistoryError
 from greenbook.agent.logbook_store import LogbookStore
@@ -17,6 +18,7 @@ from greenbook.agent.trim import trim_history
 from greenbook.agent.window import Window
 from greenbook.agent.window.summary import summarise
 from greenbook.core.events import BotEvent, TextDelta, ThinkingDelta, ToolFinished, ToolStarted
+from greenbook.core.source import Source
 from greenbook.core.turn import Ending, Result, Turn
 from greenbook.tools.mcp_server import McpServer
 
@@ -30,6 +32,7 @@ __all__ = [
     "Chat",
     "ChatOptions",
     "ChatStore",
+    "Documents",
     "Ending",
     "Entry",
     "HistoryError",
@@ -43,6 +46,7 @@ __all__ = [
     "Retry",
     "RunTrace",
     "SavedChat",
+    "Source",
     "Status",
     "TabularEntry",
     "TextDelta",

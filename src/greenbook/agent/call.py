@@ -18,7 +18,7 @@ from greenbook.agent.response import Approver, BotResponse, PayloadT, PendingCal
 from greenbook.agent.run_record import RunRecord
 from greenbook.agent.store import ResultStore
 from greenbook.agent.tools import Tools
-from greenbook.agent.trace import RunTrace, Usage, trace_of
+from greenbook.agent.trace import RunTrace, Usage, sources_in, trace_of
 from greenbook.agent.trim import without_system_prompt
 from greenbook.agent.turns import with_calls_closed
 from greenbook.core.events import BotEvent, TextDelta, ThinkingDelta
@@ -113,7 +113,8 @@ class Call:
         traces = [run.trace(self.started) for run in self.runs] or [trace_of([], self.started)]
         calls = [call for trace in traces for call in trace.tool_calls]
         usage = sum((trace.usage for trace in traces), Usage())
-        return traces[0].model_copy(update={"tool_calls": calls, "usage": usage})
+        update = {"tool_calls": calls, "usage": usage, "sources": sources_in(self.messages)}
+        return traces[0].model_copy(update=update)
 
     def new_run(self, *, is_answer: bool) -> RunRecord:
         """Only a call's first run can go on from a pause."""

@@ -11,6 +11,7 @@ from pydantic_ai.messages import ToolCallPart
 from typing_extensions import TypeVar
 
 from greenbook.agent.trace import KeptException, RunTrace
+from greenbook.core.source import Source
 from greenbook.core.turn import Ending
 
 PayloadT = TypeVar("PayloadT", default=Any)
@@ -75,3 +76,8 @@ class BotResponse(BaseModel, Generic[PayloadT]):
     pending: list[PendingCall] = []
     exception: SkipJsonSchema[KeptException] = Field(default=None, exclude=True, repr=False)
     """What was raised, where that caused the failure."""
+
+    @property
+    def sources(self) -> list[Source]:
+        """The places in documents that the reply cites, each checked against what was sent."""
+        return self.trace.sources

@@ -14,7 +14,7 @@ from pydantic_ai.tools import ToolDefinition
 from greenbook.agent.call import CallCapability
 from greenbook.agent.response import PendingCall
 from greenbook.agent.run_record import RunRecord
-from greenbook.agent.trace import result_id_in
+from greenbook.agent.trace import SUMMARY, result_id_in
 from greenbook.core.events import ToolFinished, ToolStarted
 from greenbook.core.secrets import mask_passwords, mask_secrets
 from greenbook.text.decoding import storable
@@ -75,7 +75,9 @@ class ToolTracker(CallCapability):
             raise errors.ToolFailed(problem) from error
         value = result.return_value if isinstance(result, ToolReturn) else result
         await self._record(run, call, "success", value)
-        summary = one_line(as_text(value), _SUMMARY_CHARACTERS)
+        notes = result.metadata if isinstance(result, ToolReturn) else None
+        shown = notes.get(SUMMARY, value) if isinstance(notes, dict) else value
+        summary = one_line(as_text(shown), _SUMMARY_CHARACTERS)
         self._emit(call, ToolFinished(call.tool_name, True, summary, result_id_in(value)))
         return result
 

@@ -11,12 +11,19 @@ from pydantic_ai import AgentRunResult
 from pydantic_ai.messages import ModelMessage, ModelResponse, ToolCallPart, ToolReturnPart
 
 from greenbook.agent.store import RESULT_ID
+from greenbook.core.source import Source
 
 NO_MODEL = "no-model"
 """The `model_name` of a response that code wrote. It counts as no request."""
 
 NESTED_USAGE = "greenbook.usage"
 """The metadata key under which a tool's result holds the usage of a nested bot."""
+
+SOURCES = "greenbook.sources"
+"""The metadata key under which a response holds what it cites."""
+
+SUMMARY = "greenbook.summary"
+"""The metadata key under which a tool's result says what to show of it."""
 
 KeptException = InstanceOf[BaseException] | None
 
@@ -74,6 +81,7 @@ class RunTrace(BaseModel):
     duration_ms: float = 0
     run_id: str | None = None
     conversation_id: str | None = None
+    sources: list[Source] = []
 
 
 def assemble_trace(result: AgentRunResult[Any], run_start: datetime) -> RunTrace:
@@ -104,7 +112,14 @@ def trace_of(
         duration_ms=_milliseconds(run_start, datetime.now(UTC)),
         run_id=messages[0].run_id if messages else None,
         conversation_id=messages[0].conversation_id if messages else None,
+        sources=sources_in(messages),
     )
+
+
+def sources_in(messages: Sequence[ModelMessage]) -> list[Source]:
+    """Where text was cited first and sent later, the later finding stands."""
+    noted = (Source(**each) for m in messages for each in (m.metadata or {}).get(SOURCES, ()))
+    return list({str(source): source for source in noted}.values())
 
 
 def _usages(messages: Sequence[ModelMessage]) -> Iterator[Usage]:

@@ -35,6 +35,17 @@ class AttachedDocuments:
     def search(self, question: str, earlier_question: str, max_tokens: int) -> list[Excerpt]:
         return excerpts(Corpus(self._parts), question, earlier_question, max_tokens)
 
+    def matching(self, query: str, max_tokens: int) -> list[Excerpt]:
+        """Like `search`, but room that the matches leave is not filled with other text."""
+        return excerpts(Corpus(self._parts), query, "", max_tokens, fill=False)
+
+    def end(self, name: str) -> str:
+        """The document's last line or page, such as "page 12"."""
+        index, document = self._by_name[name]
+        last = index.passage(document.passage_ids[-1]) if document.passages else Passage("", 0)
+        place = place_of(name, last.start, last.text, is_paged=document.is_paged)
+        return f"{'page' if place.is_paged else 'line'} {place.last}"
+
     def read(
         self, name: str, max_tokens: int, first: int = 1, last: int | None = None
     ) -> Iterator[Excerpt]:
@@ -72,7 +83,7 @@ class AttachedDocuments:
 
 
 @contextmanager
-def open_attached(files: Sequence[Attachment]) -> Iterator[AttachedDocuments]:
+def open_attached(files: Sequence[Attachment], *others: Indexed) -> Iterator[AttachedDocuments]:
     """Of a file that was attached twice, the later version counts.
 
     This blocks, and what it gives must stay in the thread that opened it.
@@ -82,7 +93,8 @@ def open_attached(files: Sequence[Attachment]) -> Iterator[AttachedDocuments]:
         if any(file.media_type == STORED_FILES for file in files):
             with suppress(StoreError):
                 store = stack.enter_context(DocumentStore.open(store_file()))
-        yield AttachedDocuments(*_indexes_of(files, store))
+        parts, missing = _indexes_of(files, store)
+        yield AttachedDocuments([*others, *parts], missing)
 
 
 def _joined(name: str, run: Sequence[Passage], *, is_paged: bool) -> Iterator[Excerpt]:

@@ -8,7 +8,8 @@ from greenbook.documents.ranking import Corpus, ScoredPassage
 from greenbook.text.tokens import estimate_tokens
 
 _MISSES_BEFORE_STOPPING = 8
-# After this many tokens, a passage is sent only if it has this share of the best score.
+# After this many tokens, or a quarter of a large budget, a passage is sent only if it has this
+# share of the best score.
 _ALWAYS_SENT, _WEAKEST_SHARE = 4000, 0.3
 
 
@@ -24,14 +25,17 @@ class Excerpt:
         return f"[{self.place}]\n{self.text}"
 
 
-def excerpts(corpus: Corpus, question: str, earlier_question: str, budget: int) -> list[Excerpt]:
+def excerpts(
+    corpus: Corpus, question: str, earlier_question: str, budget: int, *, fill: bool = True
+) -> list[Excerpt]:
     """Return the best excerpts in file order. With their labels they fit in `budget` tokens."""
     chosen: dict[int, ScoredPassage] = {}
     used = misses = 0
-    best = None
+    best, always_sent = None, max(_ALWAYS_SENT, budget // 4) if fill else 0
     for found in _with_table_headers(corpus, corpus.search(question, earlier_question)):
         best = found.score if best is None else best
-        if used > _ALWAYS_SENT and found.score < best * _WEAKEST_SHARE:
+        is_weak = found.score < best * _WEAKEST_SHARE
+        if (is_weak and used > always_sent) or not (fill or found.score):
             break
         if found.key in chosen or not found.passage.text.strip():
             continue

@@ -25,7 +25,7 @@ FILE_NAME = "documents.db"
 _BUSY_SECONDS = 60
 _COMMIT_SECONDS = 0.5
 # A file that changes twice within one tick of its clock looks the same both times.
-_CLOCK_TICK_NS = 2 * 10**9
+CLOCK_TICK_NS = 2 * 10**9
 _LIST = "(SELECT value FROM json_each(?))"
 _MIGRATIONS = (
     f"""{SCHEMA}
@@ -114,7 +114,7 @@ class DocumentStore(Index):
     def remember_file(
         self, path: str, state: str, changed_ns: int, document: Document, unread: list[str]
     ) -> None:
-        if time.time_ns() - changed_ns > _CLOCK_TICK_NS:
+        if time.time_ns() - changed_ns > CLOCK_TICK_NS:
             values = (os.fsencode(path), f"{__version__} {state}", document.id, json.dumps(unread))
             self.db.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?)", values)
 

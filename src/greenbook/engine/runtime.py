@@ -145,7 +145,7 @@ class _PlainChatWindow(Window):
 class _AnnouncesTools(AbstractCapability[Any]):
     """Only the request shows every tool: a bot has its own, and a long attachment brings some."""
 
-    async def before_model_request(
+    async def prepare_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
         parameters = request_context.model_request_parameters

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import aclosing, closing
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from ag_ui.core import BaseEvent, CustomEvent, RunAgentInput, ToolMessage
@@ -51,6 +51,8 @@ async def run(service: Service, user: str | None, body: bytes, receive: Receive)
         for result_id in dict.fromkeys(filter(None, (call.result_id for call in calls))):
             path = f"chats/{request.thread_id}/results/{result_id}"
             yield CustomEvent(name="greenbook.result", value={"id": result_id, "path": path})
+        if converted.response and (sources := converted.response.sources):
+            yield CustomEvent(name="greenbook.sources", value=[asdict(each) for each in sources])
 
     stream = adapter.build_event_stream()
     response = stream.streaming_response(stream.transform_stream(converted.of(turn), name_results))

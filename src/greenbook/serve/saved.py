@@ -1,12 +1,13 @@
 """A saved chat and its results, for a client to read."""
 
 import re
+from dataclasses import asdict
 from io import BytesIO
 from typing import Any
 
 from starlette.responses import JSONResponse, Response
 
-from greenbook.agent import Chat, TextEntry
+from greenbook.agent import Chat, RunTrace, TextEntry, Turn
 from greenbook.serve.errors import HttpError
 
 _TABLE_TYPES = {
@@ -26,11 +27,18 @@ def transcript(chat: Chat[Any]) -> Response:
     shown = {"id", "name", "args", "kind"}
     return JSONResponse(
         {
-            "turns": [{name: getattr(turn, name) for name in fields} for turn in turns],
+            "turns": [
+                {name: getattr(turn, name) for name in fields} | {"sources": _sources(turn)}
+                for turn in turns
+            ],
             "pending": [call.model_dump(mode="json", include=shown) for call in chat.pending],
             "results": chat.results.ids(),
         }
     )
+
+
+def _sources(turn: Turn) -> list[dict[str, Any]]:
+    return [asdict(each) for each in RunTrace.model_validate_json(turn.trace or "{}").sources]
 
 
 def download(chat: Chat[Any], result_id: str, table_format: str) -> Response:

@@ -5,12 +5,17 @@ import sys
 
 from greenbook.core.turn import Ending, Turn
 from greenbook.terminal import notices
-from greenbook.terminal.style import size_of
+from greenbook.terminal.style import DIM, size_of
 from greenbook.text.printable import one_line
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from greenbook.core.source import Source
 
 
 def report(turn: Turn, *, interactive: bool) -> None:
-    """Say plainly when a reply is not whole, and what to do about it."""
+    """List a reply's sources. Say plainly when it is not whole, and what to do about it."""
+    _show_sources(turn)
     retry = "/retry asks again." if interactive else "In `greenbook -c`, /retry asks again."
     go_on = "/continue goes on." if interactive else "In `greenbook -c`, /continue goes on."
     match turn.ending:
@@ -31,6 +36,26 @@ def report(turn: Turn, *, interactive: bool) -> None:
             reason = turn.reason or "The bot reported an error."
             advice = f"{go_on} {retry}" if turn.messages else retry
             notices.error(f"{reason} {advice}" if interactive else reason)
+
+
+def sources_of(turn: Turn) -> "list[Source]":
+    if not (turn.trace and (listed := json.loads(turn.trace).get("sources"))):
+        return []
+    from greenbook.core.source import Source
+
+    return [Source(**each) for each in listed]
+
+
+def _show_sources(turn: Turn) -> None:
+    sources = sources_of(turn)
+    if sent := [f"  {one_line(str(each), 300)}" for each in sources if each.was_sent]:
+        notices.say("\n".join(["Sources:", *sent]), DIM)
+    for each in sources:
+        if not each.was_sent:
+            notices.warn(
+                f"Warning: the reply cites {one_line(str(each), 300)}, but that text was not sent "
+                "to the model. Check it yourself."
+            )
 
 
 def status_line(turn: Turn) -> str:

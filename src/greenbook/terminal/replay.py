@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from greenbook.core.turn import Ending, Turn, local_time
 from greenbook.terminal import notices
+from greenbook.terminal.endings import sources_of
 from greenbook.terminal.reply import show_markdown, write
 from greenbook.terminal.style import BOLD, DIM, styled
 from greenbook.text.printable import one_line, printable
@@ -25,6 +26,8 @@ def show_turns(turns: Iterable[Turn], system: str | None = None) -> None:
         if turn.reply:
             write(_label("Assistant:") + ("\n" if sys.stdout.isatty() else " "))
             show_markdown(turn.reply)
+        for source in sources_of(turn):
+            _aside(f"source: {source}" + ("" if source.was_sent else ", which was not sent"))
         if turn.ending is not Ending.COMPLETE:
             _aside(f"{turn.ending.label}: {turn.reason}" if turn.reason else turn.ending.label)
         write("\n")

@@ -29,17 +29,24 @@ class CurrentQuestion:
     sent: Turn = _NO_TURN
     earlier: str = ""  # the question before this one
     earlier_files: tuple[Attachment, ...] = ()  # earlier turns' files that are searched
+    earlier_pdfs: tuple[Attachment, ...] = ()  # those that are sent whole
+    follows_files: bool = False  # whether any earlier turn has an attachment
     places_sent: set[Place] = field(default_factory=set)  # what the reply may cite
     _is_fitted: bool = False
     _given_notices: set[str] = field(default_factory=set)
 
     @classmethod
     def following(
-        cls, turn: Turn, earlier_turns: Iterable[Turn], earlier: str
+        cls, turn: Turn, earlier_turns: Iterable[Turn], earlier: str, *, follows_files: bool
     ) -> "CurrentQuestion":
-        answered = (each for each in earlier_turns if not each.is_unanswered)
-        files = (file for each in answered for file in _searched(each))
-        return cls(turn, turn, earlier, tuple(files))
+        answered = [each for each in earlier_turns if not each.is_unanswered]
+        files = tuple(file for each in answered for file in _searched(each))
+        pdfs = tuple(file for each in answered for file in each.attachments if _is_pdf(file))
+        return cls(turn, turn, earlier, files, pdfs, follows_files)
+
+    @property
+    def whole_pdfs(self) -> tuple[Attachment, ...]:
+        return (*self.earlier_pdfs, *filter(_is_pdf, self.sent.attachments))
 
     @property
     def searched_files(self) -> tuple[Attachment, ...]:

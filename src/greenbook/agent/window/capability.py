@@ -11,6 +11,7 @@ from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.exceptions import RetryModelRequest
 from pydantic_ai.messages import ModelRequest
 from pydantic_ai.models import Model, ModelRequestContext
+from pydantic_ai.toolsets import AbstractToolset
 
 from greenbook.agent.file_limits import takes_files
 from greenbook.agent.sizes import message_tokens, pdf_pages, turn_tokens
@@ -37,6 +38,7 @@ from greenbook.agent.window.plan import (
     make_plan,
     recent_start,
 )
+from greenbook.agent.window.reading import Reading, WithDocumentTools
 from greenbook.agent.window.refit import RefittedBranch, RefittedTurns
 from greenbook.agent.window.request import (
     assemble_messages,
@@ -78,6 +80,7 @@ class _WindowState:
     is_partial: bool = False  # whether follow() gave only a part of the saved chat
     refitted: RefittedTurns = field(default_factory=dict)
     has_outgrown_files: bool = False  # whether files that were once sent whole are now searched
+    refuses_tools: bool = False  # whether the server turned down the tools for documents
     question: CurrentQuestion = field(default_factory=CurrentQuestion)
     other_chats: OtherChats | None = None  # set this to recall from them too
     indexed: IndexedHistory = field(default_factory=IndexedHistory)
@@ -101,9 +104,13 @@ class Window(AbstractCapability[Any]):
     _plan: WindowPlan | None = field(default=None, repr=False)
     _planned_for: tuple[int, int] | None = None  # the budget, and the number of earlier turns
     _quoted: QuotedSources | None = field(default=None, repr=False)
+    _reading: Reading = field(default_factory=Reading, repr=False)
 
     async def for_run(self, ctx: RunContext[Any]) -> "Window":
-        return Window(self.tokens, self.state)
+        return Window(self.tokens, self.state, _reading=Reading(self.state.refuses_tools))
+
+    def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
+        return WithDocumentTools(toolset, self._reading, self.state.question)
 
     def for_chat(self) -> "Window":
         """Returns a window for another chat. The two share what they learn about the model."""
@@ -152,9 +159,13 @@ class Window(AbstractCapability[Any]):
         if isinstance(earlier, Branch):
             assert self.state.saved and isinstance(self.state.saved.branch, RefittedBranch)
             with_files, last = self.state.saved.branch.refitted_turns, earlier.last_question()
+            has_files = self.state.saved.branch.has_files
         else:
             with_files, last = list(earlier), (earlier[-1].question or "") if earlier else ""
-        self.state.question = CurrentQuestion.following(turn, with_files, last)
+            has_files = any(each.attachments for each in with_files)
+        self.state.question = CurrentQuestion.following(
+            turn, with_files, last, follows_files=has_files
+        )
         return self.state.question
 
     async def prepare_model_request(
@@ -172,10 +183,6 @@ class Window(AbstractCapability[Any]):
             return request_context
         *earlier, current = turns
         window = self.size(model)
-        fixed = _fixed_tokens(request_context) + (
-            message_tokens(ModelRequest(system)) if system else 0
-        )
-        budget = window - _reply_tokens(window, settings) - fixed if window else None
         question = self.state.question
         if question.asked.attachments:
             await asyncio.to_thread(
@@ -183,6 +190,10 @@ class Window(AbstractCapability[Any]):
             )
             current = question.in_sent_form(current)
         self._refuse_if_too_long(question_in(current[0]), model)
+        fixed = await self._reading.prepare(request_context, question, window)
+        fixed += _fixed_tokens(request_context)
+        fixed += message_tokens(ModelRequest(system)) if system else 0
+        budget = window - _reply_tokens(window, settings) - fixed if window else None
 
         saved, plan = self.state.saved, None
         if saved:
@@ -234,6 +245,7 @@ class Window(AbstractCapability[Any]):
         self.state.plan = plan
         report = describe_request(plan, count, self._sent_tokens, window, self._size_source(model))
         self.state.report = f"{report}\n{quoted.report}".rstrip()
+        self._reading.finish(request_context, question, quoted.passages)
         question.tell_user()
         return request_context
 
@@ -242,7 +254,8 @@ class Window(AbstractCapability[Any]):
     ) -> ModelResponse:
         overflow, question = overflow_in(error), self.state.question
         if overflow is None:
-            if question.try_without_pdfs(error):
+            if question.try_without_pdfs(error) or self._reading.try_without_tools(error):
+                self._quoted = None
                 raise RetryModelRequest
             raise error
         # After the first step there are tool results, which can be shortened.
@@ -273,7 +286,8 @@ class Window(AbstractCapability[Any]):
         model, messages = request_context.model, request_context.messages
         if model.base_url and not fits and was_truncated(messages, reported, self._sent_tokens):
             await self._handle_truncation(model, messages, reported)
-        return response
+        self.state.refuses_tools |= self._reading.was_refused and ctx.run_step == 1
+        return self._reading.with_sources(response)
 
     async def _handle_truncation(
         self, model: Model, messages: list[ModelMessage], reported: int
@@ -297,12 +311,12 @@ class Window(AbstractCapability[Any]):
     async def _quote(self, free: int | None, history: int) -> QuotedSources:
         """Reuses the run's quotes while they fit, so that its requests share a prefix."""
         question, other_chats = self.state.question, self.state.other_chats
-        if not (question.searched_files or other_chats):
+        if not (self._reading.searched or other_chats):
             return QuotedSources()
         if not (self._quoted and (free is None or estimate_tokens(self._quoted.text) <= free)):
             texts = (question.asked.question or "", question.earlier)
             self._quoted = await asyncio.to_thread(
-                quote_sources, question.searched_files, other_chats, texts, free, history
+                quote_sources, self._reading.searched, other_chats, texts, free, history
             )
         return self._quoted
 

@@ -36,6 +36,7 @@ class RefittedBranch(Branch):
         self._refitted: dict[int, _Refitted] = {}
         self.has_outgrown_files = False
         rows = branch.with_attachments()
+        self.has_files = bool(rows)
 
         def refit(number: int, turn_id: int, asked_at: str, max_tokens: int | None) -> None:
             key = (turn_id, asked_at, max_tokens, takes_pdfs)

@@ -87,6 +87,12 @@ def with_results_shortened(current: list[ModelMessage], max_tokens: int) -> list
     ]
 
 
+def with_opening(text: str, messages: Sequence[ModelMessage]) -> list[ModelMessage]:
+    """The messages, with `text` at the start of the first question."""
+    system, (first, *rest) = split_turns(list(messages))
+    return with_system_prompt(system, [_with_question_prefix(text, first), *rest])
+
+
 def _with_question_prefix(prefix: str | CachePoint, turn: list[ModelMessage]) -> list[ModelMessage]:
     """The turn, with `prefix` at the start of its question."""
     request, *rest = turn

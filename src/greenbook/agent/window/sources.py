@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from greenbook.core.attachment import Attachment
+from greenbook.agent.documents import Reach
 from greenbook.core.host import current_host
-from greenbook.documents.attached import open_attached
+from greenbook.documents.quoting import Excerpt
 from greenbook.documents.store import store_file
 from greenbook.logbook.other_chats import OtherChats, quoted_chats
 from greenbook.logbook.quoting import FRAME_TOKENS, framed
 from greenbook.text.tokens import estimate_tokens
 
-# This text differs in every request, so it is never cached.
-_MAX_PASSAGE_TOKENS, _MAX_OTHER_CHAT_TOKENS = 16_000, 4000
+# This text differs in every request, so it is never cached. Passages get a quarter of a large room.
+_PASSAGE_TOKENS, _MAX_PASSAGE_TOKENS, _MAX_OTHER_CHAT_TOKENS = 16_000, 48_000, 4000
 _SHARE_IN_A_LONG_CHAT = 0.6
 _PASSAGES = (
     "Passages from the attached files that match the question. You have not seen the rest. Say so "
@@ -25,10 +25,11 @@ _PASSAGES_FRAME_TOKENS = FRAME_TOKENS + estimate_tokens(_PASSAGES)
 class QuotedSources:
     text: str = ""
     report: str = ""  # for /context
+    passages: Sequence[Excerpt] = ()
 
 
 def quote_sources(
-    files: Sequence[Attachment],
+    files: Reach | None,
     other_chats: OtherChats | None,
     questions: tuple[str, str],
     free: int | None,
@@ -38,7 +39,8 @@ def quote_sources(
 
     `free` is the room beside the turn in progress. The chat's `history` gives up some of it.
     """
-    room = _MAX_PASSAGE_TOKENS + _MAX_OTHER_CHAT_TOKENS
+    for_passages = min(max((free or 0) // 4, _PASSAGE_TOKENS), _MAX_PASSAGE_TOKENS)
+    room = for_passages + _MAX_OTHER_CHAT_TOKENS
     if free is not None:
         room = min(room, max(free - history, int(free * _SHARE_IN_A_LONG_CHAT)))
     parts = []
@@ -47,10 +49,11 @@ def quote_sources(
         parts.append(_from_other_chats(other_chats, questions[0], max_tokens))
         room -= estimate_tokens(parts[0].text)
     if files:
-        parts.append(_from_files(files, questions, min(room, _MAX_PASSAGE_TOKENS)))
+        parts.append(_from_files(files, questions, min(room, for_passages)))
     return QuotedSources(
         "\n\n".join(part.text for part in parts if part.text),
         "\n".join(part.report for part in parts),
+        parts[-1].passages,
     )
 
 
@@ -64,10 +67,8 @@ def _from_other_chats(other_chats: OtherChats, question: str, room: int) -> Quot
     return QuotedSources(quoted_chats(quotes), "\n".join(["Recalled from other chats:", *lines]))
 
 
-def _from_files(
-    files: Sequence[Attachment], questions: tuple[str, str], room: int
-) -> QuotedSources:
-    with open_attached(files) as documents:
+def _from_files(files: Reach, questions: tuple[str, str], room: int) -> QuotedSources:
+    with files.opened() as documents:
         chosen = documents.search(*questions, room - _PASSAGES_FRAME_TOKENS)
     texts = [each.quoted for each in chosen]
     for file in documents.missing:
@@ -78,4 +79,4 @@ def _from_files(
         )
     count = f"{len(documents.sizes):,} attached file{'s' * (len(documents.sizes) != 1)}"
     report = [f"Passages for the question, from {count}:", *(f"  {each.place}" for each in chosen)]
-    return QuotedSources(framed(_PASSAGES, "\n\n".join(texts), "text"), "\n".join(report))
+    return QuotedSources(framed(_PASSAGES, "\n\n".join(texts), "text"), "\n".join(report), chosen)
