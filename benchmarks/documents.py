@@ -2,9 +2,11 @@
 
     .venv/bin/python -m benchmarks.documents answers XQUAD_FILE...
     .venv/bin/python -m benchmarks.documents speed
+    .venv/bin/python -m benchmarks.documents whole ENGLISH_XQUAD_FILE -m MODEL
+    .venv/bin/python -m benchmarks.documents reworded ENGLISH_XQUAD_FILE -m MODEL
 
 An XQuAD file is as its authors publish it, or has `articles` by name and `questions`, each with
-the `sentence` that answers it.
+its `answer` and the `sentence` that holds it.
 """
 
 import argparse
@@ -18,6 +20,7 @@ import time
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from benchmarks import document_replies
 from benchmarks.speed.texts import Prose
 from benchmarks.window import WINDOW, Requests, new_home
 from greenbook.core.turn import Turn
@@ -41,19 +44,22 @@ def attach(folder):
 
 
 def read_xquad(path):
-    """The articles by name, and pairs of a question and the sentence that answers it."""
+    """The articles by name, and each question with the sentence that answers it and the answer."""
     data = json.loads(path.read_text())
     if "articles" in data:
-        return data["articles"], [(q["question"], q["sentence"]) for q in data["questions"]]
+        return data["articles"], [
+            (each["question"], each["sentence"], each["answer"]) for each in data["questions"]
+        ]
     articles = {
         article["title"]: "\n\n".join(each["context"] for each in article["paragraphs"])
         for article in data["data"]
     }
     return articles, [
-        (each["question"], _sentence(paragraph["context"], each["answers"][0]))
+        (each["question"], _sentence(paragraph["context"], answer), answer["text"])
         for article in data["data"]
         for paragraph in article["paragraphs"]
         for each in paragraph["qas"]
+        for answer in each["answers"][:1]
     ]
 
 
@@ -71,7 +77,7 @@ async def answers(path):
         for name, text in articles.items():
             (notes / f"{name.replace('/', ' ')}.txt").write_text(text)
         files, requests, found = attach(notes), Requests(), 0
-        for question, sentence in questions:
+        for question, sentence, _ in questions:
             found += sentence in await requests.ask(Turn(question, attachments=files))
     print(f"| {path.stem} | {found / len(questions):.1%} ({found:,} of {len(questions):,}) |")
 
@@ -112,9 +118,27 @@ def _seconds(function, *arguments):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["answers", "speed"])
+    parser.add_argument("part", choices=["answers", "speed", "whole", "reworded"])
     parser.add_argument("files", nargs="*", type=Path)
+    parser.add_argument("-m", "--model")
+    parser.add_argument("--window", type=int, default=WINDOW)
+    parser.add_argument("--jobs", type=int, default=1, help="questions to ask at once")
+    parser.add_argument("--questions", type=int, default=20, help="for reworded")
+    parser.add_argument("--articles", type=int, default=48, help="for whole, as are the rest")
+    parser.add_argument("--deadlines", type=int, default=12)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--unprompted", action="store_true", help="leave out --whole")
     options = parser.parse_args()
+    if options.part in ("whole", "reworded"):
+        if not options.model or len(options.files) != 1:
+            parser.error(f"{options.part} takes English XQuAD's file, and -m MODEL")
+        articles, questions = read_xquad(options.files[0])
+        with new_notes() as notes:
+            if options.part == "whole":
+                document_replies.whole(notes, articles, options)
+            else:
+                document_replies.reworded(notes, articles, questions, options)
+        return
     if options.part == "answers":
         print("| Language | The answer's sentence is in the request |\n|---|---|")
         for path in options.files:

@@ -73,6 +73,7 @@ class Ask:
     setup: Setup
     place: ChatPosition
     turn: Turn
+    reads_whole: bool = False
 
 
 @dataclass(frozen=True)

@@ -71,7 +71,7 @@ def test_the_command_reads_on_without_asking_and_lists_sources_on_stderr(greenbo
     assert (result.status, result.stdout) == (0, f"{answer}\n")
     assert "Sources:\n  notes/note-7.md, line 41\n" in result.stderr
     assert "cites notes/note-7.md, line 400, but that text was not sent" in result.stderr
-    assert provider.requests[0].tools == TOOLS
+    assert provider.requests[0].tools == ["read_whole", *TOOLS]
     assert FACT in provider.requests[2].tool_results[-1]
     assert "hunter2" not in provider.requests[2].text
     assert "← search_documents: notes/note-7.md, lines" in result.stderr

@@ -173,7 +173,9 @@ def _preferences(flags: Flags, *, interactive: bool) -> Preferences:
         raise InputError(f"--recall takes chat or all, not '{flags.recall}'.")
     tools = () if flags.execute else flags.tools  # with -e nothing runs, whatever a persona has
     return Preferences(
-        tools, options, schema, flags.context_window, flags.timeout, flags.recall, flags.max_steps
+        *(tools, options, schema, flags.context_window, flags.timeout, flags.recall),
+        max_steps=flags.max_steps,
+        reads_whole=flags.whole,
     )
 
 

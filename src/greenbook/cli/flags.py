@@ -42,6 +42,7 @@ class Flags:
     encoding: str | None = _flag(
         "--encoding", "Read files and pipes that are not Unicode as this, such as cp1250.", "NAME"
     )
+    whole: bool = _flag("--whole", "Read all of long attachments, in parts. It asks first.")
     extract: bool = _flag("-x --extract", "Print only the first code block.")
     execute: bool = _flag("-e --execute", "Propose a shell command, and offer to run it.")
     schema: str | None = _flag(

@@ -96,6 +96,7 @@ class Preferences:
     timeout: float | None = None
     recall: str | None = None
     max_steps: int | None = None
+    reads_whole: bool = False
     default_tools: tuple[str, ...] = ()  # those of `tools` that only the config asked for
 
     def add_default_tools(self, names: tuple[str, ...]) -> None:
@@ -127,9 +128,8 @@ class Session:
         results: tuple[Result, ...] = ()
         with Interrupt() as interrupt:
             self.record.begin(turn)
-            for event in self._exchange(
-                Ask(setup, self.record.place(setup), turn), view, interrupt
-            ):
+            request = Ask(setup, self.record.place(setup), turn, self.preferences.reads_whole)
+            for event in self._exchange(request, view, interrupt):
                 if isinstance(event, TextDelta):
                     chunks.append(event.text)
                 elif isinstance(event, Checkpoint):

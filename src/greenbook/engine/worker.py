@@ -48,6 +48,7 @@ class Worker:
             runtime = await self._runtime_for(request.setup)
             with _open_branch(request.place) as branch:
                 runtime.open(branch, request.place)
+                runtime.window.state.reads_whole = isinstance(request, Ask) and request.reads_whole
                 runtime.store.open(branch, self._front.save)
                 answer = await (
                     take_turn(runtime, request.turn, self._front)

@@ -71,6 +71,15 @@ def _is_meant(mention: str) -> bool:
     return keyboard.ask(f"Attach the folder {mention}/ and send its files?", "[y/N]") == "y"
 
 
+def _attach_mentions(state: ReplState, line: InputLine) -> None:
+    state.attach([name for name in line.mentions() if _is_meant(name)])
+    for word in line.other_mentions():
+        from greenbook.terminal.path_warnings import near_path
+
+        if word and (warning := near_path(word)):
+            notices.warn(warning)
+
+
 def _handle_line(state: ReplState, line: InputLine, edited: Turn | None) -> None:
     text = from_system(line.text)
     if line.opens_with("!") and text[1:].strip():
@@ -83,16 +92,13 @@ def _handle_line(state: ReplState, line: InputLine, edited: Turn | None) -> None
     with keyboard.bracketed_paste():
         if line.opens_with("/") and (found := commands.parse(text)):
             command, argument = found
+            if command.usage.endswith("[QUESTION]"):
+                _attach_mentions(state, line)
             command.run(state, argument)
             return
         if not edited and line.opens_with(text[0]):
             commands.refuse_bare_word(text)
-        state.attach([name for name in line.mentions() if _is_meant(name)])
-        for word in line.other_mentions():
-            from greenbook.terminal.path_warnings import near_path
-
-            if word and (warning := near_path(word)):
-                notices.warn(warning)
+        _attach_mentions(state, line)
         if edited:
             state.replace(edited, text)
         else:

@@ -39,8 +39,11 @@ class ReplState:
         return self.session.record
 
     def send(self, question: str, attachments: tuple[Attachment, ...] = ()) -> Turn:
-        attachments, self.attachments = tuple(dict.fromkeys([*attachments, *self.attachments])), []
+        waiting, self.attachments = self.attachments, []
+        attachments = tuple(dict.fromkeys([*attachments, *waiting]))
         turn = self.session.turn(question, attachments, self.display)
+        if turn.ending is Ending.BAD_INPUT and self.session.preferences.reads_whole:
+            self.attachments = waiting  # a no to the cost is not a no to the files
         self.release_documents()
         self.shown.add(_fingerprint(turn))
         if self.display.pipe_closed:

@@ -95,9 +95,9 @@ class CurrentQuestion:
             part = replace(part, content=part.content.replace(old.prompt, new.prompt))
         return [replace(request, parts=[part, *request.parts[1:]]), *rest]
 
-    def tell_user(self) -> None:
+    def tell_user(self, *, read_whole: bool) -> None:
         """Tells the user, once, that the model does not see all of a file."""
-        for notice in _notices(self.sent.attachments):
+        for notice in _notices(self.sent.attachments, read_whole=read_whole):
             if notice not in self._given_notices:
                 self._given_notices.add(notice)
                 current_host.get().notice(notice)
@@ -136,15 +136,16 @@ def as_passages(turn: Turn, window: int) -> Turn:
     return replace(turn, attachments=files)
 
 
-def _notices(files: Sequence[Attachment]) -> list[str]:
+def _notices(files: Sequence[Attachment], *, read_whole: bool) -> list[str]:
     notices = []
     if texts := [file for file in files if file.sent_as is SentAs.TEXT]:
         notices.append(f"The model gets the text of {some_names(texts, 3)}, without any pictures.")
-    if searched := [file for file in files if file.sent_as is SentAs.PASSAGES]:
+    searched = [file for file in files if file.sent_as is SentAs.PASSAGES]
+    if searched and not read_whole:
         notices.append(
             f"Too long to send whole: {some_names(searched, 3)}. The model sees only the passages "
-            "that match each question, and not the whole, so do not trust it to count or to "
-            "summarise. /context lists the passages."
+            "that match each question, which /context lists. To count or to summarise, have it "
+            "read all of it with --whole or /whole."
         )
     read = (file for file in files if not file.is_media)
     if unread := unread_notice({f.name: unread_parts(f.pdf_text or f.text or "") for f in read}):

@@ -83,6 +83,7 @@ class _WindowState:
     refuses_tools: bool = False  # whether the server turned down the tools for documents
     question: CurrentQuestion = field(default_factory=CurrentQuestion)
     other_chats: OtherChats | None = None  # set this to recall from them too
+    reads_whole: bool = False  # set this to answer from all of the attached text
     indexed: IndexedHistory = field(default_factory=IndexedHistory)
 
 
@@ -191,6 +192,10 @@ class Window(AbstractCapability[Any]):
             current = question.in_sent_form(current)
         self._refuse_if_too_long(question_in(current[0]), model)
         fixed = await self._reading.prepare(request_context, question, window)
+        await self._reading.read_whole(
+            ctx, settings, window, question if self.state.reads_whole else None
+        )
+        self._quoted = self._reading.whole.notes or self._quoted
         fixed += _fixed_tokens(request_context)
         fixed += message_tokens(ModelRequest(system)) if system else 0
         budget = window - _reply_tokens(window, settings) - fixed if window else None
@@ -246,7 +251,7 @@ class Window(AbstractCapability[Any]):
         report = describe_request(plan, count, self._sent_tokens, window, self._size_source(model))
         self.state.report = f"{report}\n{quoted.report}".rstrip()
         self._reading.finish(request_context, question, quoted.passages)
-        question.tell_user()
+        question.tell_user(read_whole=bool(self._reading.whole.notes))
         return request_context
 
     async def on_model_request_error(
@@ -311,6 +316,8 @@ class Window(AbstractCapability[Any]):
     async def _quote(self, free: int | None, history: int) -> QuotedSources:
         """Reuses the run's quotes while they fit, so that its requests share a prefix."""
         question, other_chats = self.state.question, self.state.other_chats
+        if notes := self._reading.whole.notes:
+            return notes
         if not (self._reading.searched or other_chats):
             return QuotedSources()
         if not (self._quoted and (free is None or estimate_tokens(self._quoted.text) <= free)):

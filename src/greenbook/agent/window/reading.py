@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from pydantic_ai import ModelResponse, RunContext
+from pydantic_ai import ModelResponse, ModelSettings, RunContext
 from pydantic_ai.exceptions import ModelHTTPError
 from pydantic_ai.messages import InstructionPart
 from pydantic_ai.models import Model, ModelRequestContext
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
+from greenbook.agent.call import running_call
 from greenbook.agent.documents import (
     MAX_RESULT_TOKENS,
     TOOL_NAMES,
@@ -22,6 +23,7 @@ from greenbook.agent.trace import SOURCES
 from greenbook.agent.window.attachments import CurrentQuestion
 from greenbook.agent.window.request import with_opening
 from greenbook.agent.window.sent import texts_in, with_pdfs_named
+from greenbook.agent.window.whole import READ_WHOLE, WholeReading
 from greenbook.documents.citations import HOW_TO_CITE, SentText
 from greenbook.documents.outline import file_list, readme_start
 from greenbook.documents.quoting import Excerpt
@@ -45,6 +47,7 @@ class Reading:
     reach: Reach = field(default_factory=Reach)
     has_tools: bool = False  # whether the run has them at all
     offers_tools: bool = False  # whether this request shows them
+    whole: WholeReading = field(default_factory=WholeReading)
     _sent: SentText = field(default_factory=SentText)
     _outline: str = ""
     _outlined: tuple[Reach, int] | None = None
@@ -75,7 +78,8 @@ class Reading:
             and parameters.output_mode not in ("native", "prompted")  # few models can do both
         )
         if self.has_tools and not self.offers_tools:
-            tools = [each for each in parameters.function_tools if each.name not in TOOL_NAMES]
+            ours = {*TOOL_NAMES, READ_WHOLE}
+            tools = [each for each in parameters.function_tools if each.name not in ours]
             context.model_request_parameters = replace(parameters, function_tools=tools)
         if not is_wanted or self._is_plain:
             self._outline, self._outlined = "", None
@@ -86,6 +90,15 @@ class Reading:
             _instruct(context, _USE_TOOLS)
         may_cite = self.reach.own or question.asked.attachments or question.follows_files
         return estimate_tokens(self._outline) + (_CITING_TOKENS if may_cite else 0)
+
+    async def read_whole(
+        self,
+        ctx: RunContext[Any],
+        settings: ModelSettings,
+        window: int | None,
+        asked: CurrentQuestion | None,
+    ) -> None:
+        self._sent.places.update(await self.whole.prepare(ctx, settings, self.reach, window, asked))
 
     def finish(
         self, context: ModelRequestContext, question: CurrentQuestion, passages: Sequence[Excerpt]
@@ -146,6 +159,13 @@ class WithDocumentTools(WrapperToolset[Any]):
     question: CurrentQuestion
 
     async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
+        tools, call = await self._with_search_tools(ctx), running_call.get()
+        # With no approver, a call of it would pause a chat whose program expects no pause.
+        if self.reading.has_tools and call and call.approve:
+            return await self.reading.whole.toolset.get_tools(ctx) | tools
+        return tools
+
+    async def _with_search_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
         tools, reading = await self.wrapped.get_tools(ctx), self.reading
         if TOOL_NAMES & tools.keys():  # they are those of `Documents`, or else the user's own
             own = _documents_in(tools["search_documents"]) if tools.keys() >= TOOL_NAMES else None
@@ -158,6 +178,8 @@ class WithDocumentTools(WrapperToolset[Any]):
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
+        if name == READ_WHOLE and tool.toolset is self.reading.whole.toolset:
+            return await tool.toolset.call_tool(name, tool_args, ctx, tool)
         if not (name in TOOL_NAMES and self.reading.has_tools):
             return await self.wrapped.call_tool(name, tool_args, ctx, tool)
         with self.reading.reach.activated():

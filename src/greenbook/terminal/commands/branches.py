@@ -37,6 +37,20 @@ def retry(state: ReplState, name: str) -> None:
         notices.note(f"The model is {session.setup().model.name} again.")
 
 
+@command("/whole [QUESTION]")
+def whole(state: ReplState, question: str) -> None:
+    """Answer this question, or the last one again, from all of the attached text."""
+    preferences = state.session.preferences
+    before, preferences.reads_whole = preferences.reads_whole, True
+    try:
+        if question:
+            state.send(question)
+        else:
+            retry(state, "")
+    finally:
+        preferences.reads_whole = before
+
+
 @command("/continue")
 def continue_(state: ReplState, argument: str) -> None:
     """Have the model go on with a reply or a task that stopped short."""

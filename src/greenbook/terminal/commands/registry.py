@@ -34,6 +34,7 @@ def command(usage: str, suggest: Suggester | None = None) -> Callable[[Handler],
     """Register a slash command. The function's docstring is its help text.
 
     If `usage` shows no argument, one is refused. If it has MODEL, Tab completes models' names.
+    If it has QUESTION, the line's @mentions are attached first.
     """
 
     def declare(run: Handler) -> Handler:
