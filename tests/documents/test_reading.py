@@ -212,6 +212,7 @@ def test_a_bots_own_tool_keeps_its_name():
         ("[a.md, lines 4, 30-31]", ["docs/a.md, line 4", "docs/a.md, lines 30-31"]),
         ("`[a.md, line 4]` [Page 2]", ["docs/a.md, line 4", "b.pdf, page 2"]),
         ("[app/[id]/x, y.ts, line 1]", ["app/[id]/x, y.ts, line 1"]),
+        ('[`a.md`, line 4] `[self.x, "y"]`', ["docs/a.md, line 4"]),
         ("[a.md]", ["docs/a.md"]),
         ("[a.md, lines 3-30]", ["! docs/a.md, lines 3-30"]),
         ("[a.md, page 4] [b.pdf, pages 2-3]", ["! docs/a.md, page 4", "! b.pdf, pages 2-3"]),

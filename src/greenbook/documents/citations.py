@@ -14,7 +14,7 @@ HOW_TO_CITE = (
     "that you were asked to write or rewrite."
 )
 _NAME_CHARACTERS = 200
-_CODE = re.compile(r"^ *(```|~~~).*?(?:^ *\1|\Z)|`[^`\n]*[^`\n\]]`", re.DOTALL | re.MULTILINE)
+_CODE = re.compile(r"^ *(```|~~~).*?(?:^ *\1|\Z)|`[^`\n]+`", re.DOTALL | re.MULTILINE)
 # A file's name may hold brackets of its own.
 _BRACKETS = re.compile(r"\[((?:[^\[\]\n]|\[[^\[\]\n]*\]){1,600})\]")
 _CITATION = re.compile(r"""(?:"[^"]*"|“[^”]*”|[^;])+""")
@@ -63,7 +63,7 @@ class SentText:
         names = {place.name for place in self.places}
         cited = (
             citation.strip()
-            for inside in _BRACKETS.findall(_CODE.sub("", reply))
+            for inside in _BRACKETS.findall(_CODE.sub(_unless_code, reply))
             for citation in _CITATION.findall(inside)
         )
         found = (source for each in dict.fromkeys(cited) for source in self._checked(each, names))
@@ -118,6 +118,11 @@ class SentText:
                     place = replace(place, first=first, last=first + found[0].count("\n"))
                 return replace(place.as_source(was_sent=True), quote=quote)
         return None
+
+
+def _unless_code(span: re.Match[str]) -> str:
+    """Models put backticks around names and citations too, but a list of strings is code."""
+    return "" if span[1] or '"' in span[0] else span[0]
 
 
 def names_meant(written: str, names: Iterable[str]) -> list[str]:

@@ -199,6 +199,7 @@ def _is_tiny(model: Model) -> bool:
 
 
 def _instruct(context: ModelRequestContext, text: str) -> None:
+    """The user's own instructions come after, so that they can overrule this."""
     parameters = context.model_request_parameters
-    parts = [*(parameters.instruction_parts or ()), InstructionPart(text)]
+    parts = [InstructionPart(text), *(parameters.instruction_parts or ())]
     context.model_request_parameters = replace(parameters, instruction_parts=parts)
