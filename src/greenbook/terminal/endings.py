@@ -48,8 +48,14 @@ def sources_of(turn: Turn) -> "list[Source]":
 
 def _show_sources(turn: Turn) -> None:
     sources = sources_of(turn)
-    if sent := [f"  {one_line(str(each), 300)}" for each in sources if each.was_sent]:
-        notices.say("\n".join(["Sources:", *sent]), DIM)
+    places: dict[str, list[str]] = {}
+    for each in sorted(sources, key=lambda each: each.first or 0):
+        if each.was_sent:
+            places.setdefault(each.file, []).append(str(each).removeprefix(each.file))
+    if places:
+        files = dict.fromkeys(each.file for each in sources if each.was_sent)
+        lines = [f"  {one_line(file + ''.join(places[file]), 1000)}" for file in files]
+        notices.say("\n".join(["Sources:", *lines]), DIM)
     for each in sources:
         if not each.was_sent:
             notices.warn(

@@ -16,7 +16,7 @@ _PASSAGE_TOKENS, _MAX_PASSAGE_TOKENS, _MAX_OTHER_CHAT_TOKENS = 16_000, 48_000, 4
 _SHARE_IN_A_LONG_CHAT = 0.6
 _PASSAGES = (
     "Passages from the attached files that match the question. You have not seen the rest. Say so "
-    "if they lack the answer, or if the question needs the whole"
+    "if you cannot find the answer, or if the question needs a whole that you cannot read"
 )
 _PASSAGES_FRAME_TOKENS = FRAME_TOKENS + estimate_tokens(_PASSAGES)
 

@@ -65,9 +65,9 @@ class WholeReading:
 
     # The reading itself comes before the next request, out of reach of a tool's time limit.
     async def read_whole(self, question: str) -> str:
-        """Read everything for a question, such as a summary or a full list. The user is asked."""
+        """Read everything for a question, such as a summary or a full list. It needs a yes."""
         self._approved_question = question
-        return "Allowed. In this turn only, notes on all of it stand before the user's question."
+        return "All of it was read. The notes are now above, with the question, for this turn only."
 
     async def prepare(
         self,
