@@ -35,6 +35,7 @@ class Setup:
     memories: tuple[str, ...] = ()
     recalls_all: bool = False
     max_steps: int | None = None
+    scope: str = ""  # as JSON
 
     @property
     def window_key(self) -> str:

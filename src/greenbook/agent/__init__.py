@@ -18,6 +18,7 @@ from greenbook.agent.trim import trim_history
 from greenbook.agent.window import Window
 from greenbook.agent.window.summary import summarise
 from greenbook.core.events import BotEvent, TextDelta, ThinkingDelta, ToolFinished, ToolStarted
+from greenbook.core.scope import ScopeError, current_scope
 from greenbook.core.source import Source
 from greenbook.core.turn import Ending, Result, Turn
 from greenbook.tools.mcp_server import McpServer
@@ -46,6 +47,7 @@ __all__ = [
     "Retry",
     "RunTrace",
     "SavedChat",
+    "ScopeError",
     "Source",
     "Status",
     "TabularEntry",
@@ -62,6 +64,7 @@ __all__ = [
     "WrongEntryKindError",
     "ask_user",
     "assemble_trace",
+    "current_scope",
     "register_tool",
     "result_id_in",
     "summarise",

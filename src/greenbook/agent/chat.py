@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import AsyncIterator, Awaitable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Generic, Unpack, cast
 
@@ -18,7 +18,7 @@ from greenbook.agent.logbook_store import LogbookStore
 from greenbook.agent.outcome import not_pending_response
 from greenbook.agent.recorder import Pause, Recorder
 from greenbook.agent.response import Approver, BotResponse, PayloadT, PendingCall
-from greenbook.agent.runner import Answerer, Memory
+from greenbook.agent.runner import Answerer, Memory, setting
 from greenbook.agent.store import Entry, ResultStore
 from greenbook.agent.subclassing import through_override
 from greenbook.agent.tools import Tools, as_toolsets, check_names, names_in
@@ -27,6 +27,14 @@ from greenbook.agent.window import Window
 from greenbook.agent.window.attachments import as_attached
 from greenbook.core.errors import InputError
 from greenbook.core.events import BotEvent
+from greenbook.core.scope import (
+    Scope,
+    ScopeError,
+    active_scope,
+    checked_scope,
+    current_scope,
+    scope_text,
+)
 from greenbook.core.turn import Turn, now
 from greenbook.text.decoding import storable
 from greenbook.tools.limits import DEFAULT_SECONDS, ToolLimits
@@ -54,6 +62,7 @@ class Chat(Generic[PayloadT]):
         id: str | None = None,
         store: ChatStore | str | os.PathLike[str] | None = None,
         *,
+        scope: Scope | None = None,
         approve: Approver | None = None,
         tools: Tools = None,
         instructions: str | None = None,
@@ -63,12 +72,14 @@ class Chat(Generic[PayloadT]):
     ) -> None:
         """`store` is a logbook's path, or your own. Without one, the bot keeps the chat in memory.
 
+        `scope` limits the rows that the chat may see. It is saved, and no other opens the chat.
         `tools`, `instructions` and `capabilities` add to the bot's, for this chat alone.
         `owns_bot` says that the bot has no other chat, so this one works in the bot's own `store`.
         """
         if id is not None and not (isinstance(id, str) and id.strip() and storable(id) == id):
             raise InputError(f"{id!r} cannot be a chat's id. Give a string that is not blank.")
         self.bot, self.id = bot, id or os.urandom(16).hex()
+        self._scope = checked_scope(scope)
         if isinstance(store, str | os.PathLike):
             store = LogbookStore(store)
         self.store: ChatStore = (
@@ -141,8 +152,13 @@ class Chat(Generic[PayloadT]):
         return run_blocking(self.resume(answers, **options))
 
     @property
+    def scope(self) -> Scope | None:
+        """A chat with none of its own takes that of the turn in which a tool uses it."""
+        return self._scope or current_scope()
+
+    @property
     def turns(self) -> list[Turn]:
-        with closing(self.store.load(self.id)) as saved:
+        with closing(self._load()) as saved:
             return list(saved.turns)
 
     @property
@@ -151,7 +167,7 @@ class Chat(Generic[PayloadT]):
 
     @property
     def pending(self) -> list[PendingCall]:
-        with closing(self.store.load(self.id)) as saved:
+        with closing(self._load()) as saved:
             pause = Pause.ending(saved.turns)
         return pause.pending if pause else []
 
@@ -159,7 +175,7 @@ class Chat(Generic[PayloadT]):
     def results(self) -> ResultStore:
         """The saved results. Each is read from the store when it is asked for."""
         results = ResultStore()
-        with closing(self.store.load(self.id)) as saved:
+        with closing(self._load()) as saved:
             results.follow(saved.results)
         return results
 
@@ -169,8 +185,21 @@ class Chat(Generic[PayloadT]):
     @contextmanager
     def activated(self) -> Iterator[None]:
         """Within this, as within a turn, the bot's `store` holds this chat's results."""
-        with self._runner.using(Memory(self.window, self.results)):
+        memory = Memory(self.window, self.results)
+        with self._runner.using(memory), setting(active_scope, self.scope):
             yield
+
+    def _load(self) -> SavedChat:
+        """Every reading of the store comes through here, so that none can skip the scope."""
+        with ExitStack() as on_error:
+            saved = on_error.enter_context(closing(self.store.load(self.id)))
+            if saved.turns and saved.turns[0].scope != scope_text(self.scope):
+                raise ScopeError(
+                    f"The chat '{self.id}' was begun with another scope. Give it that scope, or "
+                    "start a new chat."
+                )
+            on_error.pop_all()
+        return saved
 
     def _call(self, options: ChatOptions) -> Call:
         toolsets = [*self._toolsets, *as_toolsets(options.pop("extra_tools", None))]
@@ -190,7 +219,7 @@ class Chat(Generic[PayloadT]):
             if not call.can_pause:  # `Bot.chat()`, whose history is all in the bot's messages
                 with self._runner.using(self._memory):
                     return await self._answer(call, cast("Prompt", message))
-            saved = await call_store(self.store, self.store.load, self.id)
+            saved = await call_store(self.store, self._load)
             with self._following(saved):
                 earlier = saved.turns
                 prompt: Prompt
@@ -223,7 +252,8 @@ class Chat(Generic[PayloadT]):
         else:
             prompt = storable(message) if isinstance(message, str) else message
             turn = turn_of(prompt, self.bot.model.model_name)
-        return replace(turn, number=number, asked_at=turn.asked_at or now()), prompt
+        moment, scope = turn.asked_at or now(), scope_text(self.scope)
+        return replace(turn, number=number, asked_at=moment, scope=scope), prompt
 
     async def _resume(
         self, call: Call, answers: _Answers, pause: Pause | None
@@ -238,7 +268,7 @@ class Chat(Generic[PayloadT]):
 
     @contextmanager
     def _following(self, saved: SavedChat) -> Iterator[None]:
-        with closing(saved), self._runner.using(self._memory):
+        with closing(saved), self._runner.using(self._memory), setting(active_scope, self.scope):
             self._memory.results.follow(saved.results)
             try:
                 yield

@@ -171,11 +171,17 @@ def _preferences(flags: Flags, *, interactive: bool) -> Preferences:
         schema = schema_from(flags)
     if flags.recall not in (None, "chat", "all"):
         raise InputError(f"--recall takes chat or all, not '{flags.recall}'.")
+    scope = ""
+    if flags.scope:
+        from greenbook.core.scope import scope_from_flags, scope_text
+
+        scope = scope_text(scope_from_flags(map(from_system, flags.scope)))
     tools = () if flags.execute else flags.tools  # with -e nothing runs, whatever a persona has
     return Preferences(
         *(tools, options, schema, flags.context_window, flags.timeout, flags.recall),
         max_steps=flags.max_steps,
         reads_whole=flags.whole,
+        scope=scope,
     )
 
 

@@ -70,6 +70,9 @@ class Flags:
         "--max-steps", "Requests to the model in one turn. Default: 25.", "COUNT", number=int
     )
     bot: str | None = _flag("--bot", "Chat with your own bot.", "FILE.py:CLASS")
+    scope: tuple[str, ...] = _flag(
+        "--scope", "Who is asking, for a catalog with access rules.", "NAME=VALUE", ()
+    )
     tools: tuple[str, ...] = _flag(
         "-T --tool",
         "Turn on read_file, list_files, shell, FILE.py:FUNCTION or an MCP server.",

@@ -97,6 +97,7 @@ class Preferences:
     recall: str | None = None
     max_steps: int | None = None
     reads_whole: bool = False
+    scope: str = ""  # as JSON; without it, a chat keeps the one that it began with
     default_tools: tuple[str, ...] = ()  # those of `tools` that only the config asked for
 
     def add_default_tools(self, names: tuple[str, ...]) -> None:
@@ -123,7 +124,13 @@ class Session:
     def turn(self, question: str, attachments: tuple[Attachment, ...], view: View) -> Turn:
         """Save the question, stream the reply, and save the turn however it ends."""
         setup = self.setup()
-        turn = Turn(question, asked_at=now(), model=setup.model.name, attachments=attachments)
+        turn = Turn(
+            question,
+            asked_at=now(),
+            model=setup.model.name,
+            attachments=attachments,
+            scope=setup.scope,
+        )
         chunks: list[str] = []
         results: tuple[Result, ...] = ()
         with Interrupt() as interrupt:
@@ -193,6 +200,7 @@ class Session:
             self.record.memories(),
             (wanted.recall or self.config.recall) == "all",
             max_steps=wanted.max_steps or self.config.max_steps,
+            scope=wanted.scope or self.record.branch().scope(),
         )
 
     @property

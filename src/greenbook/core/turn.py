@@ -76,6 +76,7 @@ class Turn:
     tokens: int = 0  # an estimate of the room that it takes in a request
     number: int = 0  # its place on its branch, from 1; the logbook sets this and `id`
     id: int = 0
+    scope: str = ""  # the chat's scope, as JSON
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "ending", Ending(self.ending))

@@ -16,6 +16,7 @@ from greenbook.config.options import model_settings
 from greenbook.core.errors import InputError
 from greenbook.core.events import ToolsOffered
 from greenbook.core.host import current_tool_host
+from greenbook.core.scope import scope_from_text
 from greenbook.core.secrets import add_secret
 from greenbook.engine.bots import make_bot
 from greenbook.engine.history import FrontStore
@@ -96,6 +97,7 @@ class BotRuntime:
                 "instructions": _instructions(setup),
                 "capabilities": capabilities,
                 "tool_timeout": config.tool_timeout,
+                "scope": scope_from_text(setup.scope),
             }
             self.chat = Chat(
                 self.bot, store=self.store, approve=ask_user, owns_bot=True, **self.chat_options

@@ -78,6 +78,10 @@ class Branch(Sequence[Turn]):
         """Return the last question, without reading that turn's attachments."""
         return next((row[0] or "" for row in self._rows("question", len(self), len(self))), "")
 
+    def scope(self) -> str:
+        """Return the scope that the chat began with, as JSON."""
+        return next((row[0] for row in self._rows("scope", 1, 1)), "")
+
     def between(self, first: int, last: int) -> Iterator[Turn]:
         """Yield the turns numbered `first` to `last`, both included."""
         return (read_turn(self.db, row) for row in self._rows("*", first, last))

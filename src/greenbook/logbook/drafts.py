@@ -29,9 +29,9 @@ class TurnDraft:
         with book.writing():
             attachments = store_attachments(book.db, chat.id, turn.attachments)
             cursor = book.db.execute(
-                "INSERT INTO drafts (chat, asked_at, model, attachments, question) "
-                "VALUES (?, ?, ?, ?, ?)",
-                (chat.id, turn.asked_at, turn.model, attachments, turn.question),
+                "INSERT INTO drafts (chat, asked_at, model, attachments, question, scope) "
+                "VALUES (?, ?, ?, ?, ?, ?)",
+                (chat.id, turn.asked_at, turn.model, attachments, turn.question, turn.scope),
             )
             self.id = cursor.lastrowid or 0
             self._lock(fcntl.LOCK_EX)
@@ -125,7 +125,7 @@ def _prefix(draft_id: int) -> str:
 
 
 def _as_turn(book: Logbook, row: sqlite3.Row) -> Turn:
-    turn = Turn(row["question"], asked_at=row["asked_at"], model=row["model"])
+    turn = Turn(row["question"], asked_at=row["asked_at"], model=row["model"], scope=row["scope"])
     query = "SELECT data FROM blobs WHERE chat = ? AND id = ?"
     if checkpoint := book.db.execute(query, (row["chat"], _prefix(row["id"]))).fetchone():
         turn = Turn.from_json(checkpoint[0])

@@ -111,4 +111,8 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
     ),
     # Where the chat began. It is unknown for an older or an imported chat.
     ("ALTER TABLE chats ADD COLUMN folder TEXT",),
+    (
+        "ALTER TABLE turns ADD COLUMN scope TEXT NOT NULL DEFAULT ''",
+        "ALTER TABLE drafts ADD COLUMN scope TEXT NOT NULL DEFAULT ''",
+    ),
 )

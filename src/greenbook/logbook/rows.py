@@ -12,7 +12,7 @@ from greenbook.text.tokens import MEDIA_TOKENS, MESSAGE_OVERHEAD, estimate_token
 
 _PLAIN = (
     "question", "reply", "ending", "reason", "asked_at", "replied_at", "model", "messages",
-    "trace", "tokens", "number",
+    "trace", "tokens", "number", "scope",
 )  # fmt: skip
 
 
