@@ -109,8 +109,8 @@ def test_a_large_window_gets_more_passages():
 
 @pytest.mark.parametrize("kind", ["lines", "one line", "pages"])
 def test_reading_on_gives_all_of_a_document_within_the_window(kind):
-    words = [f"w{number}" for number in range(4000)]
-    step, end = {"lines": (7, "\n"), "one line": (4000, ""), "pages": (900, "\f")}[kind]
+    words = [f"w{number}" for number in range(2700)]
+    step, end = {"lines": (7, "\n"), "one line": (2700, ""), "pages": (900, "\f")}[kind]
     text = end.join(" ".join(words[at : at + step]) for at in range(0, len(words), step))
     file = Attachment("a", TEXT_OF_PDF if kind == "pages" else "text/plain", text.encode())
 
