@@ -9,6 +9,7 @@ from greenbook.agent.documents import Documents
 from greenbook.agent.file_limits import takes_files
 from greenbook.agent.history import HistoryError
 from greenbook.agent.logbook_store import LogbookStore
+from greenbook.agent.recorder import pending_in
 from greenbook.agent.response import Approver, BotResponse, PayloadT, PendingCall, Status
 from greenbook.agent.retry import Retry
 from greenbook.agent.store import Entry, ResultStore, TabularEntry, TextEntry, WrongEntryKindError
@@ -65,6 +66,7 @@ __all__ = [
     "ask_user",
     "assemble_trace",
     "current_scope",
+    "pending_in",
     "register_tool",
     "result_id_in",
     "summarise",

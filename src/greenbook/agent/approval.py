@@ -8,12 +8,14 @@ from typing import Any, get_args
 
 from pydantic_ai import AgentRunResult, RunContext
 from pydantic_ai.exceptions import ToolFailed, UserError
+from pydantic_ai.messages import ModelMessage, ModelResponse
 from pydantic_ai.tools import DeferredToolRequests, DeferredToolResults, ToolApproved, ToolDenied
 
 from greenbook.agent.call import CallCapability
 from greenbook.agent.response import Approver, PendingCall
 from greenbook.agent.splitting import answered_id
 from greenbook.agent.tool_runs import arguments_text, logger
+from greenbook.agent.trace import ANSWERS
 from greenbook.core.errors import InputError
 from greenbook.core.events import Confirm
 from greenbook.core.host import LibraryHost, current_host, current_tool_host, denial
@@ -50,6 +52,7 @@ class Approvals(CallCapability):
             elif not (ctx.agent and _includes_requests(ctx.agent.output_type)):
                 logger.warning("The tool %r was deferred, which needs a Chat.", part.tool_name)
                 answers.calls[part.tool_call_id] = ToolFailed("Its result cannot be waited for.")
+        note_answers(ctx.messages, answers)
         return answers if answers.approvals or answers.calls else None
 
     async def after_run(
@@ -134,6 +137,21 @@ async def answers_to(
                 "all of a turn's pending calls at once."
             )
     return answers
+
+
+def note_answers(
+    messages: Sequence[ModelMessage], answers: DeferredToolResults, by: str | None = None
+) -> None:
+    """Makes the last response say what its calls really run with, and who answered them."""
+    response = next(each for each in reversed(messages) if isinstance(each, ModelResponse))
+    for call in response.tool_calls:
+        answer = answers.approvals.get(call.tool_call_id)
+        note: dict[str, object] = {"answered_by": by} if by and answer is not None else {}
+        if isinstance(answer, ToolApproved) and answer.override_args is not None:
+            note["proposed_args"], call.args = call.args_as_dict(), answer.override_args
+        if note:
+            response.metadata = response.metadata or {}
+            response.metadata.setdefault(ANSWERS, {})[call.tool_call_id] = note
 
 
 def _decision(call: PendingCall, answer: object) -> ToolApproved | ToolDenied:

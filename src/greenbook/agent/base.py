@@ -21,11 +21,13 @@ from greenbook.agent.outcome import output_response
 from greenbook.agent.response import BotResponse, PayloadT, Status
 from greenbook.agent.runner import Runner
 from greenbook.agent.store import Entry, ResultStore
+from greenbook.agent.tool_runs import logger
 from greenbook.agent.tools import ToolLike, Tools, as_tool, check_names, names_in, register_tool
 from greenbook.agent.trace import NESTED_USAGE, RunTrace
 from greenbook.agent.turns import Prompt
 from greenbook.agent.window import Window
 from greenbook.core.events import BotEvent
+from greenbook.core.host import hides_errors
 from greenbook.models.resolve import resolve_model
 
 __all__ = ["Bot", "_register_tool", "register_tool"]
@@ -159,6 +161,8 @@ class Bot(ABC, Generic[PayloadT]):
             with self._bot_runner.as_nested_bot():
                 response = await self.ask(question)
             summary = response.model_dump(include={"status", "narrative", "reason"}, mode="json")
+            if response.status is Status.error and hides_errors.get():
+                logger.error("A bot that is used as a tool failed: %s", summary.pop("reason"))
             if response.status is Status.error and (calls := response.trace.tool_calls):
                 # Otherwise the model would ask again for what has been done.
                 fields = {"name", "args", "success"}

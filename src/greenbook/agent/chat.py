@@ -9,19 +9,20 @@ from typing import Any, Generic, Unpack, cast
 from pydantic_ai.capabilities import AbstractCapability, Capability
 from pydantic_ai.messages import ModelMessage
 
-from greenbook.agent.approval import answers_to
+from greenbook.agent.approval import answers_to, note_answers
 from greenbook.agent.call import Call, CallOptions, Resumption, checked_options, events_of
 from greenbook.agent.chat_store import ChatStore, MemoryStore, SavedChat, call_store
 from greenbook.agent.concurrency import iterate_blocking, run_blocking
 from greenbook.agent.file_limits import WithoutUnreadableMedia
 from greenbook.agent.logbook_store import LogbookStore
 from greenbook.agent.outcome import not_pending_response
-from greenbook.agent.recorder import Pause, Recorder
+from greenbook.agent.recorder import Pause, Recorder, pending_in
 from greenbook.agent.response import Approver, BotResponse, PayloadT, PendingCall
 from greenbook.agent.runner import Answerer, Memory, setting
 from greenbook.agent.store import Entry, ResultStore
 from greenbook.agent.subclassing import through_override
 from greenbook.agent.tools import Tools, as_toolsets, check_names, names_in
+from greenbook.agent.trace import RunTrace
 from greenbook.agent.turns import Prompt, messages_of, prompt_of, turn_of
 from greenbook.agent.window import Window
 from greenbook.agent.window.attachments import as_attached
@@ -40,6 +41,11 @@ from greenbook.text.decoding import storable
 from greenbook.tools.limits import DEFAULT_SECONDS, ToolLimits
 from greenbook.tools.media import SendableToolFiles
 
+_STILL_WAITS = (
+    "Earlier calls of these tools still wait for someone else's approval, and will run if it is "
+    "given: {}. Do not repeat those calls."
+)
+
 
 class ChatOptions(CallOptions, total=False):
     extra_tools: Tools
@@ -48,6 +54,7 @@ class ChatOptions(CallOptions, total=False):
 @dataclass(frozen=True)
 class _Answers:
     given: Mapping[str, object]
+    by: str | None
 
 
 class Chat(Generic[PayloadT]):
@@ -64,6 +71,7 @@ class Chat(Generic[PayloadT]):
         *,
         scope: Scope | None = None,
         approve: Approver | None = None,
+        keeps_pending: bool = False,
         tools: Tools = None,
         instructions: str | None = None,
         capabilities: Iterable[AbstractCapability[Any]] = (),
@@ -73,13 +81,14 @@ class Chat(Generic[PayloadT]):
         """`store` is a logbook's path, or your own. Without one, the bot keeps the chat in memory.
 
         `scope` limits the rows that the chat may see. It is saved, and no other opens the chat.
+        With `keeps_pending`, a new message leaves calls waiting for someone else's approval.
         `tools`, `instructions` and `capabilities` add to the bot's, for this chat alone.
         `owns_bot` says that the bot has no other chat, so this one works in the bot's own `store`.
         """
         if id is not None and not (isinstance(id, str) and id.strip() and storable(id) == id):
             raise InputError(f"{id!r} cannot be a chat's id. Give a string that is not blank.")
         self.bot, self.id = bot, id or os.urandom(16).hex()
-        self._scope = checked_scope(scope)
+        self._scope, self._keeps_pending = checked_scope(scope), keeps_pending
         if isinstance(store, str | os.PathLike):
             store = LogbookStore(store)
         self.store: ChatStore = (
@@ -122,19 +131,20 @@ class Chat(Generic[PayloadT]):
         return events_of(call, lambda: self._run_turn(call, message))
 
     async def resume(
-        self, answers: Mapping[str, object], **options: Unpack[ChatOptions]
+        self, answers: Mapping[str, object], by: str | None = None, **options: Unpack[ChatOptions]
     ) -> BotResponse[PayloadT]:
         """Go on with a paused turn, given an answer for the id of each pending call.
 
         True approves a call, and False or a reason denies it. A deferred call takes its result.
+        `by` is who answers, for the record.
         """
-        return await self._run_turn(self._call(options), _Answers(answers))
+        return await self._run_turn(self._call(options), _Answers(answers, by))
 
     def stream_resume(
-        self, answers: Mapping[str, object], **options: Unpack[ChatOptions]
+        self, answers: Mapping[str, object], by: str | None = None, **options: Unpack[ChatOptions]
     ) -> AsyncIterator[BotEvent | BotResponse[PayloadT]]:
         call = self._call(options)
-        return events_of(call, lambda: self._run_turn(call, _Answers(answers)))
+        return events_of(call, lambda: self._run_turn(call, _Answers(answers, by)))
 
     def send_sync(
         self, message: Prompt | Turn, **options: Unpack[ChatOptions]
@@ -147,9 +157,9 @@ class Chat(Generic[PayloadT]):
         return iterate_blocking(self.stream(message, **options))
 
     def resume_sync(
-        self, answers: Mapping[str, object], **options: Unpack[ChatOptions]
+        self, answers: Mapping[str, object], by: str | None = None, **options: Unpack[ChatOptions]
     ) -> BotResponse[PayloadT]:
-        return run_blocking(self.resume(answers, **options))
+        return run_blocking(self.resume(answers, by, **options))
 
     @property
     def scope(self) -> Scope | None:
@@ -168,8 +178,7 @@ class Chat(Generic[PayloadT]):
     @property
     def pending(self) -> list[PendingCall]:
         with closing(self._load()) as saved:
-            pause = Pause.ending(saved.turns)
-        return pause.pending if pause else []
+            return pending_in(saved.turns)
 
     @property
     def results(self) -> ResultStore:
@@ -224,11 +233,21 @@ class Chat(Generic[PayloadT]):
                 earlier = saved.turns
                 prompt: Prompt
                 if isinstance(message, _Answers):
-                    if refusal := await self._resume(call, message, Pause.ending(earlier)):
-                        return refusal
-                    turn, prompt, earlier = earlier[-1], prompt_of(earlier[-1]), earlier[:-1]
+                    resumed = await self._resume(call, message, earlier)
+                    if isinstance(resumed, BotResponse):
+                        return resumed
+                    turn, prompt, earlier = (
+                        resumed,
+                        prompt_of(resumed),
+                        earlier[: resumed.number - 1],
+                    )
                 else:
-                    turn, prompt = self._new_turn(message, len(earlier) + 1)
+                    turn, prompt = self._new_turn(message)
+                    kept = self._kept_pauses(earlier)
+                    turn = self._placed(turn, len(earlier) + 1, kept)
+                    if names := [each.name for pause in kept.values() for each in pause.pending]:
+                        note = Capability(instructions=_STILL_WAITS.format(", ".join(names)))
+                        call.capabilities = [*call.capabilities, note]
                 return await self._take_turn(call, turn, prompt, earlier)
 
     def _take_turn(
@@ -244,7 +263,7 @@ class Chat(Generic[PayloadT]):
             return through_override(self._runner, name, call, prompt)
         return self._runner.run(call, prompt, call.extra_tools, {}, remember=True)
 
-    def _new_turn(self, message: Prompt | Turn, number: int) -> tuple[Turn, Prompt]:
+    def _new_turn(self, message: Prompt | Turn) -> tuple[Turn, Prompt]:
         prompt: Prompt
         if isinstance(message, Turn):
             turn = as_attached(message)
@@ -252,19 +271,43 @@ class Chat(Generic[PayloadT]):
         else:
             prompt = storable(message) if isinstance(message, str) else message
             turn = turn_of(prompt, self.bot.model.model_name)
+        return turn, prompt
+
+    def _kept_pauses(self, earlier: Sequence[Turn]) -> dict[int, Pause]:
+        """The pauses that outlast a new message."""
+        pauses = Pause.waiting(earlier) if self._keeps_pending else {}
+        return {n: p for n, p in pauses.items() if any(c.kind == "approval" for c in p.pending)}
+
+    def _placed(self, turn: Turn, number: int, paused: Iterable[int]) -> Turn:
+        """Gives a new turn its place, the scope, and the numbers of the turns that still wait."""
+        if numbers := list(paused):
+            turn = replace(turn, trace=RunTrace(paused_turns=numbers).model_dump_json())
         moment, scope = turn.asked_at or now(), scope_text(self.scope)
-        return replace(turn, number=number, asked_at=moment, scope=scope), prompt
+        return replace(turn, number=number, asked_at=moment, scope=scope)
 
     async def _resume(
-        self, call: Call, answers: _Answers, pause: Pause | None
-    ) -> BotResponse[PayloadT] | None:
-        """Set the call to go on from the pause. Returns a response only if it cannot."""
-        pending = pause.pending if pause else []
-        if (unknown := answers.given.keys() - {each.id for each in pending}) or not pause:
-            return not_pending_response(sorted(unknown), pending)
-        results = await answers_to(pending, answers.given, self._approve)
+        self, call: Call, answers: _Answers, turns: Sequence[Turn]
+    ) -> Turn | BotResponse[PayloadT]:
+        """Set the call to go on from a pause, and return its turn. Or else a response says why not.
+
+        A store can rewrite only its last turn, so an earlier one's calls go on in a new turn.
+        """
+        pauses = Pause.waiting(turns)
+        numbers = {each.id: n for n, pause in pauses.items() for each in pause.pending}
+        if (unknown := answers.given.keys() - numbers.keys()) or not pauses:
+            return not_pending_response(sorted(unknown), pending_in(turns))
+        number, *others = {numbers[each] for each in answers.given} or {max(pauses)}
+        if others:
+            raise InputError("Those calls are from several turns. Answer one turn's at a time.")
+        turn, pause = replace(turns[number - 1], number=number), pauses.pop(number)
+        if number < len(turns):
+            question = turn.question or "(Go on.)"
+            turn = self._placed(Turn(question, model=turn.model), len(turns) + 1, pauses)
+            pause = pause.moved(question)
+        results = await answers_to(pause.pending, answers.given, self._approve)
+        note_answers(pause.messages, results, answers.by)
         call.resumption = Resumption(pause.messages, results, pause.is_replayable)
-        return None
+        return turn
 
     @contextmanager
     def _following(self, saved: SavedChat) -> Iterator[None]:

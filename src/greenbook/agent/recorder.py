@@ -5,7 +5,13 @@ from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pydantic_ai.messages import ModelMessage, ModelResponse
+from pydantic_ai.messages import (
+    ModelMessage,
+    ModelRequest,
+    ModelResponse,
+    ToolCallPart,
+    UserPromptPart,
+)
 from pydantic_ai.models import Model
 
 from greenbook.agent.call import Call
@@ -14,7 +20,7 @@ from greenbook.agent.outcome import failed_response, interrupted_response
 from greenbook.agent.response import BotResponse, PendingCall, Status
 from greenbook.agent.runner import Memory
 from greenbook.agent.sizes import turn_tokens
-from greenbook.agent.trace import RunTrace
+from greenbook.agent.trace import NO_MODEL, RunTrace
 from greenbook.agent.trim import without_system_prompt
 from greenbook.agent.turns import pack, stored_messages, unpack
 from greenbook.agent.window.attachments import CurrentQuestion
@@ -44,6 +50,28 @@ class Pause:
         if not (noted := responses and (responses[-1].metadata or {}).pop(_PAUSE, None)):
             return None  # an imported turn
         return cls(messages, [PendingCall(**each) for each in noted["pending"]], noted["base_run"])
+
+    @classmethod
+    def waiting(cls, turns: Sequence[Turn]) -> "dict[int, Pause]":
+        """Every pause that can be answered, by its turn's number. The last turn names the rest."""
+        if not turns:
+            return {}
+        kept = RunTrace.model_validate_json(turns[-1].trace or "{}").paused_turns
+        numbers = [*(n for n in kept if n < len(turns)), len(turns)]
+        return {n: pause for n in numbers if (pause := cls.ending([turns[n - 1]]))}
+
+    def moved(self, question: str) -> "Pause":
+        """The waiting calls alone, for a new turn. Providers refuse a call's id twice in a chat."""
+        pending = [each.model_copy(update={"tool_call_id": each.id}) for each in self.pending]
+        calls = [ToolCallPart(each.name, each.args, each.id) for each in pending]
+        asked = ModelRequest([UserPromptPart(question)])
+        messages: list[ModelMessage] = [asked, ModelResponse(calls, model_name=NO_MODEL)]
+        return replace(self, messages=messages, pending=pending)
+
+
+def pending_in(turns: Sequence[Turn]) -> list[PendingCall]:
+    """The calls that wait in a chat with these turns."""
+    return [call for pause in Pause.waiting(turns).values() for call in pause.pending]
 
 
 class Recorder:
@@ -105,10 +133,10 @@ class Recorder:
             ending, text, reason, trace = Ending.UNFINISHED, call.text, _PROCESS_DIED, call.trace()
         if ending is Ending.PAUSED:
             messages = _with_pause(messages, call)
-        used = trace.usage
-        if before.trace:
-            used += RunTrace.model_validate_json(before.trace).usage
-        trace = trace.model_copy(update={"usage": used, "conversation_id": None})
+        so_far = RunTrace.model_validate_json(before.trace or "{}")
+        used = trace.usage + so_far.usage
+        kept = {"usage": used, "paused_turns": so_far.paused_turns}
+        trace = trace.model_copy(update=kept | {"conversation_id": None})
         usages = [message.usage for message in messages if isinstance(message, ModelResponse)]
         context = usages[-1].total_tokens if usages else 0
         turn = replace(

@@ -16,6 +16,7 @@ from greenbook.agent.response import PendingCall
 from greenbook.agent.run_record import RunRecord
 from greenbook.agent.trace import SUMMARY, result_id_in
 from greenbook.core.events import ToolFinished, ToolStarted
+from greenbook.core.host import hides_errors
 from greenbook.core.secrets import mask_passwords, mask_secrets
 from greenbook.text.decoding import storable
 from greenbook.text.printable import one_line, printable_json
@@ -70,7 +71,8 @@ class ToolTracker(CallCapability):
             raise
         except (Exception, SystemExit) as error:
             # The model is told, so that every call has its result and the chat can go on.
-            problem = masked(f"{type(error).__name__}: {error}")
+            cause = f"{type(error).__name__}: {error}"
+            problem = "The tool failed." if hides_errors.get() else masked(cause)
             await self._fail(run, call, problem)
             raise errors.ToolFailed(problem) from error
         value = result.return_value if isinstance(result, ToolReturn) else result

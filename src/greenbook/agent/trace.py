@@ -25,6 +25,9 @@ SOURCES = "greenbook.sources"
 SUMMARY = "greenbook.summary"
 """The metadata key under which a tool's result says what to show of it."""
 
+ANSWERS = "greenbook.answers"
+"""The metadata key under which a response holds, by call id, who answered and what was edited."""
+
 KeptException = InstanceOf[BaseException] | None
 
 
@@ -39,6 +42,12 @@ class ToolCall(BaseModel):
     id: str | None = None
     error: str | None = None
     """What the model was told of a failure, with credentials masked."""
+
+    answered_by: str | None = None
+    """Who approved or denied the call, where `resume` was told."""
+
+    proposed_args: dict[str, Any] | None = None
+    """What the model asked for, where an approval edited it. `args` is what the tool got."""
 
     exception: SkipJsonSchema[KeptException] = Field(default=None, exclude=True, repr=False)
     """What the tool raised, with its traceback."""
@@ -82,6 +91,8 @@ class RunTrace(BaseModel):
     run_id: str | None = None
     conversation_id: str | None = None
     sources: list[Source] = []
+    paused_turns: list[int] = []
+    """In a saved turn, the numbers of earlier turns whose calls still wait."""
 
 
 def assemble_trace(result: AgentRunResult[Any], run_start: datetime) -> RunTrace:
@@ -161,6 +172,7 @@ def _tool_call(
     """Some servers use one id in every response, so `following` stops at the next response."""
     asked: dict[str, Any]
     asked = {"id": call.tool_call_id, "name": call.tool_name, "args": call.args_as_dict()}
+    asked |= (response.metadata or {}).get(ANSWERS, {}).get(call.tool_call_id, {})
     for part in (part for message in following for part in message.parts):
         if isinstance(part, ToolReturnPart) and part.tool_call_id == call.tool_call_id:
             started = response.timestamp

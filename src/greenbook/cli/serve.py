@@ -12,6 +12,7 @@ from greenbook.cli.front import front_for
 from greenbook.config import load_config
 from greenbook.core.errors import InputError
 from greenbook.core.paths import absolute, data_folder, from_any_folder
+from greenbook.core.scope import scope_from_flags, scope_text
 from greenbook.core.scratch import choose_scratch, delete_scratch, scratch_folder
 from greenbook.core.secrets import add_secret
 from greenbook.model_choice.choice import choose_model, default_model
@@ -36,6 +37,7 @@ _positive = click.IntRange(min=1)
 @click.option("--allow-host", multiple=True, metavar="NAME", help="Also answer to this host name.")
 @click.option("--allow-origin", multiple=True, metavar="URL", help="Let this site's pages in.")
 @click.option("--allow-sql", is_flag=True, help="Let clients read the catalog's listed columns.")
+@click.option("--scope", multiple=True, metavar="NAME=VALUE", help="Whose rows every client sees.")
 @click.option("--max-turns", type=_positive, metavar="N", help="Turns at once. Default: 128.")
 @click.option("--logbook", metavar="FILE", help="Where chats are kept. Default: serve.db.")
 @click.option("--no-save", is_flag=True, help="Keep chats only until the server stops.")
@@ -102,6 +104,7 @@ def _setup(flags: dict[str, Any]) -> Setup:
         tools=flags["tools"],
         options=tuple(map(from_system, flags["option"])),
         context_window=flags["context_window"],
+        scope=scope_text(scope_from_flags(map(from_system, flags["scope"]))),
     )
 
 

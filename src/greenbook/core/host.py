@@ -61,5 +61,7 @@ def denial(answer: bool | str) -> str:
 _LIBRARY_HOST, _PLAIN_TOOL_HOST = LibraryHost(), _PlainToolHost()
 current_host: ContextVar[Host] = ContextVar("current_host", default=_LIBRARY_HOST)
 current_tool_host: ContextVar[ToolHost] = ContextVar("current_tool_host", default=_PLAIN_TOOL_HOST)
+hides_errors: ContextVar[bool] = ContextVar("hides_errors", default=False)
+"""A model can repeat what it is told, so a server for strangers tells it no exception's text."""
 may_read_rows: ContextVar[bool] = ContextVar("may_read_rows", default=True)
 """A server turns it off, for every bot that runs in its turns, unless its host allows SQL."""

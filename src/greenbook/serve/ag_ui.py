@@ -3,10 +3,10 @@
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import aclosing, closing
-from dataclasses import asdict, replace
-from typing import Any
+from dataclasses import asdict
+from typing import Any, cast
 
-from ag_ui.core import BaseEvent, CustomEvent, RunAgentInput, ToolMessage
+from ag_ui.core import BaseEvent, CustomEvent, RunAgentInput, RunFinishedEvent, ToolMessage
 from pydantic import ValidationError
 from pydantic_ai import Agent, AgentRunResult
 from pydantic_ai.exceptions import ToolFailed, UserError
@@ -28,23 +28,47 @@ _NEVER_RUN: Agent[Any, Any] = Agent()  # the adapter needs one, but here it only
 
 async def run(service: Service, user: str | None, body: bytes, receive: Receive) -> Response:
     adapter = await asyncio.to_thread(_adapter, body)
-    request, results = adapter.run_input, ToolResults()
-    chat = service.chat(stored_id(user, request.thread_id), can_ask=True, capabilities=(results,))
-    options = service.call_options(user)
+    request, policy = adapter.run_input, service.policy
+    is_instructed = any(each.role in ("system", "developer") for each in request.messages)
+    policy.check_instructions(is_instructed or request.context)
+    chat_id, scope = stored_id(user, request.thread_id), await policy.scope_of(user)
+    results = ToolResults() if policy.allow_details else None
+    own = (results,) if results else ()
+    chat = service.chat(chat_id, scope=scope, can_ask=True, capabilities=own)
+    options = await policy.call_options(user)
     if adapter.toolset:
-        options["extra_tools"] = [adapter.toolset]
+        options["extra_tools"] = [*(options.get("extra_tools") or ()), adapter.toolset]
     is_answer = request.resume or any(isinstance(m, ToolMessage) for m in request.messages[-1:])
-    pending = await asyncio.to_thread(lambda: chat.pending) if is_answer or request.tools else []
+    # Reading the chat also checks its scope, while an HTTP status can still say so.
+    must_read = is_answer or request.tools or scope
+    pending = await asyncio.to_thread(lambda: chat.pending) if must_read else []
     answers = _answers(adapter, pending)
-    approved = {call.id: call for call in pending if is_answer and call.kind == "approval"}
-    if is_answer:
-        events = with_table(chat, chat.stream_resume(answers, **options))
-    else:
+    asks = not is_answer or await asyncio.to_thread(_has_new_question, request, chat, pending)
+    resumed = {call.id: call for call in pending if call.id in answers and call.kind == "approval"}
+    for call in list(resumed.values()):
+        if asks and not await policy.may_answer(user, user, call):
+            del resumed[call.id]  # the call goes on waiting, and the question is answered
+        else:
+            answers[call.id] = await policy.checked_answer(user, user, call, answers[call.id])
+    if asks:
         turns = await asyncio.to_thread(_turns, request)
         question = question_in(turns, service.bot.model)
-        results_first = answers if len(answers) == len(pending) else {}
-        events = _ask(chat, results_first, turns[:-1], question, options)
-    turn, converted = RunningTurn(service, events, receive), NativeEvents(approved, results)
+        usable = {c.id for c in pending if c.id in resumed or c.kind == "result"} & answers.keys()
+        first = {each: answers[each] for each in usable if resumed or len(usable) == len(pending)}
+        events = _ask(chat, first, user, turns[:-1], question, options)
+    else:
+        events = with_table(chat, chat.stream_resume(answers, user, **options))
+    converted = NativeEvents(resumed, results)
+
+    async def with_approvers_checked() -> AsyncGenerator[Event, None]:
+        async with aclosing(events):
+            async for event in events:
+                for call in event.pending if isinstance(event, BotResponse) else ():
+                    if call.kind == "approval" and not await policy.may_answer(user, user, call):
+                        converted.for_others.add(call.id)
+                yield event
+
+    turn = RunningTurn(service, with_approvers_checked(), receive)
 
     async def name_results(_: AgentRunResult[Any]) -> AsyncIterator[BaseEvent]:
         calls = converted.response.trace.tool_calls if converted.response else []
@@ -55,9 +79,32 @@ async def run(service: Service, user: str | None, body: bytes, receive: Receive)
             yield CustomEvent(name="greenbook.sources", value=[asdict(each) for each in sources])
 
     stream = adapter.build_event_stream()
-    response = stream.streaming_response(stream.transform_stream(converted.of(turn), name_results))
+    sent = stream.transform_stream(converted.of(turn), name_results)
+    response = stream.streaming_response(sent if policy.allow_edits else _offering_no_edits(sent))
     response.headers.update(STREAM_HEADERS)
     return response
+
+
+async def _offering_no_edits(events: AsyncIterator[BaseEvent]) -> AsyncIterator[BaseEvent]:
+    """A page draws its form for an approval from the interrupt's schema."""
+    async with aclosing(cast("AsyncGenerator[BaseEvent, None]", events)):
+        async for event in events:
+            outcome = event.outcome if isinstance(event, RunFinishedEvent) else None
+            for interrupt in getattr(outcome, "interrupts", ()):
+                interrupt.response_schema["properties"].pop("editedArgs", None)
+            yield event
+
+
+def _has_new_question(request: RunAgentInput, chat: Chat[Any], pending: list[PendingCall]) -> bool:
+    """Beside answers, the last message may also be the question that the chat has taken already."""
+    if not request.messages or request.messages[-1].role != "user":
+        return False
+    calls = (call for m in request.messages if m.role == "assistant" for call in m.tool_calls or ())
+    if {call.id for call in calls} & {call.id for call in pending}:
+        return True
+    with closing(chat._load()) as saved:
+        asked = _from_user(request.messages[-1]).text
+        return not saved.turns or saved.turns[-1].question != asked
 
 
 def _adapter(body: bytes) -> AGUIAdapter[Any, Any]:
@@ -115,14 +162,16 @@ def _from_user(message: Any) -> ClientMessage:
 
 async def _ask(
     chat: Chat[Any],
-    results: dict[str, object],
+    answers: dict[str, object],
+    user: str | None,
     earlier: Sequence[Turn],
     question: Turn,
     options: ChatOptions,
 ) -> AsyncGenerator[Event, None]:
-    """A page may send its tools' `results` only with the next question. The model must see them."""
-    if results:
-        async with aclosing(with_table(chat, chat.stream_resume(results, **options))) as events:
+    """Answers may come with the next question. The paused turn then ends first."""
+    if answers:
+        resumed = chat.stream_resume(answers, user, **options)
+        async with aclosing(with_table(chat, resumed)) as events:
             async for event in events:
                 yield TextDelta("\n\n") if isinstance(event, BotResponse) else event
     if earlier:
@@ -135,10 +184,11 @@ async def _ask(
 
 def _add_unknown(chat: Chat[Any], earlier: Sequence[Turn]) -> None:
     """A new chat starts from the client's history. Others take only questions sent together."""
-    with closing(chat.store.load(chat.id)) as saved:
+    with closing(chat._load()) as saved:
+        paused = chat._kept_pauses(saved.turns)
         if count := len(saved.turns):
             start = max((n for n, turn in enumerate(earlier, 1) if turn.reply), default=0)
             known = {turn.question for turn in saved.turns[start - len(earlier) - 1 :]}
             earlier = [turn for turn in earlier[start:] if turn.question not in known]
     for number, turn in enumerate(earlier, count + 1):
-        chat.store.save(chat.id, replace(turn, number=number), ())
+        chat.store.save(chat.id, chat._placed(turn, number, paused), ())

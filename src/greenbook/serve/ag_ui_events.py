@@ -25,6 +25,8 @@ from greenbook.core.errors import GreenbookError
 from greenbook.serve.service import Event, RunningTurn, failure_of
 from greenbook.text.decoding import storable
 
+_WAITS = "The request waits for approval."
+
 
 @dataclass(eq=False)
 class ToolResults(AbstractCapability[Any]):
@@ -49,8 +51,10 @@ class ToolResults(AbstractCapability[Any]):
 class NativeEvents:
     """A client knows a pending call by the chat's id for it, since models use their ids again."""
 
-    def __init__(self, resumed: Mapping[str, PendingCall], results: ToolResults) -> None:
+    def __init__(self, resumed: Mapping[str, PendingCall], results: ToolResults | None) -> None:
+        """Without `results`, the client learns only whether each tool succeeded."""
         self._results = results
+        self.for_others: set[str] = set()  # the pending calls that this client may not answer
         self._running = {call.tool_call_id: call.id for call in resumed.values()}
         self._resumed = dict(resumed)
         self._calls: dict[str, native.ToolCallPart] = {}
@@ -82,7 +86,9 @@ class NativeEvents:
                 call_id = self._running.pop(event.call_id, event.call_id)
                 self._resumed.pop(call_id, None)
                 self._calls.pop(call_id, None)
-                content = self._results.by_call_id.pop(event.call_id, event.summary)
+                content: object = "Done." if event.success else "It failed."
+                if self._results:
+                    content = self._results.by_call_id.pop(event.call_id, event.summary)
                 yield from self._result(event.name, call_id, content, event.success)
             case BotResponse():
                 self.response = event
@@ -101,10 +107,16 @@ class NativeEvents:
         requests = DeferredToolRequests()
         for each in response.pending:
             call = native.ToolCallPart(each.name, each.args, each.id)
-            (requests.approvals if each.kind == "approval" else requests.calls).append(call)
             yield from self._call(call)
+            if each.id in self.for_others:  # a client has to answer an interrupt before it goes on
+                yield from self._result(each.name, each.id, _WAITS, True)
+            else:
+                (requests.approvals if each.kind == "approval" else requests.calls).append(call)
+        if self.for_others and not response.narrative:
+            yield from self._text(native.TextPart(_WAITS))
         yield from self._close()
-        yield AgentRunResultEvent(AgentRunResult(requests if response.pending else None))
+        is_paused = requests.approvals or requests.calls
+        yield AgentRunResultEvent(AgentRunResult(requests if is_paused else None))
 
     def _unanswered(self) -> Iterator[NativeEvent]:
         """Once the model speaks again, an approval whose tool has not run was a denial."""

@@ -1,25 +1,34 @@
 """The ASGI app."""
 
 import asyncio
-import inspect
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
+from pydantic_ai import UsageLimits
 from starlette.applications import Starlette
-from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
-from greenbook.agent import Bot, Chat, ChatStore
+from greenbook.agent import Bot, BotResponse, Chat, ChatStore, Ending, ScopeError, Tools
 from greenbook.core.errors import GreenbookError, InputError
-from greenbook.serve import ag_ui, completions, saved
-from greenbook.serve.errors import HttpError
+from greenbook.core.scope import checked_scope
+from greenbook.serve import ag_ui, approvals, completions, saved
+from greenbook.serve.errors import NO_CHAT, HttpError
 from greenbook.serve.guard import LOOPBACK_HOSTS, MAX_BODY_BYTES, Guard, is_loopback_host, read_body
+from greenbook.serve.policy import (
+    FAILED,
+    ApprovalHook,
+    PerUser,
+    Policy,
+    call_hook,
+    is_clients_mistake,
+    logger,
+)
 from greenbook.serve.service import MAX_TURNS, Service, stored_id
 
 UserHook = Callable[[Request], str | Awaitable[str | None] | None]
@@ -35,7 +44,14 @@ class BotApp:
         store: ChatStore | str | os.PathLike[str],
         *,
         user: UserHook | None = None,
-        deps: Callable[[Any], object] | None = None,
+        scope: PerUser[Mapping[str, object]] = None,
+        deps: PerUser[object] = None,
+        tools: PerUser[Tools] = None,
+        usage_limits: PerUser[UsageLimits] = None,
+        may_approve: ApprovalHook | None = None,
+        allow_edits: bool = False,
+        allow_details: bool | None = None,
+        allow_system: bool = True,
         token: str | None = None,
         hosts: Sequence[str] = LOOPBACK_HOSTS,
         origins: Sequence[str] = (),
@@ -47,18 +63,33 @@ class BotApp:
     ) -> None:
         """`user` says who sent a request, or gives None to refuse it. Each has their own chats.
 
-        `deps` turns that user into what tools get as `ctx.deps`. `chat_options` go to each `Chat`.
+        `scope`, `deps`, `tools` and `usage_limits` are values, or functions of that user.
+        `may_approve(user, owner, call)` says who may answer a call that waits in the owner's chat.
+        `allow_edits` lets an approval change the call's arguments.
+        `allow_details` sends tools' results and errors' own text. With `user`, it is off.
+        `allow_system=False` refuses a client's system message. `chat_options` go to each `Chat`.
         `allow_sql` lets a QueryBot read the rows of the tables that list `columns`.
         """
         if isinstance(hosts, str) or isinstance(origins, str):
             raise InputError("Give hosts and origins as lists.")
         if token is None and user is None and not all(map(is_loopback_host, hosts)):
             raise InputError("A host that is not loopback needs token= or user=.")
+        if may_approve and not user:
+            raise InputError("may_approve= needs user=, which says who is answering.")
+        if not callable(tools):
+            chat_options["tools"], tools = tools, None
+        self._policy = Policy(
+            scope if callable(scope) else checked_scope(scope),
+            *(deps, tools, usage_limits, may_approve),
+            allow_edits=allow_edits,
+            allow_details=user is None if allow_details is None else allow_details,
+            allow_system=allow_system,
+        )
         self._service = Service(
             bot,
             store,
             max_turns=max_turns,
-            deps=deps,
+            policy=self._policy,
             allow_sql=allow_sql,
             chat_options=chat_options,
         )
@@ -72,7 +103,9 @@ class BotApp:
             Route("/chats/{chat}", self._transcript),
             Route("/chats/{chat}/results/{result}", self._download),
         ]
-        handlers = dict.fromkeys((GreenbookError, HTTPException), _error_response)
+        if may_approve:
+            routes.append(Route("/approvals", self._answer, methods=["POST"]))
+        handlers = dict.fromkeys((GreenbookError, HTTPException), self._error_response)
         app = Starlette(routes=routes, exception_handlers=handlers, lifespan=self._lifespan)
         self._app = Guard(
             app, token=token, hosts=hosts, origins=origins, max_body_bytes=max_body_bytes
@@ -84,6 +117,12 @@ class BotApp:
     async def stop(self) -> None:
         """Interrupt the running turns, wait until each is saved, and refuse any more."""
         await self._service.stop()
+
+    async def answer(
+        self, user: str, chat: str, answers: Mapping[str, object], *, by: str | None
+    ) -> BotResponse[Any]:
+        """`Chat.resume` on a user's chat, if `may_approve` lets `by` answer. Else it raises."""
+        return await approvals.answer(self._service, by, user, chat, answers)
 
     @asynccontextmanager
     async def _lifespan(self, app: Starlette) -> AsyncIterator[None]:
@@ -103,8 +142,14 @@ class BotApp:
         user, body = await self._user(request), await self._body(request)
         return await ag_ui.run(self._service, user, body, request.receive)
 
+    async def _answer(self, request: Request) -> Response:
+        by, body = await self._user(request), await self._body(request)
+        response = self._policy.shown(await self.answer(*approvals.Answers.parse(body), by=by))
+        shown = response.model_dump(mode="json", include={"status", "narrative", "reason"})
+        return JSONResponse(shown, 409 if response.ending is Ending.BAD_INPUT else 200)
+
     async def _transcript(self, request: Request) -> Response:
-        return await asyncio.to_thread(saved.transcript, await self._chat(request))
+        return await asyncio.to_thread(saved.transcript, await self._chat(request), self._policy)
 
     async def _download(self, request: Request) -> Response:
         result_id, form = request.path_params["result"], request.query_params.get("format", "csv")
@@ -115,25 +160,29 @@ class BotApp:
         return await read_body(request, self._max_body_bytes)
 
     async def _chat(self, request: Request) -> Chat[Any]:
-        return self._service.chat(stored_id(await self._user(request), request.path_params["chat"]))
+        user = await self._user(request)
+        chat_id = stored_id(user, request.path_params["chat"])
+        return self._service.chat(chat_id, scope=await self._policy.scope_of(user))
 
     async def _user(self, request: Request) -> str | None:
-        if not (hook := self._user_hook):
+        if not self._user_hook:
             return None
-        is_async = inspect.iscoroutinefunction(hook)
-        found = hook(request) if is_async else await run_in_threadpool(hook, request)
-        user = await found if inspect.isawaitable(found) else found
+        user = await call_hook(self._user_hook, request)
         if user is None or user == "":
             raise HttpError(401, "The server does not know who is asking. Sign in.")
         if not isinstance(user, str):
             raise TypeError(f"The user hook must give a str or None, not {type(user).__name__}.")
         return user
 
-
-async def _error_response(request: Request, error: Exception) -> Response:
-    if isinstance(error, GreenbookError):
+    async def _error_response(self, request: Request, error: Exception) -> Response:
+        if isinstance(error, HTTPException):  # from the router, or from a hook
+            advice = f" This server has {_PATHS}." * (error.status_code in (404, 405))
+            message = f"{str(error.detail).rstrip('.')}.{advice}"
+            return HttpError(error.status_code, message, error.headers).response()
+        assert isinstance(error, GreenbookError)
+        if isinstance(error, ScopeError):
+            error = HttpError(404, NO_CHAT)
+        elif not (self._policy.allow_details or is_clients_mistake(error)):
+            logger.error("A request failed", exc_info=error)
+            error = HttpError(500, FAILED)
         return HttpError.of(error).response()
-    assert isinstance(error, HTTPException)  # from the router, or from the user hook
-    advice = f" This server has {_PATHS}." * (error.status_code in (404, 405))
-    message = f"{str(error.detail).rstrip('.')}.{advice}"
-    return HttpError(error.status_code, message, error.headers).response()

@@ -15,6 +15,7 @@ from itertools import islice, takewhile
 from typing import Any, cast
 
 from greenbook.agent import ChatStore, Result, SavedChat, Turn
+from greenbook.core.scope import Scope, ScopeError, scope_text
 from greenbook.logbook.branch import Branch
 from greenbook.logbook.store import ChatInfo, Logbook
 from greenbook.serve.service import stored_id, turn_count
@@ -26,7 +27,13 @@ class ClientHistory:
     """The client's turns decide what the model sees. The server's store keeps what was said."""
 
     def __init__(
-        self, store: ChatStore, user: str | None, earlier: Sequence[Turn], *, restores: bool
+        self,
+        store: ChatStore,
+        user: str | None,
+        scope: Scope | None,
+        earlier: Sequence[Turn],
+        *,
+        restores: bool,
     ) -> None:
         """With `restores`, a saved turn replaces the client's text of it, and brings its results.
 
@@ -34,7 +41,8 @@ class ClientHistory:
         Two people's chats with any other bot could read the same and hide different tool results.
         """
         self._store, self._user, self._restores = store, user, restores
-        self._earlier = list(earlier)
+        self._scope = scope_text(scope)
+        self._earlier = [replace(turn, scope=self._scope) for turn in earlier]
         self._turn: Turn | None = None
         self._results: ChainMap[str, Result] = ChainMap()  # the new ones are in its first map
         self._continued: tuple[str, int] | None = None  # a saved chat's id and its length
@@ -95,6 +103,8 @@ class ClientHistory:
             if not turns:
                 self._continued = chat_id, 0
                 return
+            if turns[0].scope != self._scope:  # only a client that chose this id over AG-UI
+                raise ScopeError("That chat was begun with another scope.")
             if _texts(turns[0]) not in texts[position:]:
                 position += 1
                 continue
@@ -112,8 +122,8 @@ class ClientHistory:
                         self._earlier[index] = turn
 
     def _ids(self, turns: Sequence[Turn]) -> list[str]:
-        """For each turn, the id of a saved chat that begins there."""
-        digest, ids = hashlib.sha256(), []
+        """For each turn, the id of a saved chat that begins there. Each scope has its own."""
+        digest, ids = hashlib.sha256(self._scope.encode()), []
         for turn in turns:
             digest.update(json.dumps(_texts(turn)).encode())
             for file in turn.attachments:

@@ -11,7 +11,16 @@ from typing import Any
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.types import Receive
 
-from greenbook.agent import BotResponse, Ending, Status, TextDelta, ThinkingDelta, Turn
+from greenbook.agent import (
+    BotResponse,
+    Chat,
+    ChatOptions,
+    Ending,
+    Status,
+    TextDelta,
+    ThinkingDelta,
+    Turn,
+)
 from greenbook.serve.client_history import ClientHistory
 from greenbook.serve.client_turns import question_in
 from greenbook.serve.completion_request import CompletionRequest
@@ -36,7 +45,13 @@ async def complete(
     is_large = len(body) > _PARSED_IN_THREAD_BYTES
     request, turns = await asyncio.to_thread(parse) if is_large else parse()
     question = question_in(turns, service.bot.model)
-    turn = RunningTurn(service, _events(service, user, request, turns[:-1], question), receive)
+    service.policy.check_instructions(request.instructions)
+    scope, options = await service.policy.scope_of(user), await service.policy.call_options(user)
+    if settings := request.settings:
+        options["model_settings"] = settings
+    history = ClientHistory(service.store, user, scope, turns[:-1], restores=bool(service.catalog))
+    chat = service.chat(None, history, scope=scope, instructions=request.instructions)
+    turn = RunningTurn(service, _events(chat, history, question, options), receive)
     head = {"id": f"chatcmpl-{os.urandom(12).hex()}", "created": int(time.time()), "model": name}
     if not request.stream:
         return await _whole(turn, head)
@@ -50,17 +65,8 @@ async def complete(
 
 
 async def _events(
-    service: Service,
-    user: str | None,
-    request: CompletionRequest,
-    earlier: Sequence[Turn],
-    question: Turn,
+    chat: Chat[Any], history: ClientHistory, question: Turn, options: ChatOptions
 ) -> AsyncGenerator[Event, None]:
-    history = ClientHistory(service.store, user, earlier, restores=bool(service.catalog))
-    chat = service.chat(None, history, instructions=request.instructions)
-    options = service.call_options(user)
-    if settings := request.settings:
-        options["model_settings"] = settings
     texts, reply = [], None
     try:
         async with aclosing(with_table(chat, chat.stream(question, **options))) as events:

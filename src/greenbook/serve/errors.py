@@ -10,6 +10,8 @@ from greenbook.core.errors import GreenbookError, InputError
 from greenbook.text.decoding import storable
 from greenbook.text.printable import one_line
 
+NO_CHAT = "There is no chat with that id."
+
 
 class HttpError(GreenbookError):
     def __init__(self, status: int, message: str, headers: Mapping[str, str] | None = None) -> None:

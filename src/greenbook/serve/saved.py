@@ -8,7 +8,8 @@ from typing import Any
 from starlette.responses import JSONResponse, Response
 
 from greenbook.agent import Chat, RunTrace, TextEntry, Turn
-from greenbook.serve.errors import HttpError
+from greenbook.serve.errors import NO_CHAT, HttpError
+from greenbook.serve.policy import Policy
 
 _TABLE_TYPES = {
     "csv": "text/csv",
@@ -20,25 +21,27 @@ _TABLE_TYPES = {
 _NOT_A_PAGE = {"X-Content-Type-Options": "nosniff", "Content-Security-Policy": "sandbox"}
 
 
-def transcript(chat: Chat[Any]) -> Response:
+def transcript(chat: Chat[Any], policy: Policy) -> Response:
     if not (turns := chat.turns):
-        raise HttpError(404, "There is no chat with that id.")
-    fields = ("question", "reply", "ending", "reason", "asked_at")
+        raise HttpError(404, NO_CHAT)
     shown = {"id", "name", "args", "kind"}
     return JSONResponse(
         {
-            "turns": [
-                {name: getattr(turn, name) for name in fields} | {"sources": _sources(turn)}
-                for turn in turns
-            ],
+            "turns": [_shown(turn, policy) for turn in turns],
             "pending": [call.model_dump(mode="json", include=shown) for call in chat.pending],
             "results": chat.results.ids(),
         }
     )
 
 
-def _sources(turn: Turn) -> list[dict[str, Any]]:
-    return [asdict(each) for each in RunTrace.model_validate_json(turn.trace or "{}").sources]
+def _shown(turn: Turn, policy: Policy) -> dict[str, Any]:
+    trace = RunTrace.model_validate_json(turn.trace or "{}")
+    of_call = {"name", "args", "success", "answered_by", "proposed_args"}
+    return {name: getattr(turn, name) for name in ("question", "reply", "ending", "asked_at")} | {
+        "reason": policy.shown_reason(turn.ending, turn.reason),
+        "sources": [asdict(each) for each in trace.sources],
+        "calls": [call.model_dump(mode="json", include=of_call) for call in trace.tool_calls],
+    }
 
 
 def download(chat: Chat[Any], result_id: str, table_format: str) -> Response:

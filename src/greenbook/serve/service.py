@@ -4,7 +4,7 @@ import asyncio
 import logging
 import os
 import re
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Coroutine, Mapping
 from contextlib import aclosing, closing, suppress
 from contextvars import copy_context
 from functools import cached_property
@@ -19,7 +19,6 @@ from greenbook.agent import (
     BotEvent,
     BotResponse,
     Chat,
-    ChatOptions,
     ChatStore,
     Ending,
     LogbookStore,
@@ -30,8 +29,10 @@ from greenbook.agent import (
 )
 from greenbook.bots.tables import answer_table
 from greenbook.core.errors import GreenbookError, InputError, MissingExtraError
-from greenbook.core.host import may_read_rows
+from greenbook.core.host import hides_errors, may_read_rows
+from greenbook.core.scope import Scope, active_scope
 from greenbook.serve.errors import HttpError
+from greenbook.serve.policy import Policy
 from greenbook.text.markdown import markdown_table
 
 if TYPE_CHECKING:
@@ -55,12 +56,12 @@ class Service:
         store: ChatStore | str | os.PathLike[str],
         *,
         max_turns: int = MAX_TURNS,
-        deps: Callable[[str | None], object] | None = None,
+        policy: Policy | None = None,
         allow_sql: bool = False,
         chat_options: Mapping[str, Any] | None = None,
     ) -> None:
         self.allows_sql = allow_sql
-        self.bot, self._max_turns, self._deps = bot, max_turns, deps
+        self.bot, self._max_turns, self.policy = bot, max_turns, policy or Policy()
         self.store = LogbookStore(store) if isinstance(store, str | os.PathLike) else store
         self._chat_options = dict(chat_options or {})
         if reserved := self._chat_options.keys() & {"approve", "owns_bot", "id", "store"}:
@@ -83,6 +84,7 @@ class Service:
         chat_id: str | None,
         store: ChatStore | None = None,
         *,
+        scope: Scope | None = None,
         instructions: str = "",
         can_ask: bool = False,
         capabilities: tuple[Any, ...] = (),
@@ -93,11 +95,10 @@ class Service:
             "instructions": "\n\n".join(filter(None, [own.get("instructions"), instructions])),
             "capabilities": [*own.get("capabilities", ()), *capabilities],
             "approve": None if can_ask else _deny,
+            "keeps_pending": bool(self.policy.may_approve or own.get("keeps_pending")),
+            "scope": scope or own.get("scope"),
         }
         return Chat(self.bot, chat_id, self.store if store is None else store, **options)
-
-    def call_options(self, user: str | None) -> ChatOptions:
-        return ChatOptions(deps=self._deps(user)) if self._deps else ChatOptions()
 
     def check_room(self) -> None:
         """Past the limit, a turn is refused and not queued."""
@@ -115,6 +116,9 @@ class Service:
             raise
         context = copy_context()
         context.run(may_read_rows.set, self.allows_sql)
+        context.run(hides_errors.set, not self.policy.allow_details)
+        # For MCP's tools, which read the catalog outside any chat.
+        context.run(active_scope.set, self._chat_options.get("scope"))
         task = asyncio.create_task(work, context=context)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
@@ -139,6 +143,7 @@ class RunningTurn:
         self, service: Service, events: AsyncGenerator[Event, None], receive: Receive
     ) -> None:
         self._events: asyncio.Queue[Event] = asyncio.Queue()
+        self._policy = service.policy
         self._task = service.start(self._run(events))
         self._watcher = asyncio.create_task(self._watch(receive))
         self._task.add_done_callback(self._end)
@@ -170,12 +175,13 @@ class RunningTurn:
     def _end(self, task: "asyncio.Task[BotResponse[Any]]") -> None:
         self._watcher.cancel()
         if task.cancelled():
-            self._events.put_nowait(_failure(_STOPPING, Ending.INTERRUPTED))
+            response = _failure(_STOPPING, Ending.INTERRUPTED)
         elif error := task.exception():
             ending = Ending.BAD_INPUT if isinstance(error, InputError) else Ending.FAILED
-            self._events.put_nowait(_failure(reason_for(error), ending))
+            response = _failure(reason_for(error), ending).model_copy(update={"exception": error})
         else:
-            self._events.put_nowait(task.result())
+            response = task.result()
+        self._events.put_nowait(self._policy.shown(response))
 
 
 async def with_table(chat: Chat[Any], events: AsyncIterator[Event]) -> AsyncGenerator[Event, None]:

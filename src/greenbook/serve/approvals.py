@@ -1,0 +1,61 @@
+"""Calls that wait in one user's chat for another user's answer."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import closing
+from typing import Any
+
+from pydantic import BaseModel, Field, StrictBool, ValidationError
+from pydantic_ai.tools import ToolApproved
+
+from greenbook.agent import BotResponse, ChatStore, PendingCall, pending_in
+from greenbook.serve.errors import HttpError, invalid_request
+from greenbook.serve.service import Service, stored_id
+
+
+class _Edit(BaseModel, extra="forbid"):
+    args: dict[str, Any]
+
+
+class Answers(BaseModel):
+    user: str
+    chat: str
+    answers: dict[str, StrictBool | str | _Edit] = Field(min_length=1)
+
+    @classmethod
+    def parse(cls, body: bytes) -> tuple[str, str, dict[str, object]]:
+        try:
+            request = cls.model_validate_json(body)
+        except ValidationError as error:
+            raise invalid_request(error) from None
+        answers: dict[str, object] = {
+            call_id: ToolApproved(override_args=each.args) if isinstance(each, _Edit) else each
+            for call_id, each in request.answers.items()
+        }
+        return request.user, request.chat, answers
+
+
+async def answer(
+    service: Service, by: str | None, owner: str, chat_id: str, answers: Mapping[str, object]
+) -> BotResponse[Any]:
+    """The turn goes on as its owner's: with their scope, deps, tools and limits."""
+    policy, chat_id = service.policy, stored_id(owner, chat_id)
+    pending = {call.id: call for call in await asyncio.to_thread(_pending, service.store, chat_id)}
+    if not answers or answers.keys() - pending.keys():
+        raise HttpError(404, "No such call is waiting. It may have been answered.")
+    checked = {
+        call_id: await policy.checked_answer(by, owner, pending[call_id], given)
+        for call_id, given in answers.items()
+    }
+    chat = service.chat(chat_id, scope=await policy.scope_of(owner), can_ask=True)
+    task = service.start(chat.resume(checked, by, **await policy.call_options(owner)))
+    await asyncio.wait([task])  # it is the owner's turn, so it goes on if the approver leaves
+    if task.cancelled():
+        raise HttpError(503, "The server is stopping. Check whether the call still waits.")
+    return task.result()
+
+
+def _pending(store: ChatStore, chat_id: str) -> list[PendingCall]:
+    """With no scope, since `may_approve` alone decides who sees a waiting call."""
+    with closing(store.load(chat_id)) as saved:
+        return pending_in(saved.turns)
