@@ -5,12 +5,13 @@ from collections.abc import Collection, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from datetime import date
-from functools import cache
+from functools import cache, lru_cache
 from math import inf
 from time import monotonic
 
 from greenbook.core.errors import GreenbookError
 from greenbook.core.host import may_read_rows
+from greenbook.core.scope import current_scope, scope_text
 from greenbook.data.english.days import Window, resolve_days
 from greenbook.data.values import Values
 from greenbook.metrics import (
@@ -30,6 +31,7 @@ FEW_VALUES = 5_000
 
 MAX_VALUES = 1_000_000
 _CACHE_SECONDS = 60
+_CACHED_SCOPES = 64
 
 
 @dataclass(frozen=True)
@@ -43,9 +45,8 @@ class _CachedValues:
 
 @dataclass
 class _Known:
-    """What was found for one version. A slow read that ends after a change is dropped with it."""
+    """What was found for one version and scope. A read that outlasts them is dropped too."""
 
-    version: tuple[int, int]
     reads: dict[tuple[str, frozenset[str]], _CachedValues] = dataclasses.field(default_factory=dict)
     dimensions: dict[tuple[str, ...], tuple[float, list[Dimension]]] = dataclasses.field(
         default_factory=dict
@@ -58,16 +59,20 @@ class _Known:
 
 
 class Catalog:
+    """One serves every scope: each call reads as `current_scope()`."""
+
     def __init__(
         self, specs: SpecCache, connections: ConnectionManager, today: date | None = None
     ) -> None:
         self.specs, self.connections, self._today = specs, connections, today
-        self._cached = _Known(self.version)
+        self._cached_version = self.version
+        self._cached = lru_cache(_CACHED_SCOPES)(lambda version, scope: _Known())
 
     def follow(self) -> None:
         """Take up any change to the catalog's files. Each question starts with this."""
         self.specs.follow()
         self.connections.follow()
+        self.specs.check_scope()
 
     @property
     def version(self) -> tuple[int, int]:
@@ -182,6 +187,7 @@ class Catalog:
         return resolve_days(text, self.specs.calendar, self.today, last_day, strict=strict)
 
     def _known(self) -> _Known:
-        if (known := self._cached).version != (version := self.version):
-            known = self._cached = _Known(version)
-        return known
+        if self._cached_version != (version := self.version):
+            self._cached_version = version
+            self._cached.cache_clear()
+        return self._cached(version, scope_text(current_scope()))

@@ -95,7 +95,7 @@ def _unmatched_texts(tree: exp.Expr, catalog: Catalog) -> Iterator[str]:
         with suppress(QueryError):
             if not catalog.engine.select(rows.where(own.eq(text)).limit(1).sql("duckdb")).row_count:
                 found = catalog.engine.select(rows.distinct().sql("duckdb")).to_pyarrow()
-                values = Values(found.column(0).drop_null().to_pylist())
+                values = Values(sorted(found.column(0).drop_null().to_pylist()))
                 near = values.named(text.name) or values.nearest(text.name) or values.all[:8]
                 shown = ", ".join(repr(one_line(each, 60)) for each in near)
                 yield f"No row has {column.name} {text.sql()}. Its values include {shown}."

@@ -5,6 +5,7 @@ from typing import Any
 
 from greenbook.agent import Bot, Entry, ResultStore, TabularEntry
 from greenbook.core.errors import InputError
+from greenbook.core.scope import active_scope
 from greenbook.engine.runtime import BotRuntime
 from greenbook.files.writing import is_regular_file, output_file
 from greenbook.protocol import Output
@@ -27,7 +28,15 @@ def latest_table(store: ResultStore) -> TabularEntry:
 
 
 async def about_last_answer(runtime: BotRuntime, name: str, argument: str) -> Output:
-    """/rows and /keep"""
+    """/rows and /keep, which read data outside any turn."""
+    token = active_scope.set(runtime.chat.scope)
+    try:
+        return await _about_last_answer(runtime, name, argument)
+    finally:
+        active_scope.reset(token)
+
+
+async def _about_last_answer(runtime: BotRuntime, name: str, argument: str) -> Output:
     if not hasattr(runtime.bot, "catalog"):
         raise InputError("That command is for a chat about data: greenbook metrics ask.")
     from greenbook.bots.query.bot import QueryBot

@@ -7,6 +7,7 @@ from greenbook.core.errors import MissingExtraError, SpecWarning
 if not all(map(find_spec, ("sqlglot", "duckdb", "pyarrow", "yaml"))):
     raise MissingExtraError("Computing metrics", "metrics")
 
+from greenbook.core.scope import ScopeError
 from greenbook.metrics.analysis.layout import DIMENSION_PREFIX, KEY_PREFIX
 from greenbook.metrics.arguments import all_of, having_of
 from greenbook.metrics.authoring.change import SpecChange
@@ -106,6 +107,7 @@ __all__ = [
     "RankBy",
     "RankOver",
     "Ranking",
+    "ScopeError",
     "SegmentSpec",
     "SelectResult",
     "SliceSpec",

@@ -9,6 +9,7 @@ from typing import Any, Literal, Self, cast
 import pyarrow as pa
 
 from greenbook.core.errors import GreenbookError
+from greenbook.core.scope import Scope, checked_scope, current_scope
 from greenbook.metrics.analysis.whole import whole_query
 from greenbook.metrics.arguments import (
     Names,
@@ -32,6 +33,7 @@ from greenbook.metrics.select.tables import Tables
 from greenbook.metrics.sources.backend import ColumnKind
 from greenbook.metrics.sources.cancellation import CancelledError
 from greenbook.metrics.sources.connections import ConnectionManager
+from greenbook.metrics.specs.access import Reader
 from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.sql.compiler import SpecCompiler
 from greenbook.metrics.validation import validated
@@ -41,6 +43,7 @@ class MetricCompute:
     """Computes a catalog's metrics.
 
     The calendar settings override the catalog's, and `today` defaults to the real day.
+    `scope` limits the rows, by the tables' `access` rules. It defaults to the running turn's.
     """
 
     def __init__(
@@ -52,8 +55,11 @@ class MetricCompute:
         fiscal_year_start: str | int | None = None,
         time_zone: str | None = None,
         today: date | None = None,
+        scope: Scope | None = None,
     ) -> None:
         self.specs = spec_cache
+        self._scope, self._scope_when_built = checked_scope(scope), current_scope()
+        self._scoped_specs()  # refuses a scope that the catalog would ignore
         self.connections = connection_manager or ConnectionManager()
         self._overrides, self._today = (week_start, fiscal_year_start, time_zone), today
         _compiler_for(spec_cache, self.connections, self.calendar)  # refuses a bad calendar now
@@ -71,8 +77,15 @@ class MetricCompute:
         self.specs.follow()
         self.connections.follow()
         fixed = copy(self)
-        fixed.specs = copy(self.specs)
+        fixed.specs = self._scoped_specs()
         return fixed
+
+    def _scoped_specs(self) -> SpecCache:
+        """The running turn comes before the one that built the engine, which a tool may keep."""
+        reader = self._scope or self.specs.reader
+        if reader is Reader.CURRENT:
+            reader = self._scope_when_built or Reader.UNSCOPED
+        return self.specs.read_by(reader)
 
     def run(self, query: Query) -> MetricResult:
         """Check a query against the specs and the tables. It runs when its rows are asked for."""

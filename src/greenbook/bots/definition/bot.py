@@ -131,6 +131,7 @@ class DefinitionBot(Bot[DefinitionPayload]):
         try:
             await run_cancellable(self._specs.follow)
             await run_cancellable(self._connections.follow)
+            self._specs.check_scope()
         except GreenbookError as error:
             return _without_draft(turn, Status.error, printable(str(error)))
         if self._specs.dbt:

@@ -54,6 +54,7 @@ class Pipeline:
         self, question: PlainQuestion, turn: QueryTurn, model: Model
     ) -> QueryAnswer:
         """A small model's rewrite is often wrong, so it is only ever the first choice."""
+        turn.vocabulary.catalog.specs.check_any_rule_is_met()  # or no value could have been known
         reason, choices = await run_cancellable(lambda: (question.reason, question.choices()))
         if question.is_in_doubt and choices:
             return QueryAnswer.refusal(reason, choices)

@@ -12,6 +12,7 @@ from greenbook.agent import ResultStore
 from greenbook.bots.query import prompt
 from greenbook.bots.query.turn import current_turn
 from greenbook.core.errors import GreenbookError, InputError
+from greenbook.core.scope import ScopeError
 from greenbook.data.catalog import Catalog
 from greenbook.data.execute import execute, prepare
 from greenbook.data.narration.summary import summary
@@ -106,7 +107,7 @@ async def _reported(work: Callable[[], _T], mistake: type[Exception]) -> _T:
     except GreenbookError as error:
         if isinstance(error, mistake):
             raise ToolFailed(str(error)) from error
-        failure = f"The database failed: {error}"
+        failure = str(error) if isinstance(error, ScopeError) else f"The database failed: {error}"
         if turn := current_turn.get():
             turn.failure = failure
         raise ToolFailed(failure) from error

@@ -9,8 +9,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from greenbook.cli.metrics.shared import catalog_option, connected, load_catalog, showing_progress
+from greenbook.cli.metrics.shared import (
+    catalog_option,
+    connected,
+    load_catalog,
+    scope_option,
+    showing_progress,
+)
 from greenbook.core.errors import ExitStatus
+from greenbook.core.scope import current_scope
 from greenbook.terminal import notices
 from greenbook.terminal.tables import as_columns
 from greenbook.text.printable import printable
@@ -92,6 +99,7 @@ def _description(spec: AnySpec) -> str:
 
 @click.command()
 @catalog_option
+@scope_option
 def check(folder: Path) -> int:
     """Try every spec against its real tables."""
     from greenbook.metrics import check_catalog
@@ -106,6 +114,8 @@ def check(folder: Path) -> int:
         f"Checked {counted(len(_all(cache)), 'spec')}: "
         f"{counted(len(found) - warnings, 'problem')}, {counted(warnings, 'warning')}."
     )
+    if cache.has_access and not current_scope():
+        notices.note("The access rules were checked. To check a scope's rows too, add --scope.")
     return ExitStatus.BAD_INPUT if len(found) > warnings else ExitStatus.COMPLETE
 
 

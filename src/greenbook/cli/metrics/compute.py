@@ -15,7 +15,13 @@ from greenbook.cli.metrics.output import (
     write_result,
     write_text,
 )
-from greenbook.cli.metrics.shared import catalog_option, connected, load_catalog, showing_progress
+from greenbook.cli.metrics.shared import (
+    catalog_option,
+    connected,
+    load_catalog,
+    scope_option,
+    showing_progress,
+)
 from greenbook.terminal import notices
 
 PERIODS = ("all_time", "hourly", "daily", "weekly", "monthly", "quarterly", "yearly")
@@ -24,6 +30,7 @@ PERIODS = ("all_time", "hourly", "daily", "weekly", "monthly", "quarterly", "yea
 @click.command()
 @click.argument("names", metavar="METRIC...", nargs=-1, required=True)
 @catalog_option
+@scope_option
 @click.option(
     "--by",
     multiple=True,

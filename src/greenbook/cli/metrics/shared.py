@@ -15,6 +15,7 @@ import click
 
 from greenbook.core.errors import InputError
 from greenbook.core.host import current_host
+from greenbook.core.scope import active_scope, scope_from_flags
 from greenbook.terminal import notices
 from greenbook.terminal.style import can_draw
 
@@ -29,6 +30,21 @@ catalog_option = click.option(
     default=".",
     metavar="DIR",
     help="The catalog's folder. By default, the working folder.",
+)
+
+
+def _enter_scope(context: click.Context, _: click.Parameter, pairs: tuple[str, ...]) -> None:
+    token = active_scope.set(scope_from_flags(pairs))
+    context.call_on_close(lambda: active_scope.reset(token))
+
+
+scope_option = click.option(
+    "--scope",
+    multiple=True,
+    metavar="NAME=VALUE",
+    expose_value=False,
+    callback=_enter_scope,
+    help="Who is asking, for a catalog with access rules.",
 )
 
 

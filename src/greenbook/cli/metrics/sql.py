@@ -15,7 +15,13 @@ from greenbook.cli.metrics.output import (
     write_rows,
     write_text,
 )
-from greenbook.cli.metrics.shared import catalog_option, connected, load_catalog, showing_progress
+from greenbook.cli.metrics.shared import (
+    catalog_option,
+    connected,
+    load_catalog,
+    scope_option,
+    showing_progress,
+)
 from greenbook.core.errors import InputError
 from greenbook.terminal import notices
 
@@ -23,6 +29,7 @@ from greenbook.terminal import notices
 @click.command("sql")
 @click.argument("statement")
 @catalog_option
+@scope_option
 @click.option(
     "--data",
     type=click.Path(path_type=Path),

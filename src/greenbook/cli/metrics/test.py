@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from greenbook.cli.metrics.shared import connected, load_catalog, showing_progress
+from greenbook.cli.metrics.shared import connected, load_catalog, scope_option, showing_progress
 from greenbook.core.errors import ExitStatus, InputError
 from greenbook.text.printable import one_line
 
@@ -28,6 +28,7 @@ _ROWS_SHOWN, _ROWS_IN_JSON = 3, 20
     "-C", "--catalog", metavar="DIR", help="The catalog's folder. Default: the working folder."
 )
 @click.option("--data", metavar="FILE", help="Ask about a data file, with a drafted catalog.")
+@scope_option
 @click.option("-m", "--model", metavar="MODEL", help="The model, named as for a chat.")
 @click.option(
     "--today",

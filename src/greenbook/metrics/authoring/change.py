@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from greenbook.core.errors import GreenbookError, InputError
+from greenbook.metrics.errors import SpecError
+from greenbook.metrics.specs.access import meanings
 from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.specs.editing import SpecFile, real_file, spec_yaml, write_atomically
 from greenbook.metrics.specs.model import AnySpec
@@ -80,10 +82,25 @@ class SpecChange:
         apply_together([self])
 
     def _change(self, specs: SpecCache) -> None:
+        before = _rules(specs)
         if self.new:
             (specs.update if specs.find(self.new.kind, self.new.name) else specs.add)(self.new)
         elif self.old:
             specs.remove(self.old)
+        after = _rules(specs)
+        if changed := [name for name in before | after if before.get(name) != after.get(name)]:
+            raise SpecError(
+                f"This would change who may see the rows of '{changed[0]}', which only an edit by "
+                "hand may do. Keep each `access`, and the sources, keys and joins that it rests on."
+            )
+
+
+def _rules(specs: SpecCache) -> dict[str, object]:
+    tables = {n.casefold(): e for e in specs.tables.values() for n in (e.name, *e.aliases)}
+    return {
+        name: (specs.tables[name].source, specs.tables[name].sql, meaning)
+        for name, meaning in meanings(tables).items()
+    }
 
 
 def apply_together(changes: Sequence[SpecChange]) -> None:

@@ -14,7 +14,7 @@ from greenbook.metrics.formula import measures_of
 from greenbook.metrics.sources.backend import ColumnKind
 from greenbook.metrics.sources.connections import ConnectionManager
 from greenbook.metrics.specs.cache import SpecCache
-from greenbook.metrics.sql.catalog_table import open_table
+from greenbook.metrics.sql.catalog_table import open_source, open_table
 from greenbook.metrics.sql.table import SourceTable
 
 
@@ -30,7 +30,7 @@ class CatalogTables:
 
     def names(self) -> tuple[list[str], str | None]:
         """Return the `table` specs' names, then other sources, and any error from listing them."""
-        sources, problem = self._access.sources()
+        sources, problem = ([], None) if self.specs.has_access else self._access.sources()
         wrapped = {table.source for table in self.specs.tables.values()}
         others = [self._access.name_of(each) for each in sources if each not in wrapped]
         return [*self.specs.tables, *others], problem
@@ -93,4 +93,4 @@ class CatalogTables:
             if self.specs.tables and name.isidentifier():
                 raise UnknownNameError("table", name, self.specs.tables) from None
             raise
-        return SourceTable(source, self.connections.backend_for(source))
+        return open_source(source, self.specs, self.connections)

@@ -11,9 +11,10 @@ from greenbook.metrics.check.metrics import check_metric
 from greenbook.metrics.check.problems import Problem, failure, warning
 from greenbook.metrics.check.tables import check_table
 from greenbook.metrics.sources.connections import ConnectionManager
+from greenbook.metrics.specs.access import Reader, rule_of
 from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.specs.model import AnySpec, MetricSpec, SliceSpec, TableSpec
-from greenbook.metrics.sql.table import SourceTable
+from greenbook.metrics.sql.catalog_table import open_source
 
 __all__ = ["Problem", "check_catalog", "check_spec"]
 
@@ -22,12 +23,16 @@ def check_catalog(cache: SpecCache, connections: ConnectionManager) -> list[Prob
     """Check every spec.
 
     A problem that several specs share is reported once, and at the table if the table causes it.
+    With no scope, the rules are checked, and each restricted table is taken to have no rows.
     """
     cache.follow()
     connections.follow()
+    cache = cache.read_by(Reader.CHECK if cache.reader is Reader.CURRENT else cache.reader)
     specs = [*cache.tables.values(), *cache.specs]
     found = [each for spec in specs for each in check_spec(spec, cache, connections)]
-    found += _unreadable_columns(specs, connections)
+    if cache.reader is Reader.CHECK and any(map(rule_of, cache.tables.values())):
+        found = [each for each in found if not each.is_warning]  # of values that match no row
+    found += _unreadable_columns(specs, cache, connections)
     found += [
         Problem(str(replace(each, message=f"warning: {each.message}")), is_warning=True)
         for each in cache.warnings
@@ -64,7 +69,9 @@ def check_spec(spec: AnySpec, cache: SpecCache, connections: ConnectionManager) 
     return list(dict.fromkeys(found))
 
 
-def _unreadable_columns(specs: list[AnySpec], connections: ConnectionManager) -> Iterator[Problem]:
+def _unreadable_columns(
+    specs: list[AnySpec], cache: SpecCache, connections: ConnectionManager
+) -> Iterator[Problem]:
     """Warn of each column that cannot be read, even if no spec uses it yet."""
     users = {
         spec.source: spec
@@ -73,5 +80,5 @@ def _unreadable_columns(specs: list[AnySpec], connections: ConnectionManager) ->
     }
     for source, spec in users.items():
         with suppress(GreenbookError):  # the spec's own check reports it
-            for text in SourceTable(source, connections.backend_for(source)).problems.values():
+            for text in open_source(source, cache, connections).problems.values():
                 yield warning(spec, "source", text)

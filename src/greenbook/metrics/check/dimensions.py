@@ -25,10 +25,10 @@ from greenbook.metrics.query import Dimension
 from greenbook.metrics.sources.connections import ConnectionManager
 from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.specs.model import SegmentSpec, SliceSpec
+from greenbook.metrics.sql.catalog_table import open_source
 from greenbook.metrics.sql.dimensions import Dimensions
 from greenbook.metrics.sql.joins import Joins
 from greenbook.metrics.sql.lookup import Lookup, first_match
-from greenbook.metrics.sql.table import SourceTable
 
 
 def check_slice(
@@ -57,7 +57,7 @@ def check_segment(
     spec: SegmentSpec, cache: SpecCache, connections: ConnectionManager
 ) -> Iterator[Problem]:
     try:
-        table = SourceTable(spec.source, connections.backend_for(spec.source))
+        table = open_source(spec.source, cache, connections)
     except GreenbookError as error:
         yield failure(spec, "source", error)
         return

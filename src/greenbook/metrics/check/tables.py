@@ -15,6 +15,7 @@ from greenbook.metrics.check.problems import (
 )
 from greenbook.metrics.repeats.catalog import check_table_sql
 from greenbook.metrics.sources.connections import ConnectionManager
+from greenbook.metrics.specs.access import rule_of
 from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.specs.join_paths import JoinStep
 from greenbook.metrics.specs.model import TableSpec
@@ -30,6 +31,9 @@ def check_table(
     except GreenbookError as error:
         yield failure(spec, "source" if spec.source else "sql", error)
         return
+    if rule_of(spec):
+        count = joins.select([exp.Count(this=exp.Star()).as_("_rows")])
+        yield from problems_from(spec, "access", partial(joins.backend.run, count))
     yield from problems_from(spec, "sql", partial(check_table_sql, spec, cache, connections))
     absent = list(missing_columns(spec, [("key", name) for name in spec.key], joins))
     yield from absent

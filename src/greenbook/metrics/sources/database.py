@@ -13,11 +13,12 @@ from sqlglot import exp
 
 from greenbook.metrics.errors import DataError, suggestion
 from greenbook.metrics.sources.backend import ColumnKind, Keys
-from greenbook.metrics.sources.cancellation import RunningQueries
+from greenbook.metrics.sources.cancellation import RunningQueries, StopCondition
 from greenbook.metrics.sources.limited import check_result_size
 from greenbook.metrics.specs.model import Source
 
 COLUMN_CACHE_SECONDS = 5.0
+_POLL_SECONDS = 0.1
 
 T = TypeVar("T")
 
@@ -146,6 +147,33 @@ class Pool(Generic[T]):
             idle, self._idle, self._busy = self._idle, [], []
         for connection in idle:
             self._close(connection)
+
+
+class Turns:
+    """Lets a few callers in at once. The others wait, in the order in which they came."""
+
+    def __init__(self, size: int) -> None:
+        self._size, self._lock = size, threading.Lock()
+        self._line: list[threading.Event] = []  # the first `size` are in
+
+    @contextmanager
+    def taken(self, stop: StopCondition) -> Iterator[None]:
+        turn = threading.Event()
+        try:
+            with self._lock:
+                self._line.append(turn)
+                self._let_in()
+            while not turn.wait(_POLL_SECONDS):
+                stop.check()
+            yield
+        finally:
+            with self._lock:
+                self._line = [each for each in self._line if each is not turn]
+                self._let_in()
+
+    def _let_in(self) -> None:
+        for each in self._line[: self._size]:
+            each.set()
 
 
 def first_line(error: BaseException) -> str:

@@ -12,7 +12,7 @@ from greenbook.core.errors import InputError, MissingExtraError
 from greenbook.metrics.errors import DataError, StatementError
 from greenbook.metrics.sources.backend import ColumnKind, ForeignKey, Keys
 from greenbook.metrics.sources.cancellation import CancelledError
-from greenbook.metrics.sources.database import ColumnType, Database, Pool, first_line
+from greenbook.metrics.sources.database import ColumnType, Database, Pool, Turns, first_line
 from greenbook.metrics.sources.interrupts import interruptible
 from greenbook.metrics.sources.limited import check_result_size
 from greenbook.metrics.sources.postgres_casts import PostgresColumn, with_casts, with_declared_types
@@ -105,7 +105,7 @@ class PostgresBackend(Database):
     dialect = "postgres"
     _begin, _adapters = f"{_BEGIN}; SET LOCAL TimeZone = 'UTC'", _ADAPTERS
 
-    def __init__(self, url: str = "", **settings: str) -> None:
+    def __init__(self, url: str = "", max_connections: str = "10", **settings: str) -> None:
         super().__init__()
         try:
             given = conninfo_to_dict(url, **settings)
@@ -118,6 +118,9 @@ class PostgresBackend(Database):
             )
         if not str(given.get("port", "0")).replace(",", "").isdigit():
             raise InputError("The Postgres port must be a number. Check the port or the url.")
+        if not (max_connections.isdecimal() and int(max_connections)):
+            raise InputError("max_connections must be a whole number above 0, such as 10.")
+        self._turns = Turns(int(max_connections))
         self._settings: dict[str, Any] = {
             "connect_timeout": 10,
             "fallback_application_name": "greenbook",
@@ -132,6 +135,10 @@ class PostgresBackend(Database):
     def table(self, source: Source) -> exp.Table | exp.Subquery:
         table = exp.table_(source.table, db=source.place, quoted=True)
         return with_casts(table, self._types(source))
+
+    def selectable(self, source: Source) -> list[str]:
+        types = cast("Mapping[str, PostgresColumn]", self._types(source))
+        return [name for name, column in types.items() if column.is_readable]
 
     def run(self, query: exp.Query) -> pa.Table:
         return super().run(with_declared_types(query))
@@ -198,7 +205,12 @@ class PostgresBackend(Database):
             return found
 
         try:
-            with self._queries.track(self.timeout) as stop, self._pool.borrowed() as connection:
+            with (
+                self._queries.track(None) as waiting,  # the wait for a turn has no time limit
+                self._turns.taken(waiting),
+                self._queries.track(self.timeout) as stop,
+                self._pool.borrowed() as connection,
+            ):
                 return interruptible(fetched, lambda: connection.cancel_safe(timeout=5), stop)
         except psycopg.Error as error:
             if isinstance(error, psycopg.errors.QueryCanceled) and "timeout" not in str(error):

@@ -23,7 +23,7 @@ _KEYS = {
     "postgres": (
         *("host", "port", "database", "dbname", "user", "password", "url", "dsn"),
         *("sslmode", "sslrootcert", "sslcert", "sslkey", "connect_timeout", "options"),
-        TIMEOUT,
+        *("max_connections", TIMEOUT),
     ),
     "spark": ("master", "remote", "config", TIMEOUT),
 }

@@ -10,8 +10,10 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Literal, Self, cast, overload
 
 from greenbook.core.errors import InputError, SpecWarning
+from greenbook.core.scope import Scope, ScopeError, current_scope
 from greenbook.metrics.calendar import Calendar
 from greenbook.metrics.errors import SpecProblem, UnknownNameError
+from greenbook.metrics.specs.access import Reader, rule_of, scope_problem
 from greenbook.metrics.specs.editing import SpecFile, real_file, write_atomically
 from greenbook.metrics.specs.join_paths import JoinGraph
 from greenbook.metrics.specs.keys import ignored_key_warnings
@@ -60,6 +62,7 @@ class _Contents:
             for kind in ("metric", "slice", "segment", "table")
         }
         self.joins = JoinGraph(tables_of(self.index))
+        self.has_access = any(table.access for table in tables_of(self.index).values())
 
 
 class SpecCache:
@@ -71,6 +74,9 @@ class SpecCache:
         self.paths: list[Path] = []
         self.dbt: DbtCatalog | None = None
         """Set for a dbt project, whose specs only name what its manifest defines."""
+        self.checked_rules: set[str] | None = None
+        """In a copy for one reader: the tables whose rules' joins were found to be sound."""
+        self._reader: Scope | Reader = Reader.CURRENT
         self._contents = _Contents(())
         self._loader, self._reading, self._is_following = loader, Reading(), True
         self._stamp: Hashable = None
@@ -83,6 +89,41 @@ class SpecCache:
         with self._lock:
             vars(fixed).update(vars(self), _is_following=False, _lock=RLock())
         return fixed
+
+    def read_by(self, reader: Scope | Reader) -> Self:
+        """A copy whose tables have this reader's rows, whenever and wherever they are opened."""
+        fixed = copy(self)
+        fixed._reader, fixed.checked_rules = reader, set()
+        fixed.check_scope()
+        return fixed
+
+    @property
+    def reader(self) -> Scope | Reader:
+        return current_scope() or self._reader if self._reader is Reader.CURRENT else self._reader
+
+    @property
+    def has_access(self) -> bool:
+        """Whether the tables say which rows a scope may see. If one does, all do."""
+        return self._contents.has_access
+
+    def check_scope(self) -> None:
+        """Refuse a scope that nothing here would enforce."""
+        if isinstance(self.reader, Reader) or self.has_access or not self._contents.specs:
+            return
+        raise ScopeError(
+            "A dbt project has no access rules, so it would show every row to this scope. Use "
+            "a catalog of Greenbook's own specs, or no scope."
+            if self.dbt
+            else "This catalog has no access rules, so it would show every row to this scope. Give "
+            "each table an `access`, or use no scope."
+        )
+
+    def check_any_rule_is_met(self) -> None:
+        """Refuse a reader to whom every restricted table is closed."""
+        scope = None if isinstance(reader := self.reader, Reader) else reader
+        problems = [scope_problem(each, scope) for each in self.tables.values() if rule_of(each)]
+        if problems and problems[0] and all(problems):
+            raise problems[0]
 
     @classmethod
     def from_yaml(

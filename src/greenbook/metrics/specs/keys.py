@@ -21,7 +21,7 @@ KEYS = {
     ),
     "slice": (*_COMMON, "values", "where", "cross_product", "table", "label"),
     "segment": (*_COMMON, "source", "entity_id", "join_keys", "values", "where"),
-    "table": (*_COMMON, "source", "sql", "key", "joins", "columns"),
+    "table": (*_COMMON, "source", "sql", "key", "joins", "columns", "access"),
     "settings": ("week_start", "fiscal_year_start", "time_zone"),
 }
 JOIN_KEYS = ("to", "by", "as")

@@ -204,6 +204,8 @@ class TableSpec(_Spec):
     joins: tuple[JoinSpec, ...] = ()
     columns: tuple[TableColumn, ...] = ()
     """All that ad hoc SQL may read. With none, it cannot read the table."""
+    access: str | None = None
+    """The rows that a scope may see, as in `TenantId = :tenant`, or `all`."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

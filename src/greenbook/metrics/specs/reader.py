@@ -169,6 +169,7 @@ def _table(fields: Fields) -> TableSpec:
             key=lambda: _columns(fields, "key"),
             joins=lambda: _joins(fields),
             columns=lambda: _table_columns(fields),
+            access=lambda: fields.required("access") if "access" in fields.lines else None,
         )
     )
 

@@ -7,6 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 from sqlglot import exp
 
 from greenbook.metrics.errors import QueryError, SpecError, suggestion
+from greenbook.metrics.specs.access import check_access, parse_rule, rule_of
 from greenbook.metrics.specs.expressions import (
     formula_names,
     parse_aggregate,
@@ -54,7 +55,9 @@ def check_alone(spec: AnySpec) -> None:
 
 def _expression_texts(spec: AnySpec) -> list[tuple[str, str, _Parser]]:
     if isinstance(spec, TableSpec):
-        return [("sql", spec.sql, parse_select)] if spec.sql else []
+        own: list[tuple[str, str | None, _Parser]]
+        own = [("sql", spec.sql, parse_select), ("access", rule_of(spec), parse_rule)]
+        return [(key, text, parse) for key, text, parse in own if text]
     # A derived metric's `where` applies to the tables of the metrics that it is made from.
     qualified = bool(getattr(spec, "table", None) or getattr(spec, "expression", None))
     condition = partial(parse_condition, qualified=qualified)
@@ -119,6 +122,7 @@ def build_index(specs: Iterable[AnySpec]) -> dict[Key, AnySpec]:
             index[key_of(spec.kind, name)] = spec
     _check_references(specs, index)
     check_tables(specs, tables_of(index))
+    check_access(specs, tables_of(index))
     return index
 
 

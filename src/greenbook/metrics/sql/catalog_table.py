@@ -6,11 +6,13 @@ import pyarrow as pa
 from sqlglot import exp
 
 from greenbook.core.errors import GreenbookError
+from greenbook.core.scope import ScopeError
 from greenbook.metrics.errors import DataError
 from greenbook.metrics.sources.backend import ColumnKind
 from greenbook.metrics.sources.connections import ConnectionManager
+from greenbook.metrics.specs.access import Reader, rule_of
 from greenbook.metrics.specs.cache import SpecCache
-from greenbook.metrics.specs.model import TableSpec
+from greenbook.metrics.specs.model import Source, TableSpec
 from greenbook.metrics.specs.select import names_cte, parse_select, tables_in
 from greenbook.metrics.sql.lineage import columns_with_origins
 from greenbook.metrics.sql.numerals import with_numbers
@@ -24,14 +26,36 @@ _KEYS_SHOWN = 3
 def open_table(
     spec: TableSpec, specs: SpecCache, connections: ConnectionManager, zone: str | None = None
 ) -> SourceTable:
-    """Without a `zone`, a table's `sql` reads times in that of the specs."""
-    if spec.source:
-        return SourceTable(spec.source, connections.backend_for(spec.source))
-    inputs = {
-        name: open_table(specs.get_table(name), specs, connections, zone)
-        for name in tables_in(spec.sql or "")
-    }
-    return SelectTable(spec, inputs, zone or specs.calendar.time_zone)
+    """A table with the rows that `specs.reader` may see. Every query gets its tables here.
+
+    Without a `zone`, a table's `sql` reads times in that of the specs.
+    """
+
+    def whole() -> SourceTable:
+        if spec.source:
+            return SourceTable(spec.source, connections.backend_for(spec.source))
+        inputs = {
+            name: open_table(specs.get_table(name), specs, connections, zone)
+            for name in tables_in(spec.sql or "")
+        }
+        return SelectTable(spec, inputs, zone or specs.calendar.time_zone)
+
+    specs.check_scope()
+    if not rule_of(spec) or specs.reader is Reader.RULE:
+        return whole()
+    from greenbook.metrics.sql.access import restricted_table  # a rule's joins open tables too
+
+    return restricted_table(spec, whole, specs, connections, zone)
+
+
+def open_source(
+    source: Source, specs: SpecCache, connections: ConnectionManager, zone: str | None = None
+) -> SourceTable:
+    """A source that is named outright has the rule of the table that has it."""
+    spec = next((table for table in specs.tables.values() if table.source == source), None)
+    if specs.has_access and not spec:
+        raise ScopeError(f"This catalog has access rules, and none is for {source}. Use a table.")
+    return open_table(spec or TableSpec(name="source", source=source), specs, connections, zone)
 
 
 def check_key(spec: TableSpec, table: SourceTable) -> None:
@@ -71,11 +95,10 @@ class SelectTable(SourceTable):
         kinds = {each.name: arrow_kind(each.type) for each in empty.schema}
         self._describe(f"The table '{spec.name}'", backend, kinds)
 
-    @property
-    def problems(self) -> Mapping[str, str]:
+    def _problems(self) -> Mapping[str, str]:
         return {}
 
-    def version(self) -> object:
+    def _version(self) -> object:
         versions = [table.version() for table in self._inputs.values()]
         return None if None in versions else tuple(versions)
 

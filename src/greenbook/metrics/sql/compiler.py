@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sqlglot import exp
 
+from greenbook.core.scope import ScopeError
 from greenbook.metrics.analysis.database import fetch, label_sql
 from greenbook.metrics.calendar import Calendar
 from greenbook.metrics.errors import AmbiguousJoinError, QueryError, SpecError
@@ -44,7 +45,7 @@ class SpecCompiler:
             except AmbiguousJoinError as error:
                 for via in () if dimension.via else error.choices:
                     yield from usable(replace(dimension, via=via))
-            except (QueryError, SpecError):  # it belongs to another table
+            except (QueryError, SpecError, ScopeError):  # it is of another table, or a closed one
                 return
             else:
                 yield dimension

@@ -13,6 +13,7 @@ from greenbook.metrics.sources.backend import ColumnKind
 from greenbook.metrics.specs.expressions import parse_condition
 from greenbook.metrics.specs.join_paths import JoinPath
 from greenbook.metrics.specs.model import OTHER, SegmentSpec, SliceSpec
+from greenbook.metrics.sql.catalog_table import open_source
 from greenbook.metrics.sql.joins import Joins
 from greenbook.metrics.sql.lookup import first_match
 from greenbook.metrics.sql.numerals import NUMBER
@@ -76,7 +77,7 @@ class Dimensions:
         self.groups_of(dimension)
         if dimension.kind == "segment":
             source = self._specs.get_segment(dimension.name).source
-            table = SourceTable(source, joins.connections.backend_for(source))
+            table = open_source(source, self._specs, joins.connections, joins.time_zone)
             return Joins(table, None, self._specs, joins.connections, joins.time_zone)
         if dimension.kind == "slice" and (
             path := self._path_to(self._specs.get_slice(dimension.name), dimension)

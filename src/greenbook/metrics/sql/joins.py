@@ -16,7 +16,7 @@ from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.specs.expressions import parse_condition
 from greenbook.metrics.specs.join_paths import JoinPath, JoinStep
 from greenbook.metrics.specs.model import MetricSpec, SegmentSpec, TableSpec
-from greenbook.metrics.sql.catalog_table import check_key, open_table
+from greenbook.metrics.sql.catalog_table import check_key, open_source, open_table
 from greenbook.metrics.sql.join_order import nest_joins
 from greenbook.metrics.sql.keys import all_equal, comparable, undecided
 from greenbook.metrics.sql.lookup import KEY, Lookup
@@ -75,7 +75,7 @@ class Joins:
         if not spec.source:
             return cls.for_table(specs.get_table(spec.table or ""), specs, connections, zone)
         same = [table for table in specs.tables.values() if table.source == spec.source]
-        root = SourceTable(spec.source, connections.backend_for(spec.source))
+        root = open_source(spec.source, specs, connections, zone)
         return cls(root, same[0] if len(same) == 1 else None, specs, connections, zone)
 
     def path(
@@ -144,7 +144,7 @@ class Joins:
 
     def segment_labels(self, spec: SegmentSpec, fact_key: exp.Column) -> list[exp.Expr]:
         if (spec.name, fact_key.name) not in self._joins:
-            rows = SourceTable(spec.source, self.connections.backend_for(spec.source))
+            rows = open_source(spec.source, self.specs, self.connections, self.time_zone)
             lookup = Lookup(spec, rows, self.time_zone)
             table = self._aliased(lookup, spec.name)
             join = self._join(self.root, table, [(fact_key, table.column(KEY))], lookup.check)

@@ -50,7 +50,7 @@ class Lookup(SourceTable):
             .where(exp.not_(key.is_(exp.null())), copy=False)
         )
 
-    def version(self) -> object:
+    def _version(self) -> object:
         return self._table.version()
 
     def check(self) -> None:

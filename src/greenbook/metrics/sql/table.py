@@ -1,6 +1,6 @@
 """A table, against whose real columns names are resolved."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from copy import copy
 from functools import cache
 from typing import Self
@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 
 from sqlglot import exp
 
+from greenbook.core.errors import InputError
 from greenbook.metrics.errors import QueryError, suggestion
 from greenbook.metrics.sources.backend import Backend, ColumnKind
 from greenbook.metrics.specs.model import Source
@@ -23,6 +24,7 @@ ErrorFactory = Callable[[str], Exception]
 
 # For each backend, what probes found, with the version of the rows that they ran on.
 _probed: WeakKeyDictionary[Backend, dict[str, tuple[object, Rows]]] = WeakKeyDictionary()
+_REMEMBERED = 4096
 
 
 class SourceTable:
@@ -35,16 +37,31 @@ class SourceTable:
     @property
     def problems(self) -> Mapping[str, str]:
         """The columns that cannot be read, each with the reason. Only files have any."""
-        return self.backend.problems(self._stored)
+        return self._hidden_problems or self._problems()
 
     def version(self) -> object:
         """Return a value that changes whenever the rows may have, or None if that is unknown."""
-        return self.backend.version(self._stored)
+        versions = self._version(), *(table.version() for table in self._rule_tables)
+        return None if None in versions else versions
+
+    def selectable(self) -> list[str]:
+        """The columns that the database lets a query name."""
+        method = getattr(self.backend, "selectable", None)
+        is_asked = method and isinstance(self.source, Source)
+        return list(method(self.source) if method and is_asked else self.columns)
+
+    def limited_to(
+        self, rows: exp.Select, joined: Sequence["SourceTable"], problems: Mapping[str, str]
+    ) -> Self:
+        """The table with only these rows. `problems` replace its own, which may quote others."""
+        table = copy(self)
+        table._visible, table._rule_tables, table._hidden_problems = rows, joined, problems
+        return table
 
     def zone_moves_rows(self, name: str, zone: str, unit: str) -> bool:
         """Whether a row may change its day or hour in this zone. Only a file can rule that out."""
         method = getattr(self.backend, "zone_moves_rows", None)
-        if not (method and isinstance(self.source, Source)):
+        if self._visible or not (method and isinstance(self.source, Source)):
             return True
         return bool(method(self.source, name, zone, unit))
 
@@ -55,7 +72,7 @@ class SourceTable:
         return table
 
     def node(self) -> exp.Expr:
-        relation = self._relation()
+        relation = self._visible.subquery("_visible") if self._visible else self._relation()
         if self.alias:
             relation.set("alias", exp.TableAlias(this=exp.to_identifier(self.alias, quoted=True)))
         return relation
@@ -68,6 +85,8 @@ class SourceTable:
             raise make_error(
                 f"{self.source} has no column '{name}'.{suggestion(name, self.columns)}"
             )
+        if found in self._hidden_problems:
+            raise InputError(self._hidden_problems[found])
         column = exp.column(found, self.alias, quoted=True)
         column.meta["kind"] = self.columns[found]
         if self.columns[found] is ColumnKind.NUMBER:
@@ -81,10 +100,14 @@ class SourceTable:
         """Run a small query on this table and `others`, or recall it if none has changed."""
         known, sql = _probed.setdefault(self.backend, {}), query.sql()
         versions = [table.version() for table in (self, *others)]
-        if None in versions or sql not in known or known[sql][0] != versions:
-            rows = self.backend.run(query).to_pylist()
-            known[sql] = versions, [tuple(row.values()) for row in rows]
-        return known[sql][1]
+        if (found := known.get(sql)) and found[0] == versions:
+            return found[1]
+        rows = [tuple(row.values()) for row in self.backend.run(query).to_pylist()]
+        if len(known) >= _REMEMBERED:
+            known.clear()
+        if None not in versions:
+            known[sql] = versions, rows  # the SQL has the scope's values in it
+        return rows
 
     def bind(self, tree: exp.Expr, make_error: ErrorFactory, zone: str) -> exp.Expr:
         """A copy with real, quoted column names, that means the same on every engine."""
@@ -100,6 +123,9 @@ class SourceTable:
     ) -> None:
         self.source, self.backend, self.columns = source, backend, columns
         self.alias: str | None = None
+        self._visible: exp.Select | None = None
+        self._rule_tables: Sequence[SourceTable] = ()
+        self._hidden_problems: Mapping[str, str] = {}
         self._known_floats: Collection[str] | None = None
         self._folded = {name.casefold(): name for name in columns}
 
@@ -107,6 +133,12 @@ class SourceTable:
     def _stored(self) -> Source:
         assert isinstance(self.source, Source)
         return self.source
+
+    def _problems(self) -> Mapping[str, str]:
+        return self.backend.problems(self._stored)
+
+    def _version(self) -> object:
+        return self.backend.version(self._stored)
 
     def _relation(self) -> exp.Expr:
         return self.backend.table(self._stored)
