@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from typing import Any, Generic, Self, Unpack
 
-from pydantic_ai import Agent, AgentRunResult, FunctionToolset, Tool, ToolReturn
+from pydantic_ai import Agent, AgentRunResult, FunctionToolset, RunContext, Tool, ToolReturn
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.messages import ModelMessage
 from pydantic_ai.models import Model
@@ -21,6 +21,7 @@ from greenbook.agent.outcome import output_response
 from greenbook.agent.response import BotResponse, PayloadT, Status
 from greenbook.agent.runner import Runner
 from greenbook.agent.store import Entry, ResultStore
+from greenbook.agent.subclassing import ask_as_tool
 from greenbook.agent.tool_runs import logger
 from greenbook.agent.tools import ToolLike, Tools, as_tool, check_names, names_in, register_tool
 from greenbook.agent.trace import NESTED_USAGE, RunTrace
@@ -151,15 +152,17 @@ class Bot(ABC, Generic[PayloadT]):
         self._bot_runner.added_tools.append(tool.name)
 
     def add_capability(self, capability: AbstractCapability[Any]) -> None:
-        """Use a pydantic-ai capability in every later call, in place of any other of its class."""
-        self._bot_runner.capabilities[type(capability)] = capability
+        """Add a pydantic-ai capability to every later call. A `Window` or `Retry` replaces one."""
+        self._bot_runner.add_capability(capability)
 
-    def as_tool(self, name: str | None = None, description: str | None = None) -> Tool[Any]:
-        """This bot as another bot's tool. Each use is an `ask()`."""
+    def as_tool(
+        self, name: str | None = None, description: str | None = None, *, pass_deps: bool = False
+    ) -> Tool[Any]:
+        """This bot as another bot's tool. Each use is an `ask()`, with `deps` if `pass_deps`."""
 
-        async def ask(question: str) -> ToolReturn:
-            with self._bot_runner.as_nested_bot():
-                response = await self.ask(question)
+        async def ask(ctx: RunContext[Any], question: str) -> ToolReturn:
+            options = CallOptions(deps=ctx.deps) if pass_deps else CallOptions()
+            response = await ask_as_tool(self._bot_runner, question, options)
             summary = response.model_dump(include={"status", "narrative", "reason"}, mode="json")
             if response.status is Status.error and hides_errors.get():
                 logger.error("A bot that is used as a tool failed: %s", summary.pop("reason"))
@@ -177,7 +180,13 @@ class Bot(ABC, Generic[PayloadT]):
 
     @property
     def model(self) -> Model:
-        return self._model
+        """Assign to it to replace the model from the next call on, in every chat and thread."""
+        return self._bot_runner.named_model.get() or self._model
+
+    @model.setter
+    def model(self, model: str | Model) -> None:
+        self._model = self._agent.model = resolve_model(model, self._window.tokens)
+        self._bot_runner.window.state.models.clear()
 
     @property
     def window(self) -> Window:

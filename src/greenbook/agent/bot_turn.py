@@ -36,7 +36,7 @@ from pydantic_ai.toolsets import AbstractToolset
 from greenbook.agent.call import Call, CallOptions
 from greenbook.agent.retry import Retry
 from greenbook.agent.run_record import RunRecord
-from greenbook.agent.trace import NO_MODEL, trace_of
+from greenbook.agent.trace import NO_MODEL, usage_of
 from greenbook.agent.turns import Prompt, with_calls_closed
 
 _OutputT = TypeVar("_OutputT")
@@ -103,6 +103,7 @@ class BotTurn:
         the schema raises `UnexpectedModelBehavior`.
         """
         setup = self._setup
+        setup.call.check_limits(before="request")
         retry = [each for each in setup.capabilities if isinstance(each, Retry)]
         agent = Agent(
             cast("Model", setup.context.model),
@@ -127,7 +128,7 @@ class BotTurn:
                 )
             finally:
                 own = messages[len(history) :]
-                setup.record.other_usage += trace_of(own, setup.call.started).usage
+                setup.record.other_usage += usage_of(own)
         return result.output
 
     async def call_tool(self, name: str, arguments: dict[str, Any]) -> ToolReturnPart:

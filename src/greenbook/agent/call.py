@@ -1,17 +1,20 @@
 """One call to a bot: what the caller asked for, and what has happened so far."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import Any, Self, TypedDict
+from decimal import Decimal
+from typing import Any, Literal, Self, TypedDict
 
-from pydantic_ai import ModelSettings, RunContext, UsageLimits
+from pydantic_ai import ModelSettings, RunContext, RunUsage, UsageLimits
 from pydantic_ai.capabilities import AbstractCapability
+from pydantic_ai.exceptions import UsageLimitExceeded
 from pydantic_ai.messages import (
     ModelMessage,
 )
+from pydantic_ai.models import Model
 from pydantic_ai.tools import DeferredToolResults
 
 from greenbook.agent.response import Approver, BotResponse, PayloadT, PendingCall
@@ -28,6 +31,7 @@ class CallOptions(TypedDict, total=False):
     deps: object
     """What tools get as `ctx.deps`, in place of the result store."""
 
+    model: str | Model
     model_settings: ModelSettings
     usage_limits: UsageLimits
 
@@ -84,6 +88,27 @@ class Call:
     runs: list[RunRecord] = field(default_factory=list)
     _step_with_text: tuple[str | None, int] | None = None
 
+    is_guarded: bool = False
+    """Whether something may yet change or block what the model writes."""
+
+    output_tools: set[str] = field(default_factory=set)
+    relayed: list[str] | None = None
+    """The text that a subclass's own `stream()` has passed on."""
+
+    outer: "Call | None" = field(default_factory=lambda: paying_call.get())
+    inner: list["Call"] = field(default_factory=list)
+    limits: list[UsageLimits] = field(default_factory=list)
+    usage_before_pause: Usage = field(default_factory=Usage)
+    _exceeded: UsageLimitExceeded | None = None
+
+    def __post_init__(self) -> None:
+        if self.outer:
+            self.outer.inner.append(self)
+
+    @property
+    def shown_text(self) -> str:
+        return self.text if self.relayed is None else "".join(self.relayed)
+
     @property
     def text(self) -> str:
         return "".join(self.chunks)
@@ -112,9 +137,57 @@ class Call:
     def trace(self) -> RunTrace:
         traces = [run.trace(self.started) for run in self.runs] or [trace_of([], self.started)]
         calls = [call for trace in traces for call in trace.tool_calls]
-        usage = sum((trace.usage for trace in traces), Usage())
+        usage = self.usage()
         update = {"tool_calls": calls, "usage": usage, "sources": sources_in(self.messages)}
         return traces[0].model_copy(update=update)
+
+    def usage(self) -> Usage:
+        return sum((run.usage() for run in self._every_run()), Usage())
+
+    def check_limits(
+        self, unrecorded: Usage | None = None, *, before: Literal["request", "tool"] | None = None
+    ) -> None:
+        """Raise if this call, or one that it serves, has passed a limit. That call then ends."""
+        if self.limits and not self._exceeded:
+            runs = list(self._every_run())
+            used = self.usage_before_pause + self.usage() + (unrecorded or Usage())
+            if before == "request":  # parallel bots must not each spend the same remainder
+                used = sum((run.reserved() for run in runs), used)
+            total = RunUsage(
+                requests=used.requests,
+                input_tokens=used.input_tokens,
+                output_tokens=used.output_tokens,
+                cost=None if used.cost is None else Decimal(str(used.cost)),
+                tool_calls=sum(run.tool_call_count for run in runs) + 1,
+            )
+            try:
+                for limits in self.limits:
+                    limits.check_tokens(total)
+                    limits.check_cost(total, warn_if_cost_unavailable=False)
+                    if before == "request":
+                        limits.check_before_request(total)
+                    elif before == "tool":
+                        limits.check_before_tool_call(total)
+            except UsageLimitExceeded as error:
+                self._exceeded = error
+        if self._exceeded:
+            raise self._exceeded
+        if self.outer:
+            self.outer.check_limits(unrecorded, before=before)
+
+    def hold_back(self) -> None:
+        self.is_guarded, self.shows_text, self.shows_thinking = True, False, False
+
+    def settle(self, reply: str) -> None:
+        """Where a subclass's reply leaves out some of the model's, the history does too."""
+        for run in self.runs if self.is_guarded else ():
+            if isinstance(run.output, str) and run.output.strip() not in reply:
+                run.settle(reply if run in self._kept_runs()[-1:] else "")
+
+    def _every_run(self) -> Iterator[RunRecord]:
+        yield from self.runs
+        for call in self.inner:
+            yield from call._every_run()
 
     def new_run(self, *, is_answer: bool) -> RunRecord:
         """Only a call's first run can go on from a pause."""
@@ -123,13 +196,14 @@ class Call:
             is_answer,
             is_replayable=resumption.is_replayable if resumption else not self.runs,
             resumed=resumption.messages if resumption else (),
+            output_tools=self.output_tools,
         )
         self.runs.append(record)
         return record
 
     def run_of(self, ctx: RunContext[Any]) -> RunRecord:
         if not (run := next((each for each in self.runs if each.id == ctx.run_id), None)):
-            self.runs.append(run := RunRecord(id=ctx.run_id))
+            self.runs.append(run := RunRecord(id=ctx.run_id, output_tools=self.output_tools))
         return run
 
     def follow(self, ctx: RunContext[Any]) -> RunRecord:
@@ -173,6 +247,9 @@ class Call:
 
 running_call: ContextVar[Call | None] = ContextVar("running_call", default=None)
 """The call that is running the current code, such as a tool's code."""
+
+paying_call: ContextVar[Call | None] = ContextVar("paying_call", default=None)
+"""The call whose usage and limits cover any bot that the current code asks."""
 
 
 @dataclass(eq=False)

@@ -229,7 +229,7 @@ class Chat(Generic[PayloadT]):
                 with self._runner.using(self._memory):
                     return await self._answer(call, cast("Prompt", message))
             saved = await call_store(self.store, self._load)
-            with self._following(saved):
+            with self._following(saved), self._runner.serving(call, call.options):
                 earlier = saved.turns
                 prompt: Prompt
                 if isinstance(message, _Answers):
@@ -304,6 +304,14 @@ class Chat(Generic[PayloadT]):
             question = turn.question or "(Go on.)"
             turn = self._placed(Turn(question, model=turn.model), len(turns) + 1, pauses)
             pause = pause.moved(question)
+        if pause.had_deps and "deps" not in call.options:
+            raise InputError(
+                "The paused turn had deps, so nothing ran and its calls still wait. Pass deps= to "
+                "resume() too."
+            )
+        if pause.limits:
+            call.options.setdefault("usage_limits", pause.limits)
+        call.usage_before_pause = pause.usage
         results = await answers_to(pause.pending, answers.given, self._approve)
         note_answers(pause.messages, results, answers.by)
         call.resumption = Resumption(pause.messages, results, pause.is_replayable)

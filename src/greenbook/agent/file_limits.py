@@ -13,6 +13,7 @@ from pydantic_ai.models import Model, ModelRequestContext
 from greenbook.agent.files import files_in, replace_files, scaled_down
 from greenbook.agent.splitting import split_turns
 from greenbook.core.host import current_host
+from greenbook.models.members import profile_of
 from greenbook.models.overflow import Exceeded, overflow_in
 
 # Claude takes images of up to 8,000 pixels a side, but only 2,000 in a request with more than 20.
@@ -134,5 +135,5 @@ def _readable(file: BinaryContent, model: Model) -> BinaryContent | str:
 
 def takes_files(model: Model, media_type: str) -> bool:
     if media_type.startswith("image/"):
-        return model.profile.get("supports_image_input", True)
-    return model.profile.get("supports_document_input", True)
+        return profile_of(model).get("supports_image_input", True)
+    return profile_of(model).get("supports_document_input", True)

@@ -5,6 +5,8 @@ from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from pydantic import TypeAdapter
+from pydantic_ai import UsageLimits
 from pydantic_ai.messages import (
     ModelMessage,
     ModelRequest,
@@ -13,6 +15,7 @@ from pydantic_ai.messages import (
     UserPromptPart,
 )
 from pydantic_ai.models import Model
+from pydantic_core import to_jsonable_python
 
 from greenbook.agent.call import Call
 from greenbook.agent.chat_store import ChatStore, call_store
@@ -20,11 +23,12 @@ from greenbook.agent.outcome import failed_response, interrupted_response
 from greenbook.agent.response import BotResponse, PendingCall, Status
 from greenbook.agent.runner import Memory
 from greenbook.agent.sizes import turn_tokens
-from greenbook.agent.trace import NO_MODEL, RunTrace
+from greenbook.agent.trace import NO_MODEL, RunTrace, Usage
 from greenbook.agent.trim import without_system_prompt
 from greenbook.agent.turns import pack, stored_messages, unpack
 from greenbook.agent.window.attachments import CurrentQuestion
 from greenbook.core.turn import Ending, Turn, TurnUsage, now
+from greenbook.models.members import members_of
 from greenbook.text.decoding import storable
 
 _ENDINGS = {Status.error: Ending.FAILED, Status.refused: Ending.REFUSED}
@@ -39,6 +43,9 @@ class Pause:
     messages: list[ModelMessage]
     pending: list[PendingCall]
     is_replayable: bool
+    had_deps: bool
+    limits: UsageLimits | None
+    usage: Usage
 
     @classmethod
     def ending(cls, turns: Sequence[Turn]) -> "Pause | None":
@@ -49,7 +56,14 @@ class Pause:
         responses = [message for message in messages if isinstance(message, ModelResponse)]
         if not (noted := responses and (responses[-1].metadata or {}).pop(_PAUSE, None)):
             return None  # an imported turn
-        return cls(messages, [PendingCall(**each) for each in noted["pending"]], noted["base_run"])
+        return cls(
+            messages,
+            [PendingCall(**each) for each in noted["pending"]],
+            noted["base_run"],
+            noted.get("had_deps", False),
+            noted.get("limits") and TypeAdapter(UsageLimits).validate_python(noted["limits"]),
+            RunTrace.model_validate_json(turn.trace or "{}").usage,
+        )
 
     @classmethod
     def waiting(cls, turns: Sequence[Turn]) -> "dict[int, Pause]":
@@ -124,13 +138,13 @@ class Recorder:
             self._saved_ids.update(new_ids)
 
     def _as_turn(self, response: BotResponse[Any] | None) -> Turn:
-        call, before = self._call, self._question.asked
+        call, before, text = self._call, self._question.asked, self._call.shown_text
         messages = without_system_prompt(call.messages)
         if response:
             ending = response.ending or _ENDINGS.get(response.status, Ending.COMPLETE)
-            text, reason, trace = call.text or response.narrative, response.reason, response.trace
+            text, reason, trace = text or response.narrative, response.reason, response.trace
         else:
-            ending, text, reason, trace = Ending.UNFINISHED, call.text, _PROCESS_DIED, call.trace()
+            ending, reason, trace = Ending.UNFINISHED, _PROCESS_DIED, call.trace()
         if ending is Ending.PAUSED:
             messages = _with_pause(messages, call)
         so_far = RunTrace.model_validate_json(before.trace or "{}")
@@ -139,8 +153,13 @@ class Recorder:
         trace = trace.model_copy(update=kept | {"conversation_id": None})
         usages = [message.usage for message in messages if isinstance(message, ModelResponse)]
         context = usages[-1].total_tokens if usages else 0
+        model = before.model
+        if "model" in call.options or len(members_of(self._model)) > 1:
+            names = [each.model_name for each in messages if isinstance(each, ModelResponse)]
+            model = next((name for name in reversed(names) if name and name != NO_MODEL), model)
         turn = replace(
             before,
+            model=model,
             reply=storable("\n\n".join(filter(None, (before.reply, text)))) or None,
             ending=ending,
             reason=storable(reason or ""),
@@ -161,7 +180,11 @@ class Recorder:
 def _with_pause(messages: list[ModelMessage], call: Call) -> list[ModelMessage]:
     last = max(n for n, message in enumerate(messages) if isinstance(message, ModelResponse))
     pending = [each.model_dump(mode="json", fallback=str) for each in call.pending]
-    is_replayable = call.paused_run and call.paused_run.is_replayable
-    note = {_PAUSE: {"pending": pending, "base_run": is_replayable}}
-    noted = replace(messages[last], metadata=(messages[last].metadata or {}) | note)
+    pause = {
+        "pending": pending,
+        "base_run": call.paused_run and call.paused_run.is_replayable,
+        "had_deps": "deps" in call.options,
+        "limits": to_jsonable_python(call.options.get("usage_limits")),
+    }
+    noted = replace(messages[last], metadata=(messages[last].metadata or {}) | {_PAUSE: pause})
     return [*messages[:last], noted, *messages[last + 1 :]]

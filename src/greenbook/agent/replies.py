@@ -4,9 +4,9 @@ from collections.abc import AsyncIterable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic_ai import Agent, AgentRunResult, ModelSettings, RunContext
-from pydantic_ai.capabilities import AbstractCapability, WrapRunHandler
-from pydantic_ai.exceptions import UserError
+from pydantic_ai import AgentRunResult, ModelSettings, RunContext
+from pydantic_ai.capabilities import WrapRunHandler
+from pydantic_ai.exceptions import UsageLimitExceeded
 from pydantic_ai.messages import (
     AgentStreamEvent,
     ModelResponse,
@@ -21,13 +21,16 @@ from pydantic_ai.messages import (
     ThinkingPartDelta,
 )
 from pydantic_ai.models import Model, ModelRequestContext
+from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.models.wrapper import WrapperModel
 
 from greenbook.agent.approval import Paused
 from greenbook.agent.call import CallCapability, CallOptions, running_call
 from greenbook.agent.run_record import RunRecord
+from greenbook.agent.sizes import request_tokens
 from greenbook.agent.thinking import ThinkSplitter, with_thinking_separated
+from greenbook.agent.trace import Usage, usage_of
 from greenbook.core.errors import ModelError
 from greenbook.core.events import TextDelta, ThinkingDelta, ToolFinished, ToolStarted
 from greenbook.core.turn import Ending
@@ -74,15 +77,25 @@ class ReplyTracker(CallCapability):
             result = await handler()
         finally:
             running_call.reset(token)
+            call.run_of(ctx).awaited = None
         call.run_of(ctx).finish(result)
         return result
 
     async def before_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
-        self.call.follow(ctx)
-        if limits := self.options.get("usage_limits"):
-            limits.check_before_request(ctx.usage)
+        run = self.call.follow(ctx)
+        run.awaited = None
+        self.call.check_limits(before="request")
+        if self.call.outer:
+            least = Usage(requests=1, input_tokens=request_tokens(request_context))
+            run.awaited = len(ctx.messages), least
+        return request_context
+
+    async def prepare_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        self.call.run_of(ctx).request = request_context
         return request_context
 
     async def after_model_request(
@@ -91,9 +104,13 @@ class ReplyTracker(CallCapability):
         response = with_thinking_separated(response)
         if not request_context.streaming:
             self.call.add_text(response.text or "", ctx)
-        if problem := _early_stop(response):
+        try:
+            if problem := _early_stop(response):
+                raise problem
+            self.call.check_limits(usage_of([response]))
+        except (ReplyStoppedEarly, UsageLimitExceeded):
             self.call.run_of(ctx).stopped_response = response
-            raise problem
+            raise
         return response
 
 
@@ -180,6 +197,8 @@ def _early_stop(response: ModelResponse) -> ReplyStoppedEarly | None:
 
 
 def can_stream(model: Model) -> bool:
+    if isinstance(model, FallbackModel):
+        return all(map(can_stream, model.models))
     if (
         isinstance(model, WrapperModel)
         and type(model).request_stream is WrapperModel.request_stream
@@ -188,28 +207,3 @@ def can_stream(model: Model) -> bool:
     if isinstance(model, FunctionModel):
         return model.stream_function is not None
     return type(model).request_stream is not Model.request_stream
-
-
-async def text_is_output(agent: Agent[Any, Any]) -> bool:
-    """False where an output type or an output validator may change or reject the model's text.
-
-    pydantic-ai shows that an agent has validators only by refusing an `output_type` for a run. So
-    this asks for such a run, and stops it before it begins.
-    """
-    if agent.output_type is not str:
-        return False
-    try:
-        with agent.override(capabilities=[_StopBeforeRun()]):
-            await agent.run(output_type=str, model="test", infer_name=False)
-    except (UserError, _Stopped) as refusal:
-        return isinstance(refusal, _Stopped)
-    return False
-
-
-class _Stopped(Exception):
-    pass
-
-
-class _StopBeforeRun(AbstractCapability[Any]):
-    async def for_run(self, ctx: RunContext[Any]) -> AbstractCapability[Any]:
-        raise _Stopped

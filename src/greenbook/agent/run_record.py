@@ -1,11 +1,12 @@
 """What one run of an agent has done so far, however it ends."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
-from pydantic_ai import AgentRunResult, RunContext
+from pydantic_ai import AgentRunResult, RequestUsage, RunContext
 from pydantic_ai.messages import (
     ModelMessage,
     ModelRequest,
@@ -13,10 +14,14 @@ from pydantic_ai.messages import (
     ToolCallPart,
     ToolReturnPart,
 )
+from pydantic_ai.models import ModelRequestContext
 
 from greenbook.agent.response import PendingCall
+from greenbook.agent.sizes import message_tokens, request_tokens
 from greenbook.agent.splitting import answered_id
-from greenbook.agent.trace import RunTrace, Usage, trace_of
+from greenbook.agent.trace import NO_MODEL, RunTrace, Usage, trace_of, usage_of
+from greenbook.agent.turns import with_calls_closed
+from greenbook.agent.withholding import with_output, withheld
 
 
 @dataclass(eq=False)
@@ -40,6 +45,16 @@ class RunRecord:
     other_usage: Usage = field(default_factory=Usage)
     """The usage of requests whose messages are not kept."""
 
+    request: ModelRequestContext | None = None
+    """The latest request, as it was sent."""
+
+    awaited: tuple[int, Usage] | None = None
+    """The length of the history, and what the request that is under way will take at least."""
+
+    is_guarded: bool = False
+    output_tools: set[str] = field(default_factory=set)
+    output: object = None
+    is_settled: bool = False
     _returns: dict[tuple[int, str], ToolReturnPart] = field(default_factory=dict)
 
     @property
@@ -51,7 +66,17 @@ class RunRecord:
         return bool(self._returns or self.resumed)
 
     @property
+    def tool_call_count(self) -> int:
+        before = (part for message in self.resumed for part in message.parts)
+        return len(self._returns) + sum(isinstance(part, ToolReturnPart) for part in before)
+
+    @property
     def messages(self) -> list[ModelMessage]:
+        if self.is_guarded and not self.is_settled:
+            return withheld(self._as_written(), self.output_tools, is_paused=bool(self.pending))
+        return self._as_written()
+
+    def _as_written(self) -> list[ModelMessage]:
         if self.finished is not None:
             return self.finished
         added = self._with_returns(self._added())
@@ -60,15 +85,44 @@ class RunRecord:
         return added
 
     def finish(self, result: AgentRunResult[Any]) -> None:
-        self.finished = self._own(result.all_messages()) if self.resumed else result.new_messages()
+        """A guard may give a result of its own making, which has no messages."""
+        own = self._own(result.all_messages()) if self.resumed else result.new_messages()
+        self.finished = own or self._as_written()
+
+    def settle(self, output: object) -> None:
+        """Note the final output. Messages change in place, since a subclass may hold them too."""
+        self.output, self.is_settled = output, True
+        if not (self.is_guarded and (messages := self.finished)):
+            return
+        for message, kept in zip(messages, withheld(messages, self.output_tools), strict=True):
+            message.parts = kept.parts  # type: ignore[assignment]
+        last = next((m for m in reversed(messages) if isinstance(m, ModelResponse)), None)
+        if not last or not (
+            any(call.tool_name in self.output_tools for call in last.tool_calls)
+            or (last is messages[-1] and not last.tool_calls)
+        ):  # a guard ended the run early
+            last = ModelResponse([], model_name=NO_MODEL, run_id=self.id)
+            self.finished = [*with_calls_closed(messages), last]
+        last.parts = with_output(last.parts, output, self.output_tools)
 
     def trace(self, started: datetime) -> RunTrace:
         """A resumed run lists all its tool calls, but only the usage since the pause."""
         trace = trace_of(self.messages, started, self.tool_errors)
-        usage = trace.usage + self.other_usage
+        return trace.model_copy(update={"usage": self.usage()})
+
+    def usage(self) -> Usage:
+        messages = self._as_written()
+        usage = usage_of(messages) + self.other_usage
         if self.resumed:
-            usage -= trace_of(self.resumed, started).usage
-        return trace.model_copy(update={"usage": usage})
+            usage -= usage_of(self.resumed)
+        if messages and self.request and isinstance(last := messages[-1], ModelResponse):
+            usage += _uncounted(last, self.request)
+        return usage
+
+    def reserved(self) -> Usage:
+        if self.awaited and self.context and self.awaited[0] == len(self.context.messages):
+            return self.awaited[1]
+        return Usage()
 
     def call_key(self, call: ToolCallPart) -> tuple[int, str]:
         """Pairs the response's number with the call's id, since some servers reuse ids."""
@@ -113,3 +167,27 @@ class RunRecord:
         if parts or noted:
             kept.append(ModelRequest([*noted, *parts], run_id=kept[-1].run_id))
         return kept
+
+
+def _uncounted(response: ModelResponse, request: ModelRequestContext) -> Usage:
+    """Providers count at the end of a stream, but bill for one that was cut."""
+    told = response.usage
+    is_whole = response.state == "complete" or (response.finish_reason and told.output_tokens)
+    if is_whole or not response.parts:
+        return Usage()
+    sent = told.input_tokens or request_tokens(request)
+    received = max(told.output_tokens, message_tokens(response))
+    if sent + received == told.total_tokens:
+        return Usage()
+    cost = None
+    with suppress(LookupError, ValueError):  # no price is known
+        usage = RequestUsage(
+            input_tokens=sent, output_tokens=received, cache_read_tokens=told.cache_read_tokens
+        )
+        cost = float(replace(response, usage=usage).cost().total_price - (told.cost or 0))
+    return Usage(
+        input_tokens=sent - told.input_tokens,
+        output_tokens=received - told.output_tokens,
+        cost=cost,
+        estimated_requests=1,
+    )

@@ -9,11 +9,20 @@ from contextlib import (
     nullcontext,
 )
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, Protocol, TypeVar, cast
 from uuid import uuid4
 
-from pydantic_ai import Agent, AgentRunResult, FunctionToolset, RunContext, RunUsage, UsageLimits
+from pydantic_ai import (
+    Agent,
+    AgentRunResult,
+    FunctionToolset,
+    RunContext,
+    RunUsage,
+    TextOutput,
+    UsageLimits,
+)
 from pydantic_ai.capabilities import AbstractCapability, ReinjectSystemPrompt
 from pydantic_ai.exceptions import UserError
 from pydantic_ai.messages import ModelMessage
@@ -22,11 +31,12 @@ from pydantic_ai.toolsets import AbstractToolset
 
 from greenbook.agent.approval import Approvals, Paused
 from greenbook.agent.bot_turn import BotTurn, TurnSetup
-from greenbook.agent.call import Call, CallOptions, running_call
+from greenbook.agent.call import Call, CallOptions, paying_call, running_call
 from greenbook.agent.chat_store import MemoryStore
 from greenbook.agent.file_limits import FileLimits
+from greenbook.agent.guards import FinalOutput, guards_in, has_validator, is_users, through_guards
 from greenbook.agent.outcome import failed_response, paused_response
-from greenbook.agent.replies import DeltaEmitter, ReplyTracker, can_stream, text_is_output
+from greenbook.agent.replies import DeltaEmitter, ReplyTracker, can_stream
 from greenbook.agent.response import BotResponse, PayloadT, Status
 from greenbook.agent.retry import Retry
 from greenbook.agent.run_record import RunRecord
@@ -38,6 +48,8 @@ from greenbook.agent.trace import RunTrace
 from greenbook.agent.trim import without_system_prompt
 from greenbook.agent.turns import Prompt, with_calls_closed
 from greenbook.agent.window import Window
+from greenbook.agent.window.capability import named_model
+from greenbook.models.resolve import resolve_model
 
 _T = TypeVar("_T")
 
@@ -82,10 +94,12 @@ class Runner:
         self.chats = MemoryStore()  # those that have an id and no store
         self.default_memory = Memory(window)
         self.default_memory.results = SharedResultStore(lambda: self.memory.results)
-        self._text_is_output_cache: tuple[object, bool] | None = None  # the agent, and the answer
+        self._validator_cache: tuple[object, bool] | None = None  # the agent, and the answer
+        self.named_model: ContextVar[Model | None] = ContextVar("model", default=None)
+        self._resolve = lru_cache(16)(resolve_model)
         self.added_tools: list[str] = []
         self.extra_tool_names: list[str] = []
-        self.capabilities: dict[type, AbstractCapability[Any]] = {
+        self.capabilities: dict[object, AbstractCapability[Any]] = {
             # pydantic-ai gives the system prompt only to a run with no history.
             ReinjectSystemPrompt: ReinjectSystemPrompt(id=None),
             Retry: Retry(),
@@ -107,6 +121,23 @@ class Runner:
     def using(self, memory: Memory) -> AbstractContextManager[None]:
         return setting(self._memory, memory)
 
+    def add_capability(self, capability: AbstractCapability[Any]) -> None:
+        self.capabilities[_replacement_key(capability)] = capability
+
+    @contextmanager
+    def serving(self, call: Call, options: CallOptions) -> Iterator[None]:
+        """Within this, the call's model is the bot's, and its limits cover every inner bot."""
+        if (limits := options.get("usage_limits")) and limits not in call.limits:
+            call.limits.append(limits)
+        with ExitStack() as stack:
+            stack.enter_context(setting(paying_call, call))
+            if given := options.get("model"):
+                model = given if isinstance(given, Model) else self._resolve(given)
+                stack.enter_context(setting(self.named_model, model))
+                stack.enter_context(setting(named_model, model.model_id))
+                stack.enter_context(self.bot._agent.override(model=model))
+            yield
+
     def as_nested_bot(self) -> AbstractContextManager[None]:
         """Sends the results of a bot that is used as a tool to the chat that is using it."""
         outer = running_call.get()
@@ -126,23 +157,62 @@ class Runner:
         history = with_calls_closed(self.memory.messages) if in_chat else []
         record = call.new_run(is_answer=in_chat or not self.open_call.get())
         self._inherit_from_outer_call(call)
-        with self._with_extra_tools(tools) as toolsets:
-            turn = self._bot_turn(call, record, prompt, history, toolsets, call.options | options)
+        options, known = call.options | options, len(call.inner)
+        with self._with_extra_tools(tools) as toolsets, self.serving(call, options):
+            turn = self._bot_turn(call, record, prompt, history, toolsets, options)
+            if self._rewrites_replies():
+                call.hold_back()
             try:
                 with setting(self.open_call, None):  # a tool that asks this bot makes its own call
                     result = await self.bot._take_turn(turn)
+                    call.check_limits()
+                    result, is_masked = await self._final(result, turn._setup)
             except Exception as error:
                 if type(error) is UserError:  # a mistake in the program, not in the model
                     raise
                 response = self.stopped_response(error, call)
             else:
-                record.finish(result)  # the agent's own capabilities may have changed the result
-                response = self.bot._respond(result, record.trace(call.started))
+                trace = record.trace(call.started)
+                usage = sum((each.usage() for each in call.inner[known:]), trace.usage)
+                response = self.bot._respond(result, trace.model_copy(update={"usage": usage}))
+                if is_masked:  # code made these from what it wrote, so they would give it away
+                    result.response.metadata = None
+                    reason = response.reason and result.output
+                    response = response.model_copy(update={"payload": None, "reason": reason})
+                if self._rewrites_replies():
+                    call.settle(response.narrative)
         # In a saved chat, the model is shown what ran if a subclass tries again within the turn.
         ran_tools = in_chat and call.can_pause and record.has_tool_results
         if ran_tools or (remember and is_complete(response)):
             self.remember(record.messages)
         return response
+
+    async def _final(
+        self, result: AgentRunResult[Any], setup: TurnSetup
+    ) -> tuple[AgentRunResult[Any], bool]:
+        """Guard a reply that code wrote. Also says whether the guards took something out of it."""
+        record, text, is_masked = setup.record, result.output, False
+        if record.is_settled and text == record.output:
+            record.finish(result)
+            return result, False
+        if isinstance(text, str) and text.strip():
+            agent = self.bot._agent
+            guards = guards_in([*agent.root_capability.capabilities, *setup.capabilities[1:]])
+            validates = agent.output_type is str and await self._has_validator()
+            if guards or validates:
+                record.is_guarded = True
+                final = await through_guards(
+                    text, agent if validates else Agent(), guards, setup.context
+                )
+                result, is_masked = replace(result, output=final), text.strip() not in final
+        record.finish(result)
+        record.settle(result.output)
+        return result, is_masked
+
+    def _rewrites_replies(self) -> bool:
+        """Whether a user's class may change the model's reply, and does not say that it streams."""
+        classes = filter(is_users, (*self.overriders("_take_turn"), *self.overriders("_respond")))
+        return any(not vars(cls).get("streams_text") for cls in classes)
 
     def remember(self, added: list[ModelMessage]) -> None:
         memory = self.memory
@@ -195,14 +265,14 @@ class Runner:
             return paused_response(call)
         return failed_response(error, call, self.bot.model)
 
-    async def _text_is_output(self) -> bool:
+    async def _has_validator(self) -> bool:
         """Caches the answer for each agent, because the check costs a sixth of a whole run."""
         if not self.bot._may_check_output:
-            return True
+            return False
         agent = self.bot._agent
-        if not self._text_is_output_cache or self._text_is_output_cache[0] is not agent:
-            self._text_is_output_cache = agent, await text_is_output(agent)
-        return self._text_is_output_cache[1]
+        if not self._validator_cache or self._validator_cache[0] is not agent:
+            self._validator_cache = agent, await has_validator(agent)
+        return self._validator_cache[1]
 
     @asynccontextmanager
     async def with_capabilities(
@@ -218,10 +288,13 @@ class Runner:
         if running_call.get() and call.can_pause:
             # The override of the outer call's deps must not reach a `Chat` that its tool starts.
             options = CallOptions(deps=bot._deps()) | options
-        call.shows_thinking = bot.streams_text
-        call.shows_text = call.shows_text and bot.streams_text and await self._text_is_output()
+        if isinstance(agent.output_type, TextOutput) or await self._has_validator():
+            call.hold_back()
+        call.shows_thinking &= bot.streams_text
+        call.shows_text &= bot.streams_text and agent.output_type is str
         known = len(self.added_tools)  # a tool that is added now is offered from the next call on
         capabilities = [
+            FinalOutput(call),
             agent.root_capability,
             *own,
             *self._capabilities_for(call),
@@ -231,6 +304,7 @@ class Runner:
             *([DeltaEmitter(call)] if can_stream(bot.model) else []),
         ]
         with ExitStack() as stack:
+            stack.enter_context(self.serving(call, options))
             stack.enter_context(agent.override(capabilities=capabilities))
             if "deps" in options:
                 stack.enter_context(agent.override(deps=options["deps"]))

@@ -1,5 +1,6 @@
 """Estimates the size of messages in tokens."""
 
+import json
 from collections.abc import Sequence
 
 from pydantic_ai.messages import (
@@ -14,6 +15,7 @@ from pydantic_ai.messages import (
     TextContent,
     UserPromptPart,
 )
+from pydantic_ai.models import ModelRequestContext
 
 from greenbook.agent.files import files_in, page_count
 from greenbook.core.attachment import PDF
@@ -25,6 +27,26 @@ MIN_PAGE_TOKENS = 250  # about what Gemini charges
 def message_tokens(message: ModelMessage) -> int:
     """Gives a high estimate. It omits instructions, since only the last request's are sent."""
     return sum(MESSAGE_OVERHEAD + _part_tokens(part) for part in message.parts)
+
+
+def request_tokens(context: ModelRequestContext) -> int:
+    return fixed_tokens(context) + sum(map(message_tokens, context.messages))
+
+
+def fixed_tokens(context: ModelRequestContext) -> int:
+    """Counts the instructions, and the definitions of the tools and of the output."""
+    parameters = context.model_request_parameters
+    texts = [part.content for part in parameters.instruction_parts or ()]
+    for tool in (*parameters.function_tools, *parameters.output_tools):
+        texts += (
+            tool.name,
+            tool.description or "",
+            json.dumps(tool.parameters_json_schema),
+            "{}" * 12,
+        )
+    if parameters.output_object:
+        texts.append(json.dumps(parameters.output_object.json_schema))
+    return sum(estimate_tokens(text) + 2 for text in texts)
 
 
 def pdf_pages(messages: Sequence[ModelMessage]) -> int:

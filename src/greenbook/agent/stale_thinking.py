@@ -10,6 +10,8 @@ from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.exceptions import ModelHTTPError, RetryModelRequest
 from pydantic_ai.models import ModelRequestContext
 
+from greenbook.models.members import profile_of
+
 _REFUSAL = re.compile(r"Invalid `(signature|data)` in `(redacted_)?thinking` block")
 
 
@@ -31,7 +33,7 @@ class WithoutStaleThinking(AbstractCapability[Any]):
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
         messages = request_context.messages
-        binds = request_context.model.profile.get("anthropic_binds_thinking_blocks")
+        binds = profile_of(request_context.model).get("anthropic_binds_thinking_blocks")
         if binds and _thinking_is_off(request_context.model_settings or {}):
             self._stale |= _signatures(m for m in messages if m.run_id != ctx.run_id)
         if self._stale:

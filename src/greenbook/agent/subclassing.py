@@ -2,7 +2,7 @@
 
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 from pydantic_ai import RunContext
 from pydantic_ai.capabilities import AbstractCapability
@@ -11,7 +11,7 @@ from pydantic_ai.messages import ModelRequest, ModelResponse, TextPart, UserProm
 from pydantic_ai.models import ModelRequestContext
 
 from greenbook.agent.approval import Paused
-from greenbook.agent.call import Call, CallCapability
+from greenbook.agent.call import Call, CallCapability, CallOptions
 from greenbook.agent.outcome import paused_response
 from greenbook.agent.response import BotResponse, Status
 from greenbook.agent.runner import Runner, is_complete, setting
@@ -19,6 +19,7 @@ from greenbook.agent.splitting import split_turns
 from greenbook.agent.trim import with_system_prompt
 from greenbook.agent.turns import Prompt, with_calls_closed
 from greenbook.core.errors import ModelError
+from greenbook.core.events import TextDelta
 
 
 async def through_override(
@@ -27,18 +28,21 @@ async def through_override(
     """Take a turn by calling the subclass's own method of this name."""
     method = getattr(runner.bot, name)
     if name == "stream":
-        emit = call.emit
+        emit, call.relayed, call.is_guarded = call.emit, [], True
         with setting(runner.open_call, call):
             async for event in method(prompt):
                 if isinstance(event, BotResponse):
                     response = event
                 else:
+                    call.relayed += [event.text] if isinstance(event, TextDelta) else []
                     emit(event)
+        call.settle(call.shown_text or response.narrative)
         return response
     # Streamed text cannot be taken back, and the method might change it.
     declared = [vars(cls).get("streams_text") for cls in runner.overriders(name)]
     call.shows_every_run = any(declared)
-    call.shows_text &= all(declared)
+    if not all(declared):
+        call.hold_back()
     if call.resumption and not call.resumption.is_replayable:
         return await runner.run(call, prompt, call.extra_tools, {}, remember=True)
     earlier = runner.memory.messages
@@ -54,10 +58,21 @@ async def through_override(
         response = runner.stopped_response(error, call)
     if call.pending and response.status is not Status.pending:
         return paused_response(call)
+    call.settle(response.narrative)
     if name == "ask" and runner.memory.messages is earlier and is_complete(response):
         reply = ModelResponse([TextPart(response.narrative)])
         runner.remember(call.messages or [ModelRequest([UserPromptPart(prompt)]), reply])
     return response
+
+
+async def ask_as_tool(runner: Runner, question: str, options: CallOptions) -> BotResponse[Any]:
+    """A subclass's own `ask()` may take no options and run its agent itself. They still hold."""
+    call = Call(options)
+    with runner.as_nested_bot(), setting(runner.open_call, call):
+        if not runner.overriders("ask"):
+            return await runner.run(call, question, None, {}, remember=False)
+        async with runner.with_capabilities(call, options, [SeparateNestedCalls(runner.open_call)]):
+            return cast("BotResponse[Any]", await cast("Any", runner.bot).ask(question))
 
 
 class InjectEarlierTurns(CallCapability):

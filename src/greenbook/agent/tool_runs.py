@@ -57,6 +57,7 @@ class ToolTracker(CallCapability):
         handler: WrapToolExecuteHandler,
     ) -> Any:
         run = self.call.follow(ctx)
+        self.call.check_limits(before="tool")
         await self._record(run, call, "interrupted", _OUTCOME_UNKNOWN)  # in case the process dies
         self._emit(call, ToolStarted(call.tool_name, arguments_text(call.args_as_dict())))
         try:

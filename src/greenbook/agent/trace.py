@@ -64,6 +64,8 @@ class Usage(BaseModel):
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
     cost: float | None = None
+    estimated_requests: int = 0
+    """How many replies were cut off before the provider's count, so that theirs is an estimate."""
 
     @property
     def total_tokens(self) -> int:
@@ -97,7 +99,11 @@ class RunTrace(BaseModel):
 
 def assemble_trace(result: AgentRunResult[Any], run_start: datetime) -> RunTrace:
     """The trace of this run alone. `run_start` is an aware datetime."""
-    return trace_of(result.new_messages(), run_start)
+    messages = result.new_messages()
+    trace = trace_of(messages, run_start)
+    notes = (p.metadata for m in messages for p in m.parts if isinstance(p, ToolReturnPart))
+    nested = (Usage(**n[NESTED_USAGE]) for n in notes if isinstance(n, dict) and NESTED_USAGE in n)
+    return trace.model_copy(update={"usage": sum(nested, trace.usage)})
 
 
 def trace_of(
@@ -119,7 +125,7 @@ def trace_of(
     ]
     return RunTrace(
         tool_calls=calls,
-        usage=sum(_usages(messages), Usage()),
+        usage=usage_of(messages),
         duration_ms=_milliseconds(run_start, datetime.now(UTC)),
         run_id=messages[0].run_id if messages else None,
         conversation_id=messages[0].conversation_id if messages else None,
@@ -131,6 +137,10 @@ def sources_in(messages: Sequence[ModelMessage]) -> list[Source]:
     """Where text was cited first and sent later, the later finding stands."""
     noted = (Source(**each) for m in messages for each in (m.metadata or {}).get(SOURCES, ()))
     return list({str(source): source for source in noted}.values())
+
+
+def usage_of(messages: Sequence[ModelMessage]) -> Usage:
+    return sum(_usages(messages), Usage())
 
 
 def _usages(messages: Sequence[ModelMessage]) -> Iterator[Usage]:
@@ -145,10 +155,6 @@ def _usages(messages: Sequence[ModelMessage]) -> Iterator[Usage]:
                 cache_write_tokens=used.cache_write_tokens,
                 cost=None if used.cost is None else float(used.cost),
             )
-        for part in message.parts:
-            metadata = part.metadata if isinstance(part, ToolReturnPart) else None
-            if isinstance(metadata, dict) and NESTED_USAGE in metadata:
-                yield Usage(**metadata[NESTED_USAGE])
 
 
 def result_id_in(content: object) -> str | None:

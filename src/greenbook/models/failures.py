@@ -10,6 +10,7 @@ from pydantic_ai.models import Model
 from greenbook.core.errors import GreenbookError, did_you_mean
 from greenbook.core.secrets import mask_secrets
 from greenbook.model_choice.choice import SERVICES
+from greenbook.models.members import members_of
 from greenbook.models.overflow import Exceeded, overflow_in
 from greenbook.text.printable import one_line
 
@@ -23,7 +24,7 @@ _OVERFLOW_FIXES = {
 
 def explain(error: BaseException, model: Model) -> str:
     while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[-1]
+        error, model = error.exceptions[-1], members_of(model)[-1]
     # The model's own key is masked even if it is too short to count as a known key.
     key = str(getattr(getattr(model, "client", None), "api_key", None) or "").strip()
     return mask_secrets(_cause_and_fix(error, model), key if len(key) >= 4 else "")
@@ -101,6 +102,8 @@ def _cause_and_fix(error: BaseException, model: Model) -> str:
             return f"{where} reported an error: {provider_message(error)}. Try again."
         case errors.UsageLimitExceeded():
             limit = error.message.split(". ")[0]
+            if "tokens_limit" in limit or "cost_limit" in limit:
+                return f"The turn was stopped at its usage limit. {limit}. Ask for a smaller step."
             return f"The model kept calling tools and was stopped. {limit}. Ask for a smaller step."
         case errors.AgentRunError():
             return f"The model's reply could not be used: {error.message.rstrip('.')}. Try again."

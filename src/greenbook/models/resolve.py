@@ -16,6 +16,7 @@ from greenbook.core.errors import InputError, MissingExtraError, ModelError, did
 from greenbook.model_choice.choice import SERVICES, ModelChoice, choose_model
 from greenbook.models.http import http_client
 from greenbook.models.local.machine import llama_problem
+from greenbook.models.members import members_of, profile_of
 from greenbook.models.mock import mock_model
 
 _KEY_VARIABLES = {
@@ -59,13 +60,14 @@ def resolve_model(
 
 async def prepare_model(model: Model) -> None:
     """A local model knows its window and what it can take only once it is loaded."""
-    if model.system == "local":
-        await model.prepare()  # type: ignore[attr-defined]
+    for member in members_of(model):
+        if member.system == "local":
+            await member.prepare()  # type: ignore[attr-defined]
 
 
 async def has_tools(model: Model) -> bool:
     await prepare_model(model)
-    return model.profile.get("supports_tools", True)
+    return profile_of(model).get("supports_tools", True)
 
 
 def release_model(model: Model) -> None:

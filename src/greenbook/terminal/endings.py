@@ -75,7 +75,10 @@ def status_line(turn: Turn) -> str:
             parts.append(f"{percent} of {short_count(usage.window)}")
         if usage.input_tokens or usage.output_tokens:
             sent, received = short_count(usage.input_tokens), short_count(usage.output_tokens)
-            parts.append(f"{sent} in, {received} out tokens")
+            about = "about " * (
+                "estimated_requests" in json.loads(turn.trace or "{}").get("usage", ())
+            )
+            parts.append(f"{about}{sent} in, {received} out tokens")
         if usage.cost:
             parts.append(dollars(usage.cost))
     room = size_of(sys.stderr).columns - 1

@@ -10,6 +10,7 @@ from pydantic_ai.models import Model, ModelRequestContext
 from pydantic_ai.toolsets import FunctionToolset
 
 from greenbook.logbook.other_chats import OtherChats, quoted_chats
+from greenbook.models.members import profile_of
 
 SEARCH_CHATS = "search_chats"
 _RESULT_TOKENS = 1500
@@ -35,7 +36,9 @@ class ChatSearchIfPossible(AbstractCapability[Any]):
         return FunctionToolset([Tool(search_chats, prepare=self._if_possible)])
 
     def _if_possible(self, ctx: RunContext[Any], tool: ToolDefinition) -> ToolDefinition | None:
-        takes_tools = isinstance(ctx.model, Model) and ctx.model.profile.get("supports_tools", True)
+        takes_tools = isinstance(ctx.model, Model) and profile_of(ctx.model).get(
+            "supports_tools", True
+        )
         return tool if takes_tools else None
 
     async def on_model_request_error(

@@ -4,18 +4,20 @@ import asyncio
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 from pydantic_ai import RunContext, ToolReturn
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering, WrapToolExecuteHandler
 from pydantic_ai.exceptions import ToolFailed, ToolFailedError, ToolRetryError
 from pydantic_ai.messages import BinaryContent, FileUrl, ToolCallPart, UserContent
+from pydantic_ai.models import Model
 from pydantic_ai.tools import ToolDefinition
 from pydantic_core import to_json
 
 from greenbook.core.events import Confirm, ToolReport
 from greenbook.core.host import Host, ToolHost, current_host, current_tool_host
 from greenbook.core.secrets import add_secret, mask_passwords, mask_secrets
+from greenbook.models.members import members_of
 from greenbook.text.decoding import storable
 from greenbook.tools.media import sendable, with_detected_type
 
@@ -40,7 +42,8 @@ class ToolLimits(AbstractCapability[Any]):
         args: dict[str, Any],
         handler: WrapToolExecuteHandler,
     ) -> Any:
-        add_secret(getattr(getattr(ctx.model, "client", None), "api_key", None))
+        for model in members_of(cast("Model", ctx.model)):
+            add_secret(getattr(getattr(model, "client", None), "api_key", None))
         timeout = asyncio.timeout(self.seconds)
         host = _TimeoutPausingHost(current_host.get(), current_tool_host.get(), timeout)
         token, tool_token = current_host.set(host), current_tool_host.set(host)

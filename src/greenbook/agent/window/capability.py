@@ -1,8 +1,8 @@
 """The capability that fits each request to the model's window."""
 
 import asyncio
-import json
 from collections.abc import Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,7 +14,7 @@ from pydantic_ai.models import Model, ModelRequestContext
 from pydantic_ai.toolsets import AbstractToolset
 
 from greenbook.agent.file_limits import takes_files
-from greenbook.agent.sizes import message_tokens, pdf_pages, turn_tokens
+from greenbook.agent.sizes import fixed_tokens, message_tokens, pdf_pages, turn_tokens
 from greenbook.agent.splitting import split_turns
 from greenbook.agent.turns import messages_of
 from greenbook.agent.window.attachments import CurrentQuestion
@@ -54,6 +54,7 @@ from greenbook.core.turn import Turn
 from greenbook.logbook.branch import Branch, Mark
 from greenbook.logbook.other_chats import OtherChats
 from greenbook.models.failures import explain
+from greenbook.models.members import profile_of
 from greenbook.models.ollama import loaded_window, ollama_window
 from greenbook.models.overflow import Exceeded, overflow_in
 from greenbook.models.resolve import prepare_model
@@ -61,6 +62,9 @@ from greenbook.text.tokens import PAGE_TOKENS, estimate_tokens
 
 _MAX_REPLY_TOKENS = 8192
 _OLLAMA_WINDOW_ADVICE = "To raise it, start Ollama with a larger OLLAMA_CONTEXT_LENGTH."
+
+named_model: ContextVar[str] = ContextVar("named_model", default="")
+"""The id of the model that the call named, whose sizes are not those of the bot's own."""
 
 
 @dataclass
@@ -73,7 +77,7 @@ class _ModelSizes:
 class _WindowState:
     """What a chat's runs have found out, shared among them."""
 
-    model: _ModelSizes = field(default_factory=_ModelSizes)
+    models: dict[str, _ModelSizes] = field(default_factory=dict)
     plan: WindowPlan | None = None
     report: str = ""
     saved: SavedHistory | None = None
@@ -85,6 +89,10 @@ class _WindowState:
     other_chats: OtherChats | None = None  # set this to recall from them too
     reads_whole: bool = False  # set this to answer from all of the attached text
     indexed: IndexedHistory = field(default_factory=IndexedHistory)
+
+    @property
+    def model(self) -> _ModelSizes:
+        return self.models.setdefault(named_model.get(), _ModelSizes())
 
 
 @dataclass
@@ -115,7 +123,7 @@ class Window(AbstractCapability[Any]):
 
     def for_chat(self) -> "Window":
         """Returns a window for another chat. The two share what they learn about the model."""
-        return replace(self, state=_WindowState(model=self.state.model))
+        return replace(self, state=_WindowState(self.state.models))
 
     def size(self, model: Model) -> int | None:
         sizes = (self._stated_size(model), self.state.model.learned, self._size_search.size)
@@ -177,7 +185,7 @@ class Window(AbstractCapability[Any]):
         if not self._has_asked_server:
             self._has_asked_server = True
             await self.ask_server(model)
-        if model.profile.get("supports_cache"):
+        if profile_of(model).get("supports_cache"):
             request_context.model_settings = ModelSettings(cache=True) | settings
         system, turns = split_turns(request_context.messages)
         if not turns:
@@ -196,7 +204,7 @@ class Window(AbstractCapability[Any]):
             ctx, settings, window, question if self.state.reads_whole else None
         )
         self._quoted = self._reading.whole.notes or self._quoted
-        fixed += _fixed_tokens(request_context)
+        fixed += fixed_tokens(request_context)
         fixed += message_tokens(ModelRequest(system)) if system else 0
         budget = window - _reply_tokens(window, settings) - fixed if window else None
 
@@ -364,7 +372,7 @@ class Window(AbstractCapability[Any]):
 
 def _takes_cache_points(model: Model, settings: ModelSettings) -> bool:
     """OpenRouter passes cache points to OpenAI's models too, though `cache` does nothing there."""
-    profile = model.profile
+    profile = profile_of(model)
     supported = profile.get("supports_cache") or profile.get("openrouter_supports_cache_control")
     return bool(supported) and settings.get("cache") is not False
 
@@ -380,19 +388,3 @@ def _too_long(tokens: int, window: int | None, advice: str = "") -> InputError:
 
 def _reply_tokens(window: int, settings: ModelSettings) -> int:
     return min(settings.get("max_tokens") or min(window // 8, _MAX_REPLY_TOKENS), window // 2)
-
-
-def _fixed_tokens(context: ModelRequestContext) -> int:
-    """Counts the instructions, and the definitions of the tools and of the output."""
-    parameters = context.model_request_parameters
-    texts = [part.content for part in parameters.instruction_parts or ()]
-    for tool in (*parameters.function_tools, *parameters.output_tools):
-        texts += (
-            tool.name,
-            tool.description or "",
-            json.dumps(tool.parameters_json_schema),
-            "{}" * 12,
-        )
-    if parameters.output_object:
-        texts.append(json.dumps(parameters.output_object.json_schema))
-    return sum(estimate_tokens(text) + 2 for text in texts)

@@ -28,6 +28,7 @@ from greenbook.documents.citations import HOW_TO_CITE, SentText
 from greenbook.documents.outline import file_list, readme_start
 from greenbook.documents.quoting import Excerpt
 from greenbook.logbook.quoting import framed
+from greenbook.models.members import profile_of
 from greenbook.text.tokens import estimate_tokens
 
 _MIN_WINDOW = 3000  # in a smaller one, the outline and the tools would crowd out the passages
@@ -74,7 +75,7 @@ class Reading:
             self.has_tools
             and is_wanted
             and not self.was_refused
-            and model.profile.get("supports_tools", True)
+            and profile_of(model).get("supports_tools", True)
             and parameters.output_mode not in ("native", "prompted")  # few models can do both
         )
         if self.has_tools and not self.offers_tools:
@@ -195,7 +196,7 @@ def _documents_in(tool: ToolsetTool[Any]) -> Documents | None:
 
 def _is_tiny(model: Model) -> bool:
     """A local model that was not trained for tools gets the text and the question alone."""
-    return model.system == "local" and not model.profile.get("supports_tools", True)
+    return model.system == "local" and not profile_of(model).get("supports_tools", True)
 
 
 def _instruct(context: ModelRequestContext, text: str) -> None:

@@ -24,7 +24,7 @@ from pydantic_ai.exceptions import (
 )
 from pydantic_ai.models import Model
 
-from greenbook.agent.call import Call, running_call
+from greenbook.agent.call import Call
 from greenbook.agent.documents import Reach
 from greenbook.agent.replies import DeltaEmitter, ReplyStoppedEarly, ReplyTracker, can_stream
 from greenbook.agent.retry import Retry
@@ -170,7 +170,4 @@ async def _ask(ctx: RunContext[Any], settings: ModelSettings, prompt: str) -> st
         )
         is_too_long = is_cut_off or overflow_in(error) is not None
         raise RequestFailed(explain(error, model), is_too_long=is_too_long) from error
-    finally:
-        if turn := running_call.get():
-            turn.run_of(ctx).other_usage += call.trace().usage
     return result.output

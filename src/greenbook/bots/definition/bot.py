@@ -35,6 +35,7 @@ from greenbook.metrics import (
     SpecCache,
     run_cancellable,
 )
+from greenbook.models.members import profile_of
 from greenbook.models.resolve import has_tools
 from greenbook.text.markdown import markdown_text
 from greenbook.text.printable import printable
@@ -136,7 +137,7 @@ class DefinitionBot(Bot[DefinitionPayload]):
             return _without_draft(turn, Status.error, printable(str(error)))
         if self._specs.dbt:
             return _without_draft(turn, Status.refused, NOT_FOR_DBT)
-        model = self._model
+        model = self.model
         if not (await self._download.is_done_or_agreed(model) and await can_plan(model)):
             return _without_draft(turn, Status.refused, messages.NO_MODEL_TO_DRAFT)
         if await has_tools(model):
@@ -147,7 +148,7 @@ class DefinitionBot(Bot[DefinitionPayload]):
             if not (isinstance(result.output, str) and attempts_in(turn.messages)):
                 return result
             return await self._propose(turn, result.output)
-        if not model.profile.get("supports_json_schema_output"):
+        if not profile_of(model).get("supports_json_schema_output"):
             return _without_draft(turn, Status.refused, messages.NO_MODEL_TO_DRAFT)
         try:
             step = await plan(turn, self._tables)

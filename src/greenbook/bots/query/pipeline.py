@@ -17,6 +17,7 @@ from greenbook.data.narration.scope import scope
 from greenbook.data.narration.sentences import narrative
 from greenbook.data.result import QUERY_TOOL, QueryResult
 from greenbook.metrics import DataError, run_cancellable
+from greenbook.models.members import members_of
 from greenbook.models.resolve import has_tools
 
 _MAX_CHARACTERS = 3000
@@ -68,7 +69,7 @@ class Pipeline:
 
 async def _is_capable(model: Model) -> bool:
     """A model that is small enough to run here calls tools too badly to be trusted with them."""
-    return model.system != "local" and await has_tools(model)
+    return all(each.system != "local" for each in members_of(model)) and await has_tools(model)
 
 
 async def _answer_by_code(meant: Understood, turn: QueryTurn) -> QueryAnswer:
