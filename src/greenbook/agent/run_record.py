@@ -95,7 +95,7 @@ class RunRecord:
         if not (self.is_guarded and (messages := self.finished)):
             return
         for message, kept in zip(messages, withheld(messages, self.output_tools), strict=True):
-            message.parts = kept.parts  # type: ignore[assignment]
+            message.parts = kept.parts
         last = next((m for m in reversed(messages) if isinstance(m, ModelResponse)), None)
         if not last or not (
             any(call.tool_name in self.output_tools for call in last.tool_calls)

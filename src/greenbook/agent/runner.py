@@ -192,7 +192,8 @@ class Runner:
     ) -> tuple[AgentRunResult[Any], bool]:
         """Guard a reply that code wrote. Also says whether the guards took something out of it."""
         record, text, is_masked = setup.record, result.output, False
-        if record.is_settled and text == record.output:
+        is_same = text == record.output if isinstance(text, str) else text is record.output
+        if record.is_settled and is_same:
             record.finish(result)
             return result, False
         if isinstance(text, str) and text.strip():

@@ -56,6 +56,9 @@ async def through_override(
                 response = await method(prompt, **extra)
     except (Paused, AgentRunError, ModelError) as error:
         response = runner.stopped_response(error, call)
+    except Exception:
+        call.settle("")  # the method may have blocked the reply
+        raise
     if call.pending and response.status is not Status.pending:
         return paused_response(call)
     call.settle(response.narrative)
