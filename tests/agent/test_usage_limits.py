@@ -12,6 +12,7 @@ from pydantic_ai import (
     ToolCallPart,
     UsageLimits,
 )
+from pydantic_ai.capabilities import Hooks
 from pydantic_ai.exceptions import ModelHTTPError
 from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.function import FunctionModel
@@ -142,3 +143,11 @@ def test_a_call_names_its_model_and_a_test_replaces_the_bots():
     assert bot.ask_sync("a", model="test").narrative.startswith("success")
     bot.model = TestModel(custom_output_text="d")
     assert chat.send_sync("a").narrative == "d"
+
+
+def test_a_response_that_a_guard_blocks_is_not_free():
+    def block(ctx, **_):
+        raise InputError("Blocked.")
+
+    chat = Chat(ChatBot(spender([])), capabilities=[Hooks(after_model_request=block)])
+    assert chat.send_sync("a").trace.usage.total_tokens == 1000

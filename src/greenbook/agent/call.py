@@ -144,13 +144,11 @@ class Call:
     def usage(self) -> Usage:
         return sum((run.usage() for run in self._every_run()), Usage())
 
-    def check_limits(
-        self, unrecorded: Usage | None = None, *, before: Literal["request", "tool"] | None = None
-    ) -> None:
+    def check_limits(self, *, before: Literal["request", "tool"] | None = None) -> None:
         """Raise if this call, or one that it serves, has passed a limit. That call then ends."""
         if self.limits and not self._exceeded:
             runs = list(self._every_run())
-            used = self.usage_before_pause + self.usage() + (unrecorded or Usage())
+            used = self.usage_before_pause + self.usage()
             if before == "request":  # parallel bots must not each spend the same remainder
                 used = sum((run.reserved() for run in runs), used)
             total = RunUsage(
@@ -173,7 +171,7 @@ class Call:
         if self._exceeded:
             raise self._exceeded
         if self.outer:
-            self.outer.check_limits(unrecorded, before=before)
+            self.outer.check_limits(before=before)
 
     def hold_back(self) -> None:
         self.is_guarded, self.shows_text, self.shows_thinking = True, False, False

@@ -85,7 +85,7 @@ class ReplyTracker(CallCapability):
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
         run = self.call.follow(ctx)
-        run.awaited = None
+        run.awaited = run.received = None
         self.call.check_limits(before="request")
         if self.call.outer:
             least = Usage(requests=1, input_tokens=request_tokens(request_context))
@@ -104,12 +104,14 @@ class ReplyTracker(CallCapability):
         response = with_thinking_separated(response)
         if not request_context.streaming:
             self.call.add_text(response.text or "", ctx)
+        run = self.call.run_of(ctx)
+        run.awaited, run.received = None, (len(ctx.messages), usage_of([response]))
         try:
             if problem := _early_stop(response):
                 raise problem
-            self.call.check_limits(usage_of([response]))
+            self.call.check_limits()
         except (ReplyStoppedEarly, UsageLimitExceeded):
-            self.call.run_of(ctx).stopped_response = response
+            run.stopped_response = response
             raise
         return response
 

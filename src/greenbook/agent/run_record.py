@@ -51,6 +51,9 @@ class RunRecord:
     awaited: tuple[int, Usage] | None = None
     """The length of the history, and what the request that is under way will take at least."""
 
+    received: tuple[int, Usage] | None = None
+    """The same for a response that is not in the history, as one that a guard blocks never is."""
+
     is_guarded: bool = False
     output_tools: set[str] = field(default_factory=set)
     output: object = None
@@ -117,12 +120,16 @@ class RunRecord:
             usage -= usage_of(self.resumed)
         if messages and self.request and isinstance(last := messages[-1], ModelResponse):
             usage += _uncounted(last, self.request)
+        elif self.finished is None:
+            usage += self._if_current(self.received)
         return usage
 
     def reserved(self) -> Usage:
-        if self.awaited and self.context and self.awaited[0] == len(self.context.messages):
-            return self.awaited[1]
-        return Usage()
+        return self._if_current(self.awaited)
+
+    def _if_current(self, noted: tuple[int, Usage] | None) -> Usage:
+        is_current = noted and self.context and noted[0] == len(self.context.messages)
+        return noted[1] if noted and is_current else Usage()
 
     def call_key(self, call: ToolCallPart) -> tuple[int, str]:
         """Pairs the response's number with the call's id, since some servers reuse ids."""
