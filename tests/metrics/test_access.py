@@ -223,6 +223,7 @@ def test_a_scopes_values_stay_values(warehouse):
     for rule, value in [
         *(("n = :v", each) for each in ("7 OR TRUE", "07", "7.4", True, [7, 8])),
         *(("t = :v", each) for each in ("7\0", "\ud800")),
+        ("current_date - INTERVAL :v DAY < current_date", "1' OR TRUE --"),
     ]:
         with pytest.raises(ScopeError, match="The scope's v"):
             seen(rule, value)

@@ -19,7 +19,10 @@ from greenbook.metrics.specs.model import AnySpec, Source, TableSpec
 from greenbook.metrics.specs.select import tables_in
 
 _QUOTED_OR_NAME = re.compile(r"""'[^']*'|"[^"]*"|(?<![:\w]):([^\W\d]\w*)""")
-_PATTERNS = (exp.Like, exp.ILike, exp.SimilarTo, exp.Glob, exp.RegexpLike, exp.RegexpFullMatch)
+_PATTERNS = (
+    *(exp.Like, exp.ILike, exp.SimilarTo, exp.Glob, exp.RegexpLike, exp.RegexpILike),
+    *(exp.RegexpFullMatch, exp.RegexpExtract, exp.RegexpReplace),
+)
 
 
 class Reader(Enum):

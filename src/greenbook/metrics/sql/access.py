@@ -13,6 +13,7 @@ from greenbook.metrics.sources.backend import ColumnKind
 from greenbook.metrics.sources.cancellation import CancelledError, QueryTimeoutError
 from greenbook.metrics.sources.connections import ConnectionManager
 from greenbook.metrics.specs.access import Reader, parse_rule, rule_of, scope_problem
+from greenbook.metrics.specs.allowed import describe_if_forbidden
 from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.specs.model import TableSpec
 from greenbook.metrics.sql.joins import Joins
@@ -105,6 +106,8 @@ def _fill(name: exp.Placeholder, scope: Scope | None) -> None:
     literals = [_literal(name.name, each, peer) for each in values]
     if not is_listed:
         name.replace(literals[0])
+        if describe_if_forbidden(test):  # SQLGlot writes an interval's text unescaped
+            raise ScopeError(f"The scope's {name.name} does not fit where a rule uses it.")
     elif listed := [*(each for each in test.expressions if each is not name), *literals]:
         test.set("expressions", listed)
     else:
