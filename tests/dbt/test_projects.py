@@ -40,6 +40,11 @@ def project(greenbook, bookings_folder):
     return root
 
 
+def test_a_project_refuses_a_scope(project):
+    with pytest.raises(InputError, match="dbt project has no access rules"):
+        MetricCompute(SpecCache.from_folder(project), scope={"tenant": "acme"})
+
+
 def change_manifest(project, name, **type_params):
     file = project / "target/semantic_manifest.json"
     manifest = json.loads(file.read_text())

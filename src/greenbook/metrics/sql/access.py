@@ -6,7 +6,7 @@ from functools import partial
 
 from sqlglot import exp
 
-from greenbook.core.errors import InputError
+from greenbook.core.errors import GreenbookError, InputError
 from greenbook.core.scope import Scope, ScopeError
 from greenbook.metrics.errors import DataError
 from greenbook.metrics.sources.backend import ColumnKind
@@ -52,7 +52,8 @@ def restricted_table(
     if any(each.backend is not whole.backend for each in joined):
         # Its rows would be copied into the SQL, which a result shows.
         raise spec.origin.error("access", "A rule can name only tables in its table's database.")
-    if scope and any(c.name in joins.table_of(c).problems for c in rule.find_all(exp.Column)):
+    used = (c for each in (rule, *joins.conditions().values()) for c in each.find_all(exp.Column))
+    if scope and any(column.name in joins.table_of(column).problems for column in used):
         raise InputError(f"The rule of '{spec.name}' cannot read a column. {_ASK_THE_OWNER}")
     _check_keys(spec, joins, specs, may_quote=not scope)
     for name in list(rule.find_all(exp.Placeholder)):
@@ -69,7 +70,7 @@ def _check_keys(spec: TableSpec, joins: Joins, specs: SpecCache, *, may_quote: b
         return
     try:
         joins.check_keys()
-    except DataError as error:
+    except GreenbookError as error:
         if may_quote or isinstance(error, CancelledError | QueryTimeoutError):
             raise
         raise DataError(
