@@ -1,6 +1,6 @@
 """`greenbook serve` under 100 streams at once, beside a bare pydantic-ai endpoint.
 
-.venv/bin/python -m benchmarks.serve [cpu] [memory]
+.venv/bin/python -m benchmarks.serve [cpu] [memory] [load]
 """
 
 import asyncio
@@ -8,6 +8,7 @@ import json
 import multiprocessing
 import os
 import re
+import select
 import socket
 import statistics
 import subprocess
@@ -18,6 +19,8 @@ from contextlib import contextmanager
 from itertools import count, product
 from pathlib import Path
 
+import duckdb
+import httpx2
 import psutil
 
 from tests.support.provider import MODELS, Provider, Reply
@@ -31,6 +34,9 @@ LOADS = {
     "200 chunks at once": (200, 0),
     "100 paced chunks": (100, 0.05),
 }
+SLOW_QUERIES = 20
+_ENDLESS = "CREATE VIEW endless AS SELECT range AS n FROM range(1000000000000000)"
+_METRIC = "metric: {name: revenue, source: 'duckdb://slow.duckdb/endless', numerator: SUM(n % 7)}"
 _BARE = """
 import json, sys, uvicorn
 from pydantic_ai import Agent
@@ -136,18 +142,69 @@ def memory(greenbook, env):
             print(f"After {done:,} turns: {greenbook[0].memory_info().rss / 1e6:.0f} MB")
 
 
+def load(greenbook, env):
+    """A greeting to a QueryBot, in rounds without and with its endless queries."""
+    process, port = greenbook
+    client = httpx2.Client(base_url=f"http://localhost:{port}", trust_env=False, timeout=60)
+
+    def greetings():
+        for _ in range(20):
+            start = time.perf_counter()
+            client.post(PATHS[0], json={"messages": said("hi")}).raise_for_status()
+            yield (time.perf_counter() - start) * 1000
+            time.sleep(0.05)
+
+    def slow_query():
+        body = json.dumps({"messages": said("revenue")})
+        head = f"POST {PATHS[0]} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}"
+        connection = socket.create_connection(("127.0.0.1", port))
+        connection.sendall(f"{head}\r\n\r\n{body}".encode())
+        return connection
+
+    list(greetings())
+    idle, busy, cores = [], [], []
+    for _ in range(3):
+        idle += greetings()
+        queries = [slow_query() for _ in range(SLOW_QUERIES)]
+        time.sleep(2)
+        process.cpu_percent()
+        busy += greetings()
+        cores.append(process.cpu_percent() / 100)
+        assert not select.select(queries, [], [], 0)[0], "a slow query has ended"
+        for each in queries:
+            each.close()
+        while process.cpu_percent(0.5) > 10:
+            pass
+    quiet, loaded = statistics.median(idle), statistics.median(busy)
+    print(
+        f"A plain turn: {quiet:.1f} ms idle, {loaded:.1f} ms (at worst {max(busy):.0f}) beside "
+        f"{SLOW_QUERIES} slow queries on {statistics.mean(cores):.1f} cores, {loaded / quiet:.2f}×"
+    )
+    assert loaded <= 2 * quiet, "the target is 2×"
+
+
+def slow_catalog(folder):
+    folder.mkdir()
+    with duckdb.connect(folder / "slow.duckdb") as database:
+        database.execute(_ENDLESS)
+    (folder / "specs.yaml").write_text(_METRIC)
+    return folder
+
+
 def main(parts):
     context = multiprocessing.get_context("fork")
     ours, theirs = context.Pipe()
     context.Process(target=provide, args=(theirs,), daemon=True).start()
-    command = [Path(sys.executable).with_name("greenbook"), "serve", "-m", MODEL, "--port"]
+    command = [Path(sys.executable).with_name("greenbook"), "serve"]
     with tempfile.TemporaryDirectory() as home:
         env = ours.recv() | {"GREENBOOK_HOME": home, "HOME": home, "PATH": os.defpath}
         env["PYDANTIC_AI_NO_BANNER"] = "1"
         for part in parts:
-            with server(command, env) as greenbook:
-                {"cpu": cpu, "memory": memory}[part](greenbook, env)
+            is_for_data = part == "load"
+            bot = ["mock", "-C", slow_catalog(Path(home, "catalog"))] if is_for_data else [MODEL]
+            with server([*command, "-m", *bot, "--port"], env) as greenbook:
+                {"cpu": cpu, "memory": memory, "load": load}[part](greenbook, env)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["cpu", "memory"])
+    main(sys.argv[1:] or ["cpu", "memory", "load"])

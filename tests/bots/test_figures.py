@@ -642,7 +642,7 @@ def test_the_bot_keeps_a_figure_from_the_users_own_tool(query_bot, provider):
 def test_the_bot_does_not_confirm_a_figure_with_no_query(query_bot, provider):
     provider.script("Yes, it was $98,765,432.", "Yes, it was $98,765,432.")
     response = query_bot().ask_sync("was revenue $98,765,432?")
-    assert (response.status, response.narrative) == (Status.error, "")
+    assert (response.status, "98" in response.narrative) == (Status.refused, False)
 
 
 def test_a_fiscal_period_is_known_by_its_name(tmp_path):

@@ -100,7 +100,7 @@ def test_a_choice_that_the_model_offered_can_be_picked(query_bot, provider):
 def test_no_answer_about_the_data_without_a_result(query_bot, provider, question, reply):
     provider.script(reply, reply)
     response = query_bot().ask_sync(question)
-    assert (response.status, response.narrative) == (Status.error, "")
+    assert (response.status, reply in response.narrative) == (Status.refused, False)
     assert "No result stands behind" in provider.requests[1].text
 
 

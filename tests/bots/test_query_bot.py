@@ -135,7 +135,7 @@ def test_an_invented_figure_is_never_shown(query_bot, provider, wire):
     assert "987,654" in provider.requests[2].messages[-1][1]
 
     later = bot.chat_sync("remind me")
-    assert (later.status, later.narrative) == (Status.error, "")
+    assert (later.status, "987" in later.narrative) == (Status.refused, False)
     assert bot.chat_sync("remind me").narrative.startswith(
         "About $240K, as I said.\n\nUsed: revenue"
     )

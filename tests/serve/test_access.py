@@ -37,7 +37,8 @@ def test_pages_strangers_and_large_bodies_are_refused(serve, flags, path, body):
         assert status(host=host) == status(host=host, origin=f"http://{host}") == 403
     for origin in ("https://evil.example", "null", "http://localhost:3001", "http://127.0.0.1"):
         assert status(origin=origin) == 403
-    assert status(sec_fetch_site="cross-site") == 403
+    assert status(sec_fetch_site="cross-site", authorization="") == 403
+    assert status(sec_fetch_site="cross-site") == status(origin="app://obsidian.md") == 200
     asking = {"origin": page, "access-control-request-method": "POST", "authorization": ""}
     assert server.http.options(path, headers=asking).headers["access-control-allow-origin"] == page
 
@@ -123,7 +124,37 @@ def test_tools_learn_who_is_asking(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "options", [{"hosts": ["bots.example"]}, {"approve": lambda call: True}, {"origins": ["*"]}]
+    ("allowed", "token", "origin", "other"),
+    [
+        ("file://", "t", "null", "https://evil.example"),
+        ("file:///home/ada/chat.html", "t", "file://", "http://null"),
+        ("App://./", None, "app://.", "app://x"),
+        ("vscode-webview://", None, "vscode-webview://1a2b", "null"),
+        ("https://Shop.example:443/chat", None, "https://shop.example", "https://shop.example.co"),
+        ("http://localhost:3000", "t", "tauri://localhost", "null"),
+    ],
+)
+def test_an_origin_matches_what_its_pages_send(allowed, token, origin, other):
+    app = BotApp(ChatBot("mock"), MemoryStore(), origins=[allowed], token=token)
+    client = TestClient(app, base_url="http://localhost", headers={"authorization": "Bearer t"})
+    asking = {"origin": origin, "access-control-request-method": "GET", "authorization": ""}
+    for response in (
+        client.options("/v1/models", headers=asking),
+        client.get("/v1/models", headers={"origin": origin}),
+    ):
+        assert response.status_code == 200
+        assert response.headers["access-control-allow-origin"] == origin
+    assert client.get("/v1/models", headers=asking).status_code == (401 if token else 200)
+    assert client.get("/v1/models", headers={"origin": other}).status_code == 403
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"hosts": ["bots.example"]},
+        {"approve": lambda call: True},
+        *({"origins": [origin]} for origin in ("*", "https://", "file://", "null")),
+    ],
 )
 def test_an_unsafe_app_cannot_be_made(options):
     with pytest.raises(InputError):

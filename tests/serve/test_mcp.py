@@ -3,6 +3,7 @@
 import asyncio
 import json
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from mcp import Client, StdioServerParameters
@@ -164,3 +165,35 @@ def test_sql_is_offered_with_a_flag(greenbook):
         assert "one SELECT" in await call("run_sql", sql="DELETE FROM pays")
 
     talk(on_stdio(greenbook, "--data", "pay.csv", "--allow-sql"), story)
+
+
+@pytest.mark.slow
+def test_a_cancellation_over_http_ends_that_clients_call_alone(serve, provider):
+    provider.script(Reply("Half", end="stall"), Reply("Half", end="stall"))
+    server = serve("--mcp", "-m", MODELS["chat"])
+
+    def post(method, headers=(), **message):
+        headers = {"accept": "application/json, text/event-stream", **dict(headers)}
+        body = {"jsonrpc": "2.0", "method": method, **message}
+        return server.http.post("/mcp", json=body, headers=headers)
+
+    def session():
+        client = {"name": "test", "version": "1"}
+        hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}
+        return {"mcp-session-id": post("initialize", id=0, params=hello).headers["mcp-session-id"]}
+
+    def interrupted():
+        turns = (turn for chat in server.saved() for turn in chat)
+        return sorted(turn.question for turn in turns if turn.ending == "interrupted")
+
+    with ThreadPoolExecutor() as pool:
+        clients, calls = {"Ada": session(), "Bo": session()}, {}
+        for name, headers in clients.items():
+            ask = {"name": "ask", "arguments": {"question": name}}
+            calls[name] = pool.submit(post, "tools/call", headers, id=1, params=ask)
+        eventually(lambda: len(provider.requests) == 2)
+        for name, headers in clients.items():
+            assert not calls[name].done()
+            post("notifications/cancelled", headers, params={"requestId": 1})
+            assert "cancelled" in calls[name].result().json()["error"]["message"]
+            eventually(lambda name=name: name in interrupted())

@@ -1,6 +1,5 @@
 """Tool calls that wait for an approval, or for a result from outside the run."""
 
-import asyncio
 import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ from greenbook.agent.trace import ANSWERS
 from greenbook.core.errors import InputError
 from greenbook.core.events import Confirm
 from greenbook.core.host import LibraryHost, current_host, current_tool_host, denial
+from greenbook.core.workers import TOOLS
 from greenbook.text.printable import printable_json
 from greenbook.tools.call_order import ONLY_WAITS
 from greenbook.tools.values import sendable_value
@@ -115,7 +115,7 @@ def _outline(values: dict[str, Any] | list[Any]) -> Iterator[str]:
 
 
 async def ask_approver(approve: Approver, call: PendingCall) -> ToolApproved | ToolDenied:
-    answer = await asyncio.to_thread(approve, call)  # a plain function may block
+    answer = await TOOLS.run(approve, call)  # a plain function may block
     return _decision(call, await answer if inspect.isawaitable(answer) else answer)
 
 

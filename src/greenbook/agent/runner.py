@@ -40,6 +40,7 @@ from greenbook.agent.replies import DeltaEmitter, ReplyTracker, can_stream
 from greenbook.agent.response import BotResponse, PayloadT, Status
 from greenbook.agent.retry import Retry
 from greenbook.agent.run_record import RunRecord
+from greenbook.agent.sampling import ClaudeSampling
 from greenbook.agent.stale_thinking import WithoutStaleThinking
 from greenbook.agent.store import ResultStore, SharedResultStore
 from greenbook.agent.tool_runs import ToolTracker
@@ -103,6 +104,7 @@ class Runner:
             # pydantic-ai gives the system prompt only to a run with no history.
             ReinjectSystemPrompt: ReinjectSystemPrompt(id=None),
             Retry: Retry(),
+            ClaudeSampling: ClaudeSampling(),
             Window: window,
             # These two come after the window, to work on the messages that it chose.
             FileLimits: FileLimits(),

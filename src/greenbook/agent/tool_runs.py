@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from pydantic_ai import RunContext, ToolReturn
+from pydantic_ai import Agent, RunContext, ToolReturn
 from pydantic_ai import exceptions as errors
 from pydantic_ai.capabilities import WrapToolExecuteHandler
 from pydantic_ai.messages import ToolCallPart, ToolReturnPart
@@ -18,6 +18,7 @@ from greenbook.agent.trace import SUMMARY, result_id_in
 from greenbook.core.events import ToolFinished, ToolStarted
 from greenbook.core.host import hides_errors
 from greenbook.core.secrets import mask_passwords, mask_secrets
+from greenbook.core.workers import TOOLS, nested
 from greenbook.text.decoding import storable
 from greenbook.text.printable import one_line, printable_json
 from greenbook.tools.values import as_text, sendable_value
@@ -61,7 +62,9 @@ class ToolTracker(CallCapability):
         await self._record(run, call, "interrupted", _OUTCOME_UNKNOWN)  # in case the process dies
         self._emit(call, ToolStarted(call.tool_name, arguments_text(call.args_as_dict())))
         try:
-            result = await handler(args)
+            # So a turn that calls no tool never queues behind a tool, or behind a tool's queries.
+            with nested(), Agent.using_thread_executor(TOOLS):
+                result = await handler(args)
         except _CONTROL_FLOW as signal:
             run.note_return(call, None)
             if isinstance(signal, errors.CallDeferred):

@@ -218,6 +218,10 @@ def attachment_of(name: str, data: bytes, tell: Tell | None = None) -> Attachmen
     return Attachment(name, "text/plain", _text_of(data, name, tell).encode())
 
 
+def attachments_of(files: list[tuple[str, bytes]]) -> list[Attachment]:
+    return [attachment_of(name, data) for name, data in files]
+
+
 def _text_of(data: bytes, name: str, tell: Tell | None) -> str:
     if _is_epub(data):
         from greenbook.documents.readers.epub import epub_text

@@ -13,7 +13,7 @@ from greenbook.core.host import current_host
 def with_options(settings: dict[str, Any], model: Model) -> AbstractCapability[Any]:
     # The engine hides most warnings, but the user must hear that an option was dropped.
     warnings.filterwarnings("once", "Sampling parameters")
-    return _Options(_with_effort(_with_sampling(settings, model), model))
+    return _Options(_with_effort(settings, model))
 
 
 @dataclass
@@ -22,15 +22,6 @@ class _Options(AbstractCapability[Any]):
 
     def get_model_settings(self) -> Any:
         return self.settings
-
-
-def _with_sampling(settings: dict[str, Any], model: Model) -> dict[str, Any]:
-    """Anthropic's current API version takes no sampling options, but the one before it does."""
-    wanted = settings.keys() & {"temperature", "top_p", "top_k"}
-    refused = model.profile.get("anthropic_disallows_sampling_settings")
-    if wanted and model.system == "anthropic" and not refused:
-        return settings | {"extra_headers": {"anthropic-version": "2023-06-01"}}
-    return settings
 
 
 def _with_effort(settings: dict[str, Any], model: Model) -> dict[str, Any]:

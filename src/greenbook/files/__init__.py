@@ -1,1 +1,1 @@
-"""Walking folders, and writing files whole or not at all."""
+"""Walking folders, writing tables, and writing files whole or not at all."""

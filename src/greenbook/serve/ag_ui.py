@@ -18,7 +18,13 @@ from starlette.types import Receive
 from greenbook.agent import BotResponse, Chat, ChatOptions, PendingCall, TextDelta, Turn
 from greenbook.core.errors import InputError
 from greenbook.serve.ag_ui_events import NativeEvents, ToolResults
-from greenbook.serve.client_turns import NO_URLS, ClientMessage, check_count, question_in, turns_of
+from greenbook.serve.client_turns import (
+    NO_URLS,
+    ClientMessage,
+    check_count,
+    question_in,
+    read_turns,
+)
 from greenbook.serve.completions import STREAM_HEADERS
 from greenbook.serve.errors import invalid_request
 from greenbook.serve.service import Event, RunningTurn, Service, stored_id, with_table
@@ -51,7 +57,7 @@ async def run(service: Service, user: str | None, body: bytes, receive: Receive)
         else:
             answers[call.id] = await policy.checked_answer(user, user, call, answers[call.id])
     if asks:
-        turns = await asyncio.to_thread(_turns, request)
+        turns = await read_turns(await asyncio.to_thread(_said, request), receive)
         question = question_in(turns, service.bot.model)
         usable = {c.id for c in pending if c.id in resumed or c.kind == "result"} & answers.keys()
         first = {each: answers[each] for each in usable if resumed or len(usable) == len(pending)}
@@ -134,15 +140,15 @@ def _answers(adapter: AGUIAdapter[Any, Any], pending: Sequence[PendingCall]) -> 
     return answers
 
 
-def _turns(request: RunAgentInput) -> list[Turn]:
+def _said(request: RunAgentInput) -> list[ClientMessage]:
     """The server's own instructions stand, so system messages are left out."""
-    return turns_of(
+    return [
         _from_user(message)
         if message.role == "user"
         else ClientMessage(False, message.content or "")
         for message in request.messages
         if message.role == "user" or message.role == "assistant"
-    )
+    ]
 
 
 def _from_user(message: Any) -> ClientMessage:

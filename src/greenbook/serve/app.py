@@ -18,8 +18,9 @@ from greenbook.agent import Bot, BotResponse, Chat, ChatStore, Ending, ScopeErro
 from greenbook.core.errors import GreenbookError, InputError
 from greenbook.core.scope import checked_scope
 from greenbook.serve import ag_ui, approvals, completions, saved
+from greenbook.serve.bodies import MAX_BODY_BYTES, read_body, while_connected
 from greenbook.serve.errors import NO_CHAT, HttpError
-from greenbook.serve.guard import LOOPBACK_HOSTS, MAX_BODY_BYTES, Guard, is_loopback_host, read_body
+from greenbook.serve.guard import LOOPBACK_HOSTS, Guard, is_loopback_host
 from greenbook.serve.policy import (
     FAILED,
     ApprovalHook,
@@ -94,7 +95,7 @@ class BotApp:
             chat_options=chat_options,
         )
         self._service.chat(None)  # a mistake in the options shows now
-        self._user_hook, self._name, self._max_body_bytes = user, name, max_body_bytes
+        self._user_hook, self._name = user, name
         routes = [
             Route("/v1/models", self._models),
             Route("/v1/models/{name:path}", self._models),
@@ -153,11 +154,12 @@ class BotApp:
 
     async def _download(self, request: Request) -> Response:
         result_id, form = request.path_params["result"], request.query_params.get("format", "csv")
-        return await asyncio.to_thread(saved.download, await self._chat(request), result_id, form)
+        chat = await self._chat(request)
+        return await while_connected(request.receive, saved.download(chat, result_id, form))
 
     async def _body(self, request: Request) -> bytes:
         self._service.check_room()
-        return await read_body(request, self._max_body_bytes)
+        return await read_body(request)
 
     async def _chat(self, request: Request) -> Chat[Any]:
         user = await self._user(request)

@@ -1,17 +1,27 @@
 """The messages that a client sends, as turns."""
 
-from collections.abc import Iterable, Sequence
+import asyncio
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
 
 from pydantic_ai.models import Model
+from starlette.types import Receive
 
 from greenbook.agent import Turn, takes_files
-from greenbook.core.attachment import Attachment
+from greenbook.core.attachment import PDF, Attachment, image_or_pdf_type
 from greenbook.core.errors import InputError
 from greenbook.core.turn import now
-from greenbook.documents.files import attachment_of
+from greenbook.core.worker_process import run_in_process
+from greenbook.core.workers import Workers
+from greenbook.documents.files import attachments_of
+from greenbook.serve.bodies import while_connected
 
 MAX_MESSAGES = 20_000
+READING_SECONDS = 30
+_READERS = Workers(2)
+_MESSAGES_ON_THE_LOOP = 500
 NO_URLS = "This server fetches no files. Send the file's data in the request."
 
 
@@ -22,11 +32,26 @@ class ClientMessage:
     files: Sequence[tuple[str, bytes]] = ()  # each with its name
 
 
-def turns_of(messages: Iterable[ClientMessage]) -> list[Turn]:
+async def read_turns(messages: Sequence[ClientMessage], receive: Receive) -> list[Turn]:
+    """Documents are read in a process: even a small one can hold the GIL for many seconds."""
+    files = [file for message in messages if message.is_users for file in message.files]
+    read = partial(attachments_of, files)
+    if all((image_or_pdf_type(data) or PDF) != PDF for _, data in files):
+        attachments = read()
+    else:
+        too_slow = f"The files took over {READING_SECONDS} s to read. Send fewer or smaller ones."
+        reading = run_in_process(_READERS, read, READING_SECONDS, too_slow)
+        attachments = await while_connected(receive, reading)
+    if len(messages) > _MESSAGES_ON_THE_LOOP:
+        return await asyncio.to_thread(_turns_of, messages, iter(attachments))
+    return _turns_of(messages, iter(attachments))
+
+
+def _turns_of(messages: Iterable[ClientMessage], attachments: Iterator[Attachment]) -> list[Turn]:
     turns: list[Turn] = []
     for message in messages:
         if message.is_users:
-            files = tuple(attachment_of(name, data) for name, data in message.files)
+            files = tuple(islice(attachments, len(message.files)))
             turns.append(Turn(message.text, asked_at=now(), attachments=files))
         elif message.text.strip() and turns:
             reply = "\n\n".join(filter(None, [turns[-1].reply, message.text]))

@@ -6,9 +6,8 @@ from typing import Any, Literal, Self, cast
 from pydantic import BaseModel, Field, ValidationError
 from pydantic_ai.settings import ModelSettings
 
-from greenbook.agent import Turn
 from greenbook.core.errors import InputError
-from greenbook.serve.client_turns import NO_URLS, ClientMessage, check_count, turns_of
+from greenbook.serve.client_turns import NO_URLS, ClientMessage, check_count
 from greenbook.serve.errors import invalid_request
 
 
@@ -101,13 +100,13 @@ class CompletionRequest(BaseModel):
         }
         return cast("ModelSettings", {k: v for k, v in settings.items() if v is not None})
 
-    def turns(self) -> list[Turn]:
+    def said(self) -> list[ClientMessage]:
         """The calls and results of a client's own tools are left out."""
-        return turns_of(
+        return [
             ClientMessage(message.role == "user", message.text, message.files)
             for message in self.messages
             if message.role in ("user", "assistant")
-        )
+        ]
 
 
 def _decoded(name: str, data: str) -> bytes:

@@ -22,7 +22,7 @@ from greenbook.agent import (
     Turn,
 )
 from greenbook.serve.client_history import ClientHistory
-from greenbook.serve.client_turns import question_in
+from greenbook.serve.client_turns import ClientMessage, question_in, read_turns
 from greenbook.serve.completion_request import CompletionRequest
 from greenbook.serve.errors import HttpError
 from greenbook.serve.service import Event, RunningTurn, Service, failure_of, with_table
@@ -38,12 +38,13 @@ _STATUSES = {Ending.BAD_INPUT: 400, Ending.INTERRUPTED: 503}
 async def complete(
     service: Service, name: str, user: str | None, body: bytes, receive: Receive
 ) -> Response:
-    def parse() -> tuple[CompletionRequest, list[Turn]]:
+    def parse() -> tuple[CompletionRequest, list[ClientMessage]]:
         request = CompletionRequest.parse(body)
-        return request, request.turns()
+        return request, request.said()
 
     is_large = len(body) > _PARSED_IN_THREAD_BYTES
-    request, turns = await asyncio.to_thread(parse) if is_large else parse()
+    request, said = await asyncio.to_thread(parse) if is_large else parse()
+    turns = await read_turns(said, receive)
     question = question_in(turns, service.bot.model)
     service.policy.check_instructions(request.instructions)
     scope, options = await service.policy.scope_of(user), await service.policy.call_options(user)

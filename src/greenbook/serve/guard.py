@@ -1,4 +1,4 @@
-"""Who may reach the server, and how much they may send."""
+"""Who may reach the server."""
 
 import hmac
 import re
@@ -6,18 +6,18 @@ from collections.abc import Sequence
 
 from starlette.datastructures import Headers
 from starlette.middleware.cors import CORSMiddleware
-from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from greenbook.core.errors import InputError
+from greenbook.serve.bodies import Bodies
 from greenbook.serve.errors import HttpError
 from greenbook.text.printable import one_line
 
 LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "[::1]")
 ANY_HOST = "*"
-MAX_BODY_BYTES = 20 * 2**20
-# JavaScript can cut an emoji in two. The group matches such a half, which JSON parsers refuse.
-_SURROGATES = re.compile(rb"\\(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w|(ud[89a-f]\w\w))", re.IGNORECASE)
+MCP_SESSION = "mcp-session-id"
+_ORIGIN = r"([a-z][a-z0-9+.-]*)://([^/*]*)(?:/[^*]*)?"
+_ANY_APP = r"(?!https?:)[a-z][a-z0-9+.-]*://.*"  # no web page can have such an origin
 
 
 class Guard:
@@ -34,14 +34,15 @@ class Guard:
     ) -> None:
         if token is not None and not (token and token.isascii() and token.split() == [token]):
             raise InputError("A token is ASCII text with no spaces. Try `openssl rand -hex 24`.")
-        if bad := [each for each in origins if "://" not in each or "*" in each]:
-            raise InputError(f"'{bad[0]}' is no origin. Give one such as http://localhost:3000.")
-        self._app, self._token, self._max_body_bytes = app, token, max_body_bytes
+        self._app, self._token = app, token
+        self._with_bodies = Bodies(app, max_body_bytes)
         self._hosts = {_without_port(host) for host in hosts}
-        self._origins = [origin.lower().rstrip("/") for origin in origins]
+        allowed = [_origin_pattern(each, has_token=bool(token)) for each in origins]
+        self._origins = "(?i)" + "|".join([*allowed, _ANY_APP if token else "(?!)"])
         self._with_cors = CORSMiddleware(
-            self._check_request,
-            allow_origins=self._origins,
+            self._check_token,
+            allow_origin_regex=self._origins,
+            expose_headers=[MCP_SESSION],
             allow_methods=["*"],
             allow_headers=["*"],
             allow_credentials=True,
@@ -63,20 +64,18 @@ class Guard:
             return f"This server is not '{one_line(host, 100)}'. To allow it, use --allow-host."
         if origin:
             is_own_page = is_named and origin in (f"http://{host}", f"https://{host}")
-            is_allowed = is_own_page or origin in self._origins
-        else:  # images, scripts and links come with no Origin
-            is_allowed = headers.get("sec-fetch-site") not in ("cross-site", "same-site")
+            is_allowed = is_own_page or bool(re.fullmatch(self._origins, origin))
+        else:  # images, scripts and links come with no Origin, and cannot carry the token
+            is_foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site")
+            is_allowed = not is_foreign or (bool(self._token) and self._has_token(headers))
         return None if is_allowed else "Web pages are refused. To allow one, use --allow-origin."
 
-    async def _check_request(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def _check_token(self, scope: Scope, receive: Receive, send: Send) -> None:
         """After CORS, since a browser sends no token when it asks what is allowed."""
-        headers, app = Headers(scope=scope), self._app
-        length = headers.get("content-length", "")
-        if not self._has_token(headers):
+        app: ASGIApp = self._with_bodies
+        if not self._has_token(Headers(scope=scope)):
             message = "This server needs its token. Send `Authorization: Bearer TOKEN`."
             app = HttpError(401, message, {"WWW-Authenticate": "Bearer"}).response()
-        elif length.isdecimal() and int(length) > self._max_body_bytes:
-            app = _too_large(self._max_body_bytes).response()
         await app(scope, receive, send)
 
     def _has_token(self, headers: Headers) -> bool:
@@ -87,25 +86,25 @@ class Guard:
         )
 
 
-async def read_body(request: Request, limit: int) -> bytes:
-    """A body that comes in chunks states no length, so the guard could not check it."""
-    body = bytearray()
-    try:
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > limit:
-                raise _too_large(limit)
-    except ClientDisconnect:
-        raise HttpError(400, "The request was cut off.") from None
-    return _SURROGATES.sub(lambda found: rb"\ufffd" if found[1] else found[0], body)
-
-
 def is_loopback_host(host: str) -> bool:
     return host in LOOPBACK_HOSTS or re.fullmatch(r"127(?:\.\d+){3}", host) is not None
 
 
-def _too_large(limit: int) -> HttpError:
-    return HttpError(413, f"The request is over {limit:,} bytes. Send less, or start a new chat.")
+def _origin_pattern(origin: str, *, has_token: bool) -> str:
+    """What a browser sends for that address. An app's scheme alone stands for all its pages."""
+    found = re.fullmatch(_ORIGIN, "file://" if origin == "null" else origin.lower())
+    if not found or found.groups() in (("http", ""), ("https", "")):
+        raise InputError(f"'{origin}' is no origin. Give one such as http://localhost:3000.")
+    scheme, host = found.groups()
+    if scheme != "file":
+        host = host.removesuffix({"http": ":80", "https": ":443"}.get(scheme, ""))
+        return re.escape(f"{scheme}://") + (re.escape(host) or ".*")
+    if not has_token:
+        raise InputError(
+            f"Any web site can pass for a page from a file, so '{origin}' needs a token. Give "
+            "--token, or set GREENBOOK_SERVE_TOKEN."
+        )
+    return "null"
 
 
 def _without_port(host: str) -> str:

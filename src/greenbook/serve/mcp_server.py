@@ -17,6 +17,7 @@ from pydantic_core import to_jsonable_python
 from greenbook import __version__
 from greenbook.agent import BotResponse, Chat, Status
 from greenbook.core.errors import GreenbookError, InputError, did_you_mean
+from greenbook.core.workers import nested
 from greenbook.serve.errors import invalid_request
 from greenbook.serve.service import (
     CHAT_ID,
@@ -167,6 +168,10 @@ def _catalog_tools(service: Service, has_added_tools: bool) -> dict[str, _McpToo
         more = {"choices": choices, "table": await run_cancellable(table)}
         return DataAnswer.model_validate(dict(answer) | more)
 
+    async def query(function: Callable[[Any], BaseModel], arguments: BaseModel) -> BaseModel:
+        with nested():  # as a bot's tools are
+            return await run_cancellable(function, arguments)
+
     bot = service.bot
     assert service.catalog
     own = data.CatalogTools(service.catalog)
@@ -180,9 +185,7 @@ def _catalog_tools(service: Service, has_added_tools: bool) -> dict[str, _McpToo
         functions.append((own.list_tables, data.ListTables, data.TableList))
         functions.append((own.run_sql, data.RunSql, data.SqlTable))
     tools = {
-        function.__name__: _McpTool(
-            takes, gives, partial(run_cancellable, function), takes.__doc__ or ""
-        )
+        function.__name__: _McpTool(takes, gives, partial(query, function), takes.__doc__ or "")
         for function, takes, gives in functions
     }
     about = (

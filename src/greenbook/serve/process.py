@@ -26,7 +26,8 @@ from greenbook.engine.runtime import BotRuntime
 from greenbook.logbook.store import Logbook
 from greenbook.protocol import Setup
 from greenbook.serve.app import BotApp
-from greenbook.serve.guard import ANY_HOST, LOOPBACK_HOSTS, MAX_BODY_BYTES, Guard
+from greenbook.serve.bodies import MAX_BODY_BYTES
+from greenbook.serve.guard import ANY_HOST, LOOPBACK_HOSTS, Guard
 from greenbook.serve.service import Service
 
 _SECONDS_FOR_CLIENTS = 2  # to read the end of their streams, once every turn is saved
@@ -79,6 +80,7 @@ async def _serve(
                 **options,
             )
             return await _over_http(app, app.stop, listener, "/v1 (OpenAI) and /ag-ui")
+        from greenbook.serve.mcp_http import McpApp
         from greenbook.serve.mcp_server import mcp_server
 
         service = Service(
@@ -91,7 +93,7 @@ async def _serve(
         server = mcp_server(service, has_added_tools=bool(setup.tools))
         if not listener:
             return await _until_signal(_over_stdio(server), service.stop)
-        guarded = Guard(_mcp_app(server), **_guard_options(settings, listener))
+        guarded = Guard(McpApp(server), **_guard_options(settings, listener))
         return await _over_http(guarded, service.stop, listener, "/mcp")
     finally:
         os.dup2(2, 1)  # what a bot printed may still be in Python's buffer
@@ -109,20 +111,6 @@ async def _over_stdio(server: Any) -> None:
         finally:
             assert sys.__stdout__
             sys.__stdout__.flush()
-
-
-def _mcp_app(server: Any) -> ASGIApp:
-    from mcp.server.transport_security import TransportSecuritySettings
-
-    app: ASGIApp = server.streamable_http_app(
-        stateless_http=True,
-        json_response=True,
-        json_cancel_on_disconnect=True,
-        max_request_body_size=MAX_BODY_BYTES,
-        # The guard checks Host and Origin, with the same rules for every protocol.
-        transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),
-    )
-    return app
 
 
 async def _over_http(

@@ -2,12 +2,15 @@
 
 import re
 from dataclasses import asdict
-from io import BytesIO
+from functools import partial
 from typing import Any
 
 from starlette.responses import JSONResponse, Response
 
-from greenbook.agent import Chat, RunTrace, TextEntry, Turn
+from greenbook.agent import Chat, RunTrace, TabularEntry, TextEntry, Turn
+from greenbook.core.errors import InputError
+from greenbook.core.worker_process import run_in_process
+from greenbook.core.workers import Workers
 from greenbook.serve.errors import NO_CHAT, HttpError
 from greenbook.serve.policy import Policy
 
@@ -17,6 +20,9 @@ _TABLE_TYPES = {
     "parquet": "application/vnd.apache.parquet",
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
 }
+_READERS, _WRITERS = Workers(2), Workers(2)
+_CELLS_IN_A_THREAD = 10_000  # more would hold the GIL for longer than a turn takes
+_WRITING_SECONDS = 120
 # A result may hold a model's HTML, which a browser must save and never run.
 _NOT_A_PAGE = {"X-Content-Type-Options": "nosniff", "Content-Security-Policy": "sandbox"}
 
@@ -44,18 +50,27 @@ def _shown(turn: Turn, policy: Policy) -> dict[str, Any]:
     }
 
 
-def download(chat: Chat[Any], result_id: str, table_format: str) -> Response:
-    if result_id not in (results := chat.results):
-        raise HttpError(404, "That chat has no result with that id.")
-    if isinstance(entry := results.get(result_id), TextEntry):
+async def download(chat: Chat[Any], result_id: str, table_format: str) -> Response:
+    if isinstance(entry := await _READERS.run(_entry, chat, result_id), TextEntry):
         is_plain_type = re.fullmatch(r"[\w.+-]+/[\w.+-]+", entry.content_type, re.ASCII)
         media_type = entry.content_type if is_plain_type else "text/plain"
         data, name = entry.text.encode(errors="replace"), result_id
     else:
-        from greenbook.metrics import long_layout, write_table
+        if not (media_type := _TABLE_TYPES.get(table_format, "")):
+            raise InputError(f"A table's format is one of {', '.join(_TABLE_TYPES)}.")
+        from greenbook.bots.table_file import table_file
 
-        write_table(long_layout(entry.arrow), stream := BytesIO(), table_format)
-        data, name = stream.getvalue(), f"{result_id}.{table_format}"
-        media_type = _TABLE_TYPES[table_format]
+        write, name = partial(table_file, entry.arrow, table_format), f"{result_id}.{table_format}"
+        if entry.arrow.num_rows * entry.arrow.num_columns <= _CELLS_IN_A_THREAD:
+            data = await _READERS.run(write)
+        else:
+            too_slow = f"That table is too large to write as {table_format}. Ask for parquet."
+            data = await run_in_process(_WRITERS, write, _WRITING_SECONDS, too_slow)
     headers = _NOT_A_PAGE | {"Content-Disposition": f'attachment; filename="{name}"'}
     return Response(data, headers=headers, media_type=media_type)
+
+
+def _entry(chat: Chat[Any], result_id: str) -> TextEntry | TabularEntry:
+    if result_id not in (results := chat.results):
+        raise HttpError(404, "That chat has no result with that id.")
+    return results.get(result_id)

@@ -155,12 +155,13 @@ class ModelRun(AbstractCapability[Any]):
             stopped = f"The model was stopped after {MAX_STEPS} steps."
             problem = stopped if self._steps > MAX_STEPS else "The model wrote no reply."
             if not results:
-                return QueryAnswer(status=Status.error, reason=_NO_RESULT if reply else problem)
+                failure = QueryAnswer(status=Status.error, reason=problem)
+                return QueryAnswer.refusal(_NO_RESULT) if reply else failure
             return self._with_tables("", results, problem)
         shown = results or results_drawn_on(reply, turn.earlier_results)
         if self._faults:
             if not (kept := without_faults(reply, self._faults).strip()) and not shown:
-                return QueryAnswer(status=Status.error, reason=_NO_RESULT)
+                return QueryAnswer.refusal(_NO_RESULT)
             return self._with_tables(kept, shown, _LEFT_OUT)
         return QueryAnswer.about(results, "\n\n".join([reply, *self._used(shown)]))
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 from sqlglot import exp
 
+from greenbook.files.tables import numbered
 from greenbook.metrics.errors import QueryError, suggestion
 from greenbook.metrics.sources.backend import ColumnKind
 from greenbook.metrics.sources.connections import ConnectionManager
@@ -13,7 +14,6 @@ from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.specs.model import TableSpec
 from greenbook.metrics.sql.catalog_table import arrow_kind, open_table
 from greenbook.metrics.sql.table import SourceTable
-from greenbook.metrics.writing.columns import numbered
 
 
 @dataclass(frozen=True, eq=False)

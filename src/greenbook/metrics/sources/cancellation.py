@@ -49,12 +49,14 @@ class Cancellation:
 
 
 async def run_cancellable(function: Callable[..., _T], *arguments: object) -> _T:
-    """Run the function in a thread. Cancelling the task stops the function's queries too."""
+    """Run the function on a query worker. Cancelling the task stops its queries too."""
     import asyncio  # slow to load, and the commands that only compute never need it
+
+    from greenbook.core.workers import QUERIES
 
     with (cancellation := Cancellation()):
         try:
-            return await asyncio.to_thread(function, *arguments)
+            return await QUERIES.run(function, *arguments)
         except asyncio.CancelledError:
             cancellation.cancel()
             raise

@@ -56,14 +56,3 @@ def _slice_values(crossed: str, joined: str) -> dict[str, str]:
             f"{' and '.join(names)} with certainty. Ask the question again, then save."
         )
     return dict(zip(names, values, strict=True))
-
-
-def numbered(names: list[str]) -> list[str]:
-    """Tell equal names apart as DuckDB does in a subquery: `id`, `id_1`."""
-    found: dict[str, str] = {}
-    for name in names:
-        unique, count = name, 0
-        while unique.lower() in found:
-            unique = f"{name}_{(count := count + 1)}"
-        found[unique.lower()] = unique
-    return list(found.values())
