@@ -18,6 +18,7 @@ from tests.support.provider import MODELS, Provider, Reply
 
 LARGE_PACKAGES = ("openai", "anthropic", "xllamacpp", "numpy", "pyarrow", "PIL", "prompt_toolkit")
 
+NEED_PSYCOPG = "greenbook.agent.postgres_"
 FOR_THE_COMMAND_ONLY = ("greenbook.models.listing", "greenbook.tools.search_process")
 
 
@@ -31,7 +32,7 @@ def expect_advice(extra, action):
 
 def import_all(package):
     for module in pkgutil.walk_packages(import_module(package).__path__, f"{package}."):
-        if module.name not in FOR_THE_COMMAND_ONLY:
+        if module.name not in FOR_THE_COMMAND_ONLY and not module.name.startswith(NEED_PSYCOPG):
             import_module(module.name)
 
 
@@ -63,6 +64,7 @@ def bare():
     for model in (MODELS["chat"], MODELS["responses"], "ollama:x", "deepseek:x"):
         expect_advice("openai", lambda model=model: ChatBot(model))
     expect_advice("local", lambda: ChatBot("local"))
+    expect_advice("postgres-store", lambda: greenbook.Chat(bot, "a", "postgresql:///chats"))
     expect_advice("agent-core", lambda: bot.store.store_tabular({"x": [42]}))
     expect_advice("media", lambda: send_file(b"%PDF-", "application/pdf"))
     for name in ("QueryBot", "DefinitionBot", "MetricCompute"):

@@ -1,3 +1,5 @@
+from uuid import uuid4
+
 import pytest
 
 
@@ -6,3 +8,22 @@ def loopback(monkeypatch, tmp_path, provider):
     """Model strings reach the loopback provider, and no config of the user's is read."""
     for name, value in {**provider.env, "GREENBOOK_HOME": str(tmp_path)}.items():
         monkeypatch.setenv(name, value)
+
+
+@pytest.fixture(scope="session")
+def chat_server():
+    from tests.support.databases import PostgresWarehouse
+
+    server = PostgresWarehouse(None)
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def postgres_url(chat_server):
+    """An empty database."""
+    name = f"chats_{uuid4().hex}"
+    with chat_server.admin() as admin:
+        admin.execute(f"CREATE DATABASE {name}")
+        yield f"postgresql://tester@/{name}?host={chat_server.folder}&port=5432"
+        admin.execute(f"DROP DATABASE {name} WITH (FORCE)")

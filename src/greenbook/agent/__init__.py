@@ -4,7 +4,14 @@ from greenbook.agent.approval import ask_user
 from greenbook.agent.base import Bot
 from greenbook.agent.bot_turn import BotTurn
 from greenbook.agent.chat import Chat, ChatOptions
-from greenbook.agent.chat_store import ChatStore, MemoryStore, SavedChat
+from greenbook.agent.chat_store import (
+    ChatQuery,
+    ChatStore,
+    ListedChat,
+    MemoryStore,
+    SavedChat,
+    UnmanagedStoreError,
+)
 from greenbook.agent.documents import Documents
 from greenbook.agent.file_limits import takes_files
 from greenbook.agent.history import HistoryError
@@ -13,6 +20,7 @@ from greenbook.agent.recorder import pending_in
 from greenbook.agent.response import Approver, BotResponse, PayloadT, PendingCall, Status
 from greenbook.agent.retry import Retry
 from greenbook.agent.store import Entry, ResultStore, TabularEntry, TextEntry, WrongEntryKindError
+from greenbook.agent.stores import list_chats, open_store
 from greenbook.agent.tools import Tools, register_tool
 from greenbook.agent.trace import NO_MODEL, RunTrace, ToolCall, Usage, assemble_trace, result_id_in
 from greenbook.agent.trim import trim_history
@@ -33,11 +41,13 @@ __all__ = [
     "BotTurn",
     "Chat",
     "ChatOptions",
+    "ChatQuery",
     "ChatStore",
     "Documents",
     "Ending",
     "Entry",
     "HistoryError",
+    "ListedChat",
     "LogbookStore",
     "McpServer",
     "MemoryStore",
@@ -60,12 +70,15 @@ __all__ = [
     "ToolStarted",
     "Tools",
     "Turn",
+    "UnmanagedStoreError",
     "Usage",
     "Window",
     "WrongEntryKindError",
     "ask_user",
     "assemble_trace",
     "current_scope",
+    "list_chats",
+    "open_store",
     "pending_in",
     "register_tool",
     "result_id_in",

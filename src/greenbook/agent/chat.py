@@ -11,21 +11,21 @@ from pydantic_ai.messages import ModelMessage
 
 from greenbook.agent.approval import answers_to, note_answers
 from greenbook.agent.call import Call, CallOptions, Resumption, checked_options, events_of
-from greenbook.agent.chat_store import ChatStore, MemoryStore, SavedChat, call_store
+from greenbook.agent.chat_store import ChatStore, MemoryStore, SavedChat, call_store, managed
 from greenbook.agent.concurrency import iterate_blocking, run_blocking
 from greenbook.agent.file_limits import WithoutUnreadableMedia
-from greenbook.agent.logbook_store import LogbookStore
 from greenbook.agent.outcome import not_pending_response
 from greenbook.agent.recorder import Pause, Recorder, pending_in
 from greenbook.agent.response import Approver, BotResponse, PayloadT, PendingCall
 from greenbook.agent.runner import Answerer, Memory, setting
 from greenbook.agent.store import Entry, ResultStore
+from greenbook.agent.stores import open_store
 from greenbook.agent.subclassing import through_override
 from greenbook.agent.tools import Tools, as_toolsets, check_names, names_in
 from greenbook.agent.trace import RunTrace
 from greenbook.agent.turns import Prompt, messages_of, prompt_of, turn_of
 from greenbook.agent.window import Window
-from greenbook.agent.window.attachments import as_attached
+from greenbook.agent.window.attachments import CurrentQuestion, as_attached
 from greenbook.core.errors import InputError
 from greenbook.core.events import BotEvent
 from greenbook.core.scope import (
@@ -37,7 +37,9 @@ from greenbook.core.scope import (
     scope_text,
 )
 from greenbook.core.turn import Turn, now
+from greenbook.logbook.branch import IndexedTurns
 from greenbook.text.decoding import storable
+from greenbook.text.printable import one_line
 from greenbook.tools.limits import DEFAULT_SECONDS, ToolLimits
 from greenbook.tools.media import SendableToolFiles
 
@@ -78,7 +80,7 @@ class Chat(Generic[PayloadT]):
         tool_timeout: float = DEFAULT_SECONDS,
         owns_bot: bool = False,
     ) -> None:
-        """`store` is a logbook's path, or your own. Without one, the bot keeps the chat in memory.
+        """`store` is a logbook's path, a Postgres URL or your own. By default, the bot's memory.
 
         `scope` limits the rows that the chat may see. It is saved, and no other opens the chat.
         With `keeps_pending`, a new message leaves calls waiting for someone else's approval.
@@ -89,11 +91,9 @@ class Chat(Generic[PayloadT]):
             raise InputError(f"{id!r} cannot be a chat's id. Give a string that is not blank.")
         self.bot, self.id = bot, id or os.urandom(16).hex()
         self._scope, self._keeps_pending = checked_scope(scope), keeps_pending
-        if isinstance(store, str | os.PathLike):
-            store = LogbookStore(store)
-        self.store: ChatStore = (
-            store if store is not None else bot._bot_runner.chats if id else MemoryStore()
-        )
+        if store is None:
+            store = bot._bot_runner.chats if id else MemoryStore()
+        self.store = open_store(store)
         self._runner, self._approve, self._instructions = bot._bot_runner, approve, instructions
         self._toolsets = as_toolsets(tools)
         check_names([*bot.tool_names, *names_in(self._toolsets)])
@@ -191,6 +191,31 @@ class Chat(Generic[PayloadT]):
     def get_result(self, result_id: str) -> Entry:
         return self.results.get(result_id)
 
+    def rename(self, title: str) -> bool:
+        """Set the title that listings show. False if there is no such chat."""
+        store = managed(self.store)
+        if not (title := one_line(storable(title), 200)):
+            raise InputError("A chat's title cannot be blank.")
+        if exists := self._exists():
+            store.rename(self.id, title)
+        return exists
+
+    def delete(self) -> bool:
+        """Erase the turns and results, once a running turn has ended. False if there were none."""
+        return run_blocking(self.delete_async())
+
+    async def delete_async(self) -> bool:
+        store = managed(self.store)
+        async with self.store.lock(self.id):
+            if exists := await call_store(self.store, self._exists):
+                await call_store(self.store, store.delete, self.id)
+                self._memory.results.clear()
+        return exists
+
+    def _exists(self) -> bool:
+        with closing(self._load()) as saved:
+            return bool(saved.turns)
+
     @contextmanager
     def activated(self) -> Iterator[None]:
         """Within this, as within a turn, the bot's `store` holds this chat's results."""
@@ -250,13 +275,17 @@ class Chat(Generic[PayloadT]):
                         call.capabilities = [*call.capabilities, note]
                 return await self._take_turn(call, turn, prompt, earlier)
 
-    def _take_turn(
+    async def _take_turn(
         self, call: Call, turn: Turn, prompt: Prompt, earlier: Sequence[Turn]
-    ) -> Awaitable[BotResponse[PayloadT]]:
-        self._memory.messages = self.window.history(earlier, self.bot.model)
-        question = self.window.begin(turn, earlier)
+    ) -> BotResponse[PayloadT]:
+        def read() -> CurrentQuestion:
+            self._memory.messages = self.window.history(earlier, self.bot.model)
+            return self.window.begin(turn, earlier)
+
+        is_remote = isinstance(earlier, IndexedTurns) and earlier.is_remote
+        question = await call_store(self.store, read) if is_remote else read()
         recorder = Recorder(self.store, self.id, call, question, self._memory, self.bot.model)
-        return recorder.record(self._answer(call, prompt))
+        return await recorder.record(self._answer(call, prompt))
 
     def _answer(self, call: Call, prompt: Prompt) -> Awaitable[BotResponse[PayloadT]]:
         if name := next(filter(self._runner.overriders, call.overridable), None):

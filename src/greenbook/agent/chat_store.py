@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass, field
-from typing import Protocol, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Protocol, TypeVar, runtime_checkable
 
 from greenbook.agent.concurrency import TurnQueues, finish_in_thread
-from greenbook.core.turn import Result, Turn
+from greenbook.core.errors import GreenbookError
+from greenbook.core.turn import Result, Turn, now
+from greenbook.text.decoding import storable
+from greenbook.text.printable import one_line
 
 T = TypeVar("T")
 
@@ -38,11 +41,67 @@ class ChatStore(Protocol):
         """Keep all of this or none. A turn is saved again as it goes on, with the same `number`."""
 
 
+@dataclass(frozen=True)
+class ListedChat:
+    id: str
+    title: str
+    updated_at: str  # ISO 8601, in UTC
+
+    @property
+    def cursor(self) -> str:
+        """Pass this as `after` to list the chats that follow."""
+        return f"{self.updated_at} {self.id}"
+
+
+@dataclass(frozen=True)
+class ChatQuery:
+    """The chats to list, by `(updated_at, id)` from the greatest that is less than `after`."""
+
+    prefix: str  # of the id
+    scope: str  # equal to the first turn's
+    words: tuple[str, ...]  # each is in the casefolded title
+    after: tuple[str, str]
+    limit: int
+
+    def matches_title(self, title: str) -> bool:
+        return all(word in title.casefold() for word in self.words)
+
+
+@runtime_checkable
+class ManagedStore(Protocol):
+    """What a store may have beside the three methods of `ChatStore`."""
+
+    def chats(self, query: ChatQuery) -> list[ListedChat]: ...
+
+    def rename(self, chat_id: str, title: str) -> None: ...
+
+    def delete(self, chat_id: str) -> None:
+        """Erase its turns and results. The caller holds the chat's lock."""
+
+
+class UnmanagedStoreError(GreenbookError, NotImplementedError):
+    """The store has only the three methods of `ChatStore`."""
+
+
+def managed(store: ChatStore) -> ManagedStore:
+    if not isinstance(store, ManagedStore):
+        raise UnmanagedStoreError(
+            f"The store {type(store).__name__} cannot list, rename or delete chats. Give it the "
+            "methods chats(query), rename(chat_id, title) and delete(chat_id)."
+        )
+    return store
+
+
+def title_of(turn: Turn) -> str:
+    return one_line(storable(turn.question or " ".join(file.name for file in turn.attachments)))
+
+
 class MemoryStore:
     """Chats for the life of the process."""
 
     def __init__(self) -> None:
         self._chats: dict[str, tuple[list[Turn], dict[str, Result]]] = {}
+        self._listed: dict[str, tuple[str, ListedChat]] = {}  # each with its scope
         self._queues = TurnQueues()
 
     def lock(self, chat_id: str) -> AbstractAsyncContextManager[object]:
@@ -55,6 +114,26 @@ class MemoryStore:
         turns, stored = self._chats.get(chat_id, ([], {}))
         added = {result.id: result for result in results}
         self._chats[chat_id] = [*turns[: turn.number - 1], turn], stored | added
+        scope, listed = self._listed.get(chat_id) or (turn.scope, None)
+        title = listed.title if listed else title_of(turn)
+        self._listed[chat_id] = scope, ListedChat(chat_id, title, now())
+
+    def chats(self, query: ChatQuery) -> list[ListedChat]:
+        found = [
+            chat
+            for scope, chat in self._listed.copy().values()
+            if scope == query.scope and chat.id.startswith(query.prefix)
+            if (chat.updated_at, chat.id) < query.after and query.matches_title(chat.title)
+        ]
+        return sorted(found, key=lambda chat: chat.cursor, reverse=True)[: query.limit]
+
+    def rename(self, chat_id: str, title: str) -> None:
+        if known := self._listed.get(chat_id):
+            self._listed[chat_id] = known[0], replace(known[1], title=title)
+
+    def delete(self, chat_id: str) -> None:
+        self._chats.pop(chat_id, None)
+        self._listed.pop(chat_id, None)
 
 
 async def call_store(store: ChatStore, method: Callable[..., T], *arguments: object) -> T:

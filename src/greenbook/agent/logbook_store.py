@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from functools import lru_cache
 from pathlib import Path
 
-from greenbook.agent.chat_store import SavedChat
+from greenbook.agent.chat_store import ChatQuery, ListedChat, SavedChat
 from greenbook.agent.concurrency import TurnQueues
 from greenbook.core.turn import Result, Turn, now
 from greenbook.logbook import database, locks
@@ -57,6 +57,36 @@ class LogbookStore:
             logbook.update(chat, updated_at=now())
             if not logbook.rewrite(chat, turn, results):
                 logbook.append(chat, turn, results)
+
+    def chats(self, query: ChatQuery) -> list[ListedChat]:
+        with Logbook.open(self.path) as logbook:
+            logbook.db.create_function("matches", 1, query.matches_title)
+            rows = logbook.db.execute(
+                "SELECT name, title, updated_at FROM chats WHERE name >= :prefix "
+                "AND name < :prefix || x'ff' AND (updated_at, name) < (:moment, :last) "
+                "AND (SELECT scope FROM turns WHERE chat = chats.id AND parent IS NULL) = :scope "
+                "AND matches(title) ORDER BY updated_at DESC, name DESC LIMIT :limit",
+                vars(query) | {"moment": query.after[0], "last": query.after[1]},
+            )
+            return [ListedChat(*row) for row in rows]
+
+    def rename(self, chat_id: str, title: str) -> None:
+        logbook, thread_lock = self._writer()
+        with thread_lock, logbook.writing():
+            logbook.db.execute("UPDATE chats SET title = ? WHERE name = ?", (title, chat_id))
+
+    def delete(self, chat_id: str) -> None:
+        """The file is not rewritten, as the command's delete does, since every chat would wait."""
+        from greenbook.logbook.delete import remove_chat
+
+        logbook, thread_lock = self._writer()
+        with thread_lock, logbook.writing():
+            if chat := logbook.chat_where("name", chat_id):
+                remove_chat(logbook, chat)
+        # The write-ahead log still has the text. If it is in use, later writes overwrite it.
+        with thread_lock, Logbook.open(self.path, write=True) as own:
+            own.db.execute("PRAGMA busy_timeout = 50")
+            own.db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def _try_lock(self, chat_id: str) -> bool:
         with database.translating_errors(str(self.path)):

@@ -31,6 +31,8 @@ _BRIEF_WAIT = 0.5  # seconds, for another process's lock
 @click.pass_context
 def chats(context: click.Context, logbook: Path | None) -> None:
     """The logbook. CHAT is a name, or the key in the first column of the list."""
+    if str(logbook).startswith(("postgres:", "postgresql:")):
+        raise InputError("This command reads only files. For chats in Postgres, use GET /chats.")
     if logbook and not logbook.exists() and context.invoked_subcommand != "import":
         raise InputError(f"There is no file {logbook}. Check the path given to --logbook.")
     context.obj = logbook

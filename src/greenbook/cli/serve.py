@@ -39,7 +39,11 @@ _positive = click.IntRange(min=1)
 @click.option("--allow-sql", is_flag=True, help="Let clients read the catalog's listed columns.")
 @click.option("--scope", multiple=True, metavar="NAME=VALUE", help="Whose rows every client sees.")
 @click.option("--max-turns", type=_positive, metavar="N", help="Turns at once. Default: 128.")
-@click.option("--logbook", metavar="FILE", help="Where chats are kept. Default: serve.db.")
+@click.option(
+    "--logbook",
+    metavar="FILE",
+    help="Where chats are kept: a file (serve.db) or a postgresql:// URL.",
+)
 @click.option("--no-save", is_flag=True, help="Keep chats only until the server stops.")
 @click.option("-s", "--system", metavar="TEXT", help="The system prompt.")
 @click.option("-T", "--tool", "tools", multiple=True, metavar="TOOL", help="Turn on a tool.")
@@ -60,10 +64,10 @@ def serve(**flags: Any) -> None:
         choose_scratch(no_save=flags["no_save"])
         stack.callback(delete_scratch)
         folder = scratch_folder() or data_folder()
-        port = flags["port"]
+        port, logbook = flags["port"], flags["logbook"] or f"{folder}/serve.db"
         settings = process.ServerSettings(
             name=_name(flags, setup),
-            logbook=Path(absolute(flags["logbook"] or f"{folder}/serve.db")),
+            logbook=logbook if "://" in logbook else absolute(logbook),
             is_mcp=flags["mcp"],
             host=flags["host"] or "127.0.0.1",
             port=_DEFAULT_PORT if port is None and not flags["mcp"] else port,

@@ -23,7 +23,7 @@ from greenbook.engine.history import FrontStore
 from greenbook.engine.options import with_options
 from greenbook.engine.steps import StepLimit
 from greenbook.engine.workspace import Workspace
-from greenbook.logbook.branch import Branch
+from greenbook.logbook.branch import Branch, IndexedTurns
 from greenbook.logbook.other_chats import OtherChats
 from greenbook.models.resolve import prepare_model, release_model, resolve_model
 from greenbook.processes.daemon import daemons_allowed
@@ -140,7 +140,9 @@ class BotRuntime:
 class _PlainChatWindow(Window):
     """No user's code reads the history of a plain chat, so less of a long one is loaded."""
 
-    def follow(self, branch: Branch, model: Model, *, unread: bool = True) -> list[ModelMessage]:
+    def follow(
+        self, branch: IndexedTurns, model: Model, *, unread: bool = True
+    ) -> list[ModelMessage]:
         return super().follow(branch, model, unread=unread)
 
 

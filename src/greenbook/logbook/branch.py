@@ -1,6 +1,7 @@
 """The turns from a chat's start to one of its heads. Turns are read only when asked for."""
 
 import sqlite3
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
 
@@ -33,9 +34,56 @@ class TurnRange:
     last: int
 
 
-class Branch(Sequence[Turn]):
-    """Turns are numbered from 1 to `len(branch)`, and indexed from 0 like any sequence."""
+class IndexedTurns(Sequence[Turn]):
+    """A saved chat of which the window can read only what it needs.
 
+    Turns are numbered from 1 to `len(turns)`, and indexed from 0 like any sequence.
+    """
+
+    is_remote = False  # whether a read waits for a network, and so must not be on an event loop
+
+    def __iter__(self) -> Iterator[Turn]:
+        return self.between(1, len(self))
+
+    def __getitem__(self, index: "Any") -> "Any":
+        """A slice from the start reads no turn."""
+        numbers = range(1, len(self) + 1)[index]
+        if isinstance(numbers, int):
+            return self.turn(numbers)
+        if numbers.start == numbers.step == 1:
+            return self.up_to(len(numbers))
+        return [self.turn(number) for number in numbers]
+
+    def turn(self, number: int) -> Turn:
+        return next(self.between(number, number))
+
+    def last(self) -> Turn | None:
+        return self.turn(len(self)) if self else None
+
+    def last_question(self) -> str:
+        return (turn.question or "") if (turn := self.last()) else ""
+
+    def marks(self, kind: Mark) -> dict[int, str]:
+        return {}
+
+    @abstractmethod
+    def up_to(self, number: int) -> "IndexedTurns": ...
+
+    @abstractmethod
+    def between(self, first: int, last: int) -> Iterator[Turn]: ...
+
+    @abstractmethod
+    def tokens_through(self, number: int) -> int: ...
+
+    @abstractmethod
+    def with_attachments(self) -> list[tuple[int, int, str, str]]: ...
+
+    @abstractmethod
+    def ranked(self, question: str) -> list[int]:
+        """Return the numbers of the turns that bear on a question, the most relevant first."""
+
+
+class Branch(IndexedTurns):
     def __init__(self, db: sqlite3.Connection, chat: int, head: int | None) -> None:
         self.db, self.chat, self.head = db, chat, head
         self.ranges: list[TurnRange] = []
@@ -52,27 +100,17 @@ class Branch(Sequence[Turn]):
     def __len__(self) -> int:
         return self.ranges[-1].last if self.ranges else 0
 
-    def __iter__(self) -> Iterator[Turn]:
-        return self.between(1, len(self))
+    def up_to(self, number: int) -> "Branch":
+        heads = self._rows("id", number, number)
+        return Branch(self.db, self.chat, next((row[0] for row in heads), None))
 
-    def __getitem__(self, index: "Any") -> "Any":
-        """A slice from the start is a branch too, so it reads no turn."""
-        numbers = range(1, len(self) + 1)[index]
-        if isinstance(numbers, int):
-            return self.turn(numbers)
-        if numbers.start == numbers.step == 1:
-            heads = self._rows("id", len(numbers), len(numbers))
-            return Branch(self.db, self.chat, next((row[0] for row in heads), None))
-        return [self.turn(number) for number in numbers]
+    def ranked(self, question: str) -> list[int]:
+        from greenbook.logbook.recall import rank_turns  # the front never needs it
+
+        return rank_turns(self, question)
 
     def holds(self, line: int, number: int) -> bool:
         return number <= self._last_of_line.get(line, 0)
-
-    def turn(self, number: int) -> Turn:
-        return next(self.between(number, number))
-
-    def last(self) -> Turn | None:
-        return self.turn(len(self)) if self.ranges else None
 
     def last_question(self) -> str:
         """Return the last question, without reading that turn's attachments."""

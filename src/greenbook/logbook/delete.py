@@ -20,10 +20,7 @@ def delete_chats(
         for chat in chats:
             pause()
             report("Deleting")
-            for turn in book.all_turns(chat):
-                index.remove(book.db, chat.id, turn)
-            book.db.execute("DELETE FROM inputs WHERE chat_key = ?", (chat.key,))
-            book.db.execute("DELETE FROM chats WHERE id = ?", (chat.id,))  # the rest cascades
+            remove_chat(book, chat)
     try:
         is_wiped = _wipe(book, report)
     except (sqlite3.OperationalError, LogbookError) as error:
@@ -32,6 +29,13 @@ def delete_chats(
         raise _not_wiped(book, "interrupted") from error
     if not is_wiped:
         raise _not_wiped(book, "another program is in the middle of reading it")
+
+
+def remove_chat(book: Logbook, chat: ChatInfo) -> None:
+    for turn in book.all_turns(chat):
+        index.remove(book.db, chat.id, turn)
+    book.db.execute("DELETE FROM inputs WHERE chat_key = ?", (chat.key,))
+    book.db.execute("DELETE FROM chats WHERE id = ?", (chat.id,))  # the rest cascades
 
 
 def _wipe(book: Logbook, report: Callable[[str], None]) -> bool:

@@ -36,5 +36,18 @@ def compact(db: sqlite3.Connection) -> Iterator[None]:
         yield
 
 
+def stems(text: str) -> list[str]:
+    """Return the text's distinct words in the form in which the index holds them."""
+    db = sqlite3.connect(":memory:")
+    try:
+        db.execute(f"CREATE VIRTUAL TABLE one USING fts5 (text, tokenize = '{TOKENIZER}')")
+        db.execute("CREATE VIRTUAL TABLE terms USING fts5vocab (one, row)")
+        db.execute("INSERT INTO one VALUES (?)", (spaced(text),))
+        db.text_factory = lambda term: term.decode(errors="replace")  # a long word is cut anywhere
+        return [term for (term,) in db.execute("SELECT term FROM terms")]
+    finally:
+        db.close()
+
+
 def _entry(chat: int, turn: Turn) -> tuple[int, str, str]:
     return turn.id, f"c{chat}", spaced(turn.searchable)

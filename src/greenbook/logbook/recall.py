@@ -21,7 +21,7 @@ from greenbook.text.search_terms import ends_of, first_and_last, key_terms, phra
 
 # These bound the work, so that a recall costs the same in a chat of any length.
 _MAX_TERMS = 32
-_NEWEST_HITS, _OLDEST_HITS = 240, 60
+NEWEST_HITS, OLDEST_HITS = 240, 60
 _SHARE_BY_DISTANCE = {0: 1.0, 1: 0.55, -1: 0.45, 2: 0.35, -2: 0.3, 3: 0.15, -3: 0.12}
 MAX_DISTANCE = max(_SHARE_BY_DISTANCE)
 _BEST_TURNS, _RELATED_TERMS, _RELATED_SHARE, _COMMON = 6, 16, 0.15, 0.1
@@ -115,23 +115,26 @@ def named_days(
         f"SELECT (SELECT min(asked_at) FROM {turns}), (SELECT max(asked_at) FROM {turns})",
         {"chat": chat},
     ).fetchone()
-    if not first:
-        return
-    years = range(int(first[:4]), int(last[:4]) + 1)[-10:]
-    for start, end in list(periods_in(ends_of(question), years, date.today()))[:10]:
+    for start, after, later, weight in named_periods(question, first, last):
         rows = db.execute(
             f"SELECT id, line, number, asked_at < :after AS within FROM {turns} "
             "AND asked_at >= :start AND asked_at < :later LIMIT :limit",
-            {
-                "chat": chat,
-                "start": str(start),
-                "after": str(end + timedelta(1)),
-                "later": str(end + _DAYS_AFTER_EVENT),
-                "limit": _NEWEST_HITS,
-            },
+            {"chat": chat, "start": start, "after": after, "later": later, "limit": NEWEST_HITS},
         )
         for row in rows:
-            yield row, (1 if row["within"] else 0.5) * (1 if start == end else 0.7)
+            yield row, (1 if row["within"] else 0.5) * weight
+
+
+def named_periods(question: str, first: str, last: str) -> Iterator[tuple[str, str, str, float]]:
+    """Yield each period's first day, the day after it, the end of talk about it, and its weight.
+
+    `first` and `last` are the times of the oldest turn and the newest.
+    """
+    if first:
+        years = range(int(first[:4]), int(last[:4]) + 1)[-10:]
+        for start, end in list(periods_in(ends_of(question), years, date.today()))[:10]:
+            after, later = end + timedelta(1), end + _DAYS_AFTER_EVENT
+            yield str(start), str(after), str(later), 1 if start == end else 0.7
 
 
 class _OneBranch:
@@ -145,11 +148,11 @@ class _OneBranch:
         return self._branch.turn(number)
 
     def hits(self, term: str) -> tuple[list[int], float]:
-        rows, searched = self._found(term, "DESC", _NEWEST_HITS), self._length
+        rows, searched = self._found(term, "DESC", NEWEST_HITS), self._length
         count = len(rows)
-        if count == _NEWEST_HITS:
+        if count == NEWEST_HITS:
             searched -= min(number for _, number in rows) - 1
-            rows += self._found(term, "ASC", _OLDEST_HITS)
+            rows += self._found(term, "ASC", OLDEST_HITS)
         numbers = [number for line, number in rows if self._branch.holds(line, number)]
         return numbers, count / max(searched, 1)
 

@@ -26,7 +26,7 @@ def insert_turn(
     has_sibling = db.execute(
         "SELECT 1 FROM turns WHERE chat = ? AND parent IS ?", (chat, parent)
     ).fetchone()
-    turn = replace(turn, number=number + 1, tokens=turn.tokens or _size(turn))
+    turn = replace(turn, number=number + 1, tokens=turn.tokens or estimated_size(turn))
     values = {name: getattr(turn, name) for name in _PLAIN} | {
         "id": turn_id,
         "chat": chat,
@@ -47,7 +47,9 @@ def insert_turn(
 
 def update_turn(db: sqlite3.Connection, row: sqlite3.Row, turn: Turn) -> None:
     """Overwrite a stored turn. Its position in the tree does not change."""
-    turn = replace(turn, id=row["id"], number=row["number"], tokens=turn.tokens or _size(turn))
+    turn = replace(
+        turn, id=row["id"], number=row["number"], tokens=turn.tokens or estimated_size(turn)
+    )
     values = {name: getattr(turn, name) for name in _PLAIN} | {
         "usage": _usage_text(turn),
         "attachments": store_attachments(db, row["chat"], turn.attachments),
@@ -118,7 +120,7 @@ def _usage_text(turn: Turn) -> str | None:
     return json.dumps(vars(turn.usage), separators=(",", ":")) if turn.usage else None
 
 
-def _size(turn: Turn) -> int:
+def estimated_size(turn: Turn) -> int:
     if turn.is_unanswered:
         return 0
     media = sum(attachment.is_media for attachment in turn.attachments)

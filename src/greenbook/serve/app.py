@@ -17,7 +17,7 @@ from starlette.types import Receive, Scope, Send
 from greenbook.agent import Bot, BotResponse, Chat, ChatStore, Ending, ScopeError, Tools
 from greenbook.core.errors import GreenbookError, InputError
 from greenbook.core.scope import checked_scope
-from greenbook.serve import ag_ui, approvals, completions, saved
+from greenbook.serve import ag_ui, approvals, chat_list, completions, saved
 from greenbook.serve.bodies import MAX_BODY_BYTES, read_body, while_connected
 from greenbook.serve.errors import NO_CHAT, HttpError
 from greenbook.serve.guard import LOOPBACK_HOSTS, Guard, is_loopback_host
@@ -33,7 +33,7 @@ from greenbook.serve.policy import (
 from greenbook.serve.service import MAX_TURNS, Service, stored_id
 
 UserHook = Callable[[Request], str | Awaitable[str | None] | None]
-_PATHS = "POST /v1/chat/completions, GET /v1/models, POST /ag-ui and GET /chats/ID"
+_PATHS = "POST /v1/chat/completions, GET /v1/models, POST /ag-ui and GET /chats"
 
 
 class BotApp:
@@ -101,7 +101,11 @@ class BotApp:
             Route("/v1/models/{name:path}", self._models),
             Route("/v1/chat/completions", self._complete, methods=["POST"]),
             Route("/ag-ui", self._run, methods=["POST"]),
+            Route("/chats", self._all_chats, methods=["GET", "DELETE"]),
+            # The router would redirect this to /chats, and an empty id would delete every chat.
+            Route("/chats/", self._change_chat, methods=["DELETE"]),
             Route("/chats/{chat}", self._transcript),
+            Route("/chats/{chat}", self._change_chat, methods=["PATCH", "DELETE"]),
             Route("/chats/{chat}/results/{result}", self._download),
         ]
         if may_approve:
@@ -151,6 +155,23 @@ class BotApp:
 
     async def _transcript(self, request: Request) -> Response:
         return await asyncio.to_thread(saved.transcript, await self._chat(request), self._policy)
+
+    async def _all_chats(self, request: Request) -> Response:
+        user = await self._user(request)
+        scope = await self._policy.scope_of(user)
+
+        def open_chat(chat_id: str) -> Chat[Any]:
+            return self._service.chat(stored_id(user, chat_id), scope=scope)
+
+        action = chat_list.delete_all if request.method == "DELETE" else chat_list.page
+        return await action(open_chat, request.query_params)
+
+    async def _change_chat(self, request: Request) -> Response:
+        request.path_params.setdefault("chat", "")
+        chat = await self._chat(request)
+        if request.method == "DELETE":
+            return await chat_list.delete(chat)
+        return await chat_list.rename(chat, await read_body(request))
 
     async def _download(self, request: Request) -> Response:
         result_id, form = request.path_params["result"], request.query_params.get("format", "csv")

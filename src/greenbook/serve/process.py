@@ -11,15 +11,14 @@ import socket
 import sys
 from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import Any
 
 import pydantic_ai
 import uvicorn
 from starlette.types import ASGIApp
 
-from greenbook.agent import LogbookStore
+from greenbook.agent import LogbookStore, list_chats, open_store
 from greenbook.core.errors import ExitStatus, InputError
 from greenbook.core.host import current_host
 from greenbook.engine.runtime import BotRuntime
@@ -38,7 +37,7 @@ class ServerSettings:
     """With no `port`, it is MCP on stdio."""
 
     name: str
-    logbook: Path
+    logbook: str = field(repr=False)  # a path, or a URL that may hold a password
     is_mcp: bool
     host: str
     port: int | None
@@ -54,7 +53,9 @@ def serve(setup: Setup, settings: ServerSettings) -> ExitStatus:
     logging.basicConfig(level=logging.ERROR, format="greenbook: %(message)s")
     logging.getLogger("greenbook").setLevel(logging.WARNING)
     listener = None if settings.port is None else _listen(settings, settings.port)
-    Logbook.open(settings.logbook, write=True).db.close()  # a bad path shows now
+    if isinstance(store := open_store(settings.logbook), LogbookStore):
+        Logbook.open(store.path, write=True).db.close()
+    list_chats(store, limit=1)  # a bad path or URL has shown by now
     # Not asyncio.run, which would wait for any tool that is stuck in a thread.
     return asyncio.new_event_loop().run_until_complete(_serve(setup, settings, listener))
 
@@ -67,7 +68,7 @@ async def _serve(
     try:
         with _prints_to_stderr():
             await runtime.get_ready()
-        store, options = LogbookStore(settings.logbook), runtime.chat_options
+        store, options = open_store(settings.logbook), runtime.chat_options
         if not settings.is_mcp:
             assert listener
             app = BotApp(

@@ -21,11 +21,11 @@ from greenbook.agent import (
     Chat,
     ChatStore,
     Ending,
-    LogbookStore,
     PendingCall,
     RunTrace,
     Status,
     TextDelta,
+    open_store,
 )
 from greenbook.bots.tables import answer_table
 from greenbook.core.errors import GreenbookError, InputError, MissingExtraError
@@ -62,7 +62,7 @@ class Service:
     ) -> None:
         self.allows_sql = allow_sql
         self.bot, self._max_turns, self.policy = bot, max_turns, policy or Policy()
-        self.store = LogbookStore(store) if isinstance(store, str | os.PathLike) else store
+        self.store = open_store(store)
         self._chat_options = dict(chat_options or {})
         if reserved := self._chat_options.keys() & {"approve", "owns_bot", "id", "store"}:
             raise InputError(f"The server sets a chat's {min(reserved)}. Leave it out.")

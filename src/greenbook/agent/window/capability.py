@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from pydantic_ai import ModelMessage, ModelResponse, ModelSettings, RunContext
@@ -51,7 +52,7 @@ from greenbook.core.attachment import PDF
 from greenbook.core.errors import InputError
 from greenbook.core.host import current_host
 from greenbook.core.turn import Turn
-from greenbook.logbook.branch import Branch, Mark
+from greenbook.logbook.branch import IndexedTurns, Mark
 from greenbook.logbook.other_chats import OtherChats
 from greenbook.models.failures import explain
 from greenbook.models.members import profile_of
@@ -142,10 +143,12 @@ class Window(AbstractCapability[Any]):
             )
 
     def history(self, turns: Sequence[Turn], model: Model) -> list[ModelMessage]:
-        """The messages to run with. A logbook has an index, so less of it need be read."""
-        return self.follow(turns, model) if isinstance(turns, Branch) else messages_of(turns)
+        """The messages to run with. Where the store has an index, less need be read."""
+        return self.follow(turns, model) if isinstance(turns, IndexedTurns) else messages_of(turns)
 
-    def follow(self, branch: Branch, model: Model, *, unread: bool = False) -> list[ModelMessage]:
+    def follow(
+        self, branch: IndexedTurns, model: Model, *, unread: bool = False
+    ) -> list[ModelMessage]:
         """Recall from a saved chat. Gives the history to run with, which is at most a window.
 
         `unread` promises that nothing but the model reads that history, so the recent turns of a
@@ -165,7 +168,7 @@ class Window(AbstractCapability[Any]):
 
     def begin(self, turn: Turn, earlier: Sequence[Turn]) -> CurrentQuestion:
         """Note a turn's attachments, and its chat's. For a branch, call follow() first."""
-        if isinstance(earlier, Branch):
+        if isinstance(earlier, IndexedTurns):
             assert self.state.saved and isinstance(self.state.saved.branch, RefittedBranch)
             with_files, last = self.state.saved.branch.refitted_turns, earlier.last_question()
             has_files = self.state.saved.branch.has_files
@@ -241,7 +244,8 @@ class Window(AbstractCapability[Any]):
                 # A turn that calls tools gets room to grow, so that one plan lasts for many steps.
                 grown = min(needed * 2 + budget // 8, budget // 2) if len(current) > 1 else 0
                 asked, reserved = question_in(current[0]), max(needed + extra, grown)
-                plan = make_plan(source.branch, asked, budget, reserved, source.messages)
+                make = partial(make_plan, source.branch, asked, budget, reserved, source.messages)
+                plan = await asyncio.to_thread(make) if source.branch.is_remote else make()
                 self._plan, self._planned_for = plan, (budget, count)
             request_context.messages = messages_for_plan(
                 plan, source, system, current, quoted.text, cache_points=cache_points

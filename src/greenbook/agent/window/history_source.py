@@ -15,20 +15,20 @@ from greenbook.agent.files import files_in
 from greenbook.agent.sizes import turn_tokens
 from greenbook.agent.turns import unpack
 from greenbook.core.turn import Attachment, Turn
-from greenbook.logbook.branch import Branch
+from greenbook.logbook.branch import IndexedTurns
 from greenbook.logbook.store import ChatInfo, Logbook
 from greenbook.text.decoding import storable
 
 
 class HistorySource(Protocol):
     @property
-    def branch(self) -> Branch: ...
+    def branch(self) -> IndexedTurns: ...
 
     def messages(self, turn: Turn) -> list[ModelMessage]: ...
 
 
 class SavedHistory:
-    def __init__(self, branch: Branch) -> None:
+    def __init__(self, branch: IndexedTurns) -> None:
         self.branch = branch
 
     def messages(self, turn: Turn) -> list[ModelMessage]:
@@ -45,7 +45,7 @@ class IndexedHistory:
         self._chat = ChatInfo()
 
     @property
-    def branch(self) -> Branch:
+    def branch(self) -> IndexedTurns:
         assert self._logbook, "follow() comes first"
         return self._logbook.branch(self._chat)
 

@@ -17,7 +17,7 @@ from greenbook.agent.window.shrinking import (
     without_reasoning,
 )
 from greenbook.core.turn import Turn
-from greenbook.logbook.branch import Branch, Mark
+from greenbook.logbook.branch import IndexedTurns, Mark
 from greenbook.logbook.quoting import (
     FRAME_TOKENS,
     Quote,
@@ -26,7 +26,6 @@ from greenbook.logbook.quoting import (
     quote,
     quoted_history,
 )
-from greenbook.logbook.recall import rank_turns
 from greenbook.text.tokens import estimate_tokens
 
 _MAX_RECALLED_TOKENS = 8000  # recalled text differs in every request, so it is never cached
@@ -88,7 +87,7 @@ class WindowPlan:
 
 
 def make_plan(
-    branch: Branch, question: str, budget: int, needed: int, messages_of: MessagesOf = unpack
+    branch: IndexedTurns, question: str, budget: int, needed: int, messages_of: MessagesOf = unpack
 ) -> WindowPlan:
     """`budget` is the room for all messages, of which the turn in progress takes `needed`.
 
@@ -224,12 +223,12 @@ def _total(turns: Iterable[SentTurn]) -> int:
     return sum(turn.tokens for turn in turns)
 
 
-def first_answered(branch: Branch) -> Turn | None:
+def first_answered(branch: IndexedTurns) -> Turn | None:
     number = 1 + bisect_left(range(1, len(branch) + 1), 1, key=branch.tokens_through)
     return branch.turn(number) if number <= len(branch) else None
 
 
-def recent_start(branch: Branch, floor: int, room: int) -> int:
+def recent_start(branch: IndexedTurns, floor: int, room: int) -> int:
     """Returns the number of the first recent turn.
 
     It advances in blocks, so that requests share a prefix for the cache. It never passes the last
@@ -243,11 +242,11 @@ def recent_start(branch: Branch, floor: int, room: int) -> int:
     return max(floor, min(start, last))
 
 
-def _recall(branch: Branch, question: str, sent: set[int], room: int) -> list[Quote]:
+def _recall(branch: IndexedTurns, question: str, sent: set[int], room: int) -> list[Quote]:
     room -= FRAME_TOKENS
     if room < _MIN_USEFUL_TOKENS or len(sent) >= len(branch):
         return []
-    turns = (branch.turn(number) for number in rank_turns(branch, question) if number not in sent)
+    turns = (branch.turn(number) for number in branch.ranked(question) if number not in sent)
     quotes = (quote(turn, question, room // 2) for turn in turns if not turn.is_unanswered)
     return sorted(first_that_fit(quotes, room), key=lambda found: found.number)
 

@@ -8,7 +8,7 @@ from greenbook.agent.turns import unpack
 from greenbook.agent.window.attachments import as_passages, pdfs_as_text
 from greenbook.core.attachment import PDF, SentAs
 from greenbook.core.turn import Turn
-from greenbook.logbook.branch import Branch, Mark
+from greenbook.logbook.branch import IndexedTurns, Mark
 from greenbook.text.tokens import estimate_tokens
 
 
@@ -22,7 +22,7 @@ class _Refitted:
 RefittedTurns = dict[tuple[int, str, int | None, bool], _Refitted]
 
 
-class RefittedBranch(Branch):
+class RefittedBranch(IndexedTurns):
     """Once a chat has outgrown the window, files that take over half of it are searched instead.
 
     PDFs are also measured afresh, because release 0.1.0 and imports store their size as one page.
@@ -30,9 +30,9 @@ class RefittedBranch(Branch):
     """
 
     def __init__(
-        self, branch: Branch, known: RefittedTurns, window: int | None, *, takes_pdfs: bool
+        self, branch: IndexedTurns, known: RefittedTurns, window: int | None, *, takes_pdfs: bool
     ) -> None:
-        super().__init__(branch.db, branch.chat, branch.head)
+        self._stored, self.is_remote = branch, branch.is_remote
         self._refitted: dict[int, _Refitted] = {}
         self.has_outgrown_files = False
         rows = branch.with_attachments()
@@ -61,17 +61,32 @@ class RefittedBranch(Branch):
         """These include every turn whose files are searched instead of sent whole."""
         return [self._refitted[number].turn for number in sorted(self._refitted)]
 
+    def __len__(self) -> int:
+        return len(self._stored)
+
+    def up_to(self, number: int) -> IndexedTurns:
+        return self._stored.up_to(number)
+
+    def marks(self, kind: Mark) -> dict[int, str]:
+        return self._stored.marks(kind)
+
+    def with_attachments(self) -> list[tuple[int, int, str, str]]:
+        return self._stored.with_attachments()
+
+    def ranked(self, question: str) -> list[int]:
+        return self._stored.ranked(question)
+
     def between(self, first: int, last: int) -> Iterator[Turn]:
         for number in sorted(self._refitted):
             if first <= number <= last:
-                yield from super().between(first, number - 1)
+                yield from self._stored.between(first, number - 1)
                 yield self._refitted[number].turn
                 first = number + 1
-        yield from super().between(first, last)
+        yield from self._stored.between(first, last)
 
     def tokens_through(self, number: int) -> int:
         growth = (each.growth for index, each in self._refitted.items() if index <= number)
-        return super().tokens_through(number) + sum(growth)
+        return self._stored.tokens_through(number) + sum(growth)
 
 
 def _refit(stored: Turn, max_tokens: int | None, *, takes_pdfs: bool) -> _Refitted:

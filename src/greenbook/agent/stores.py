@@ -1,0 +1,51 @@
+"""Opening a store from a path or a URL, and listing its chats."""
+
+import os
+import re
+
+from greenbook.agent.chat_store import ChatQuery, ChatStore, ListedChat, managed
+from greenbook.agent.logbook_store import LogbookStore
+from greenbook.core.errors import InputError, MissingExtraError
+from greenbook.core.scope import Scope, checked_scope, current_scope, scope_text
+from greenbook.text.decoding import storable
+
+
+def open_store(store: ChatStore | str | os.PathLike[str]) -> ChatStore:
+    """The store that a logbook's path or a `postgresql://` URL stands for."""
+    if not isinstance(store, str | os.PathLike):
+        return store
+    if not (url := re.match(r"\s*([\w+]+)://", os.fspath(store))):
+        return LogbookStore(store)
+    if url[1] not in ("postgresql", "postgres"):
+        raise InputError(f"Chats cannot be kept at {url[0]}. Give a path or a postgresql:// URL.")
+    try:
+        from greenbook.agent.postgres_store import PostgresStore
+    except ImportError as error:
+        raise MissingExtraError("Keeping chats in Postgres", "postgres-store") from error
+    return PostgresStore(os.fspath(store).strip())
+
+
+def list_chats(
+    store: ChatStore | str | os.PathLike[str],
+    prefix: str = "",
+    *,
+    scope: Scope | None = None,
+    words: str = "",
+    limit: int = 50,
+    after: str = "",
+) -> list[ListedChat]:
+    """The chats of this scope whose ids begin with `prefix`, the latest first.
+
+    Each has all the `words` in its title. For the next page, `after` is the last chat's `cursor`.
+    """
+    if limit < 1:
+        raise InputError(f"A page cannot hold {limit} chats. Give a limit of 1 or more.")
+    moment, _, last_id = storable(after or "~").partition(" ")  # "~" sorts after every time
+    query = ChatQuery(
+        storable(prefix),
+        scope_text(checked_scope(scope) or current_scope()),
+        tuple(storable(words).casefold().split()),
+        (moment.replace("\0", ""), last_id),
+        limit,
+    )
+    return managed(open_store(store)).chats(query)

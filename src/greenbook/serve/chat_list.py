@@ -1,0 +1,81 @@
+"""Listing, renaming and deleting one user's chats."""
+
+import asyncio
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from pydantic import BaseModel, Field, ValidationError
+from starlette.responses import JSONResponse, Response
+
+from greenbook.agent import Chat, ListedChat, list_chats
+from greenbook.core.errors import InputError
+from greenbook.serve.errors import NO_CHAT, HttpError, invalid_request
+from greenbook.serve.service import CHAT_ID
+
+OpenChat = Callable[[str], Chat[Any]]  # takes an id as the user's client knows it
+_MAX_PAGE = 200
+
+
+class _Page(BaseModel):
+    words: str = Field("", max_length=200)
+    limit: int = Field(50, ge=1, le=_MAX_PAGE)
+    after: str = ""
+
+
+class _Renaming(BaseModel):
+    title: str
+
+
+async def page(open_chat: OpenChat, parameters: Mapping[str, str]) -> Response:
+    try:
+        asked = _Page.model_validate(dict(parameters))
+    except ValidationError as error:
+        raise invalid_request(error) from None
+    chats = _users_chats(open_chat("_"), asked.words, asked.after)
+    found = await asyncio.to_thread(list, islice(chats, asked.limit + 1))
+    shown = found[: asked.limit]
+    # With no space and no plus sign, a cursor can be put in a URL as it is.
+    cursor = shown[-1].cursor.replace("+00:00 ", "Z~") if found != shown else None
+    return JSONResponse({"chats": [vars(chat) for chat in shown], "next": cursor})
+
+
+async def rename(chat: Chat[Any], body: bytes) -> Response:
+    try:
+        title = _Renaming.model_validate_json(body).title
+    except ValidationError as error:
+        raise invalid_request(error) from None
+    if not await asyncio.to_thread(chat.rename, title):
+        raise HttpError(404, NO_CHAT)
+    return Response(status_code=204)
+
+
+async def delete(chat: Chat[Any]) -> Response:
+    if not await chat.delete_async():
+        raise HttpError(404, NO_CHAT)
+    return JSONResponse({"deleted": 1})
+
+
+async def delete_all(open_chat: OpenChat, parameters: Mapping[str, str]) -> Response:
+    if parameters.keys() & _Page.model_fields:
+        raise InputError("DELETE /chats takes no filter. To delete some, use DELETE /chats/ID.")
+    chats = await asyncio.to_thread(list, _users_chats(open_chat("_")))
+    deleted = [await open_chat(chat.id).delete_async() for chat in chats]
+    return JSONResponse({"deleted": sum(deleted)})
+
+
+def _users_chats(any_chat: Chat[Any], words: str = "", after: str = "") -> Iterator[ListedChat]:
+    """Those with the same store, scope and user as `any_chat`, by their clients' ids."""
+    prefix = any_chat.id[: any_chat.id.rfind("/") + 1]
+    if after:
+        moment, _, last_id = after.partition("~")
+        after = f"{moment.replace('Z', '+00:00')} {prefix}{last_id}"
+    while found := list_chats(
+        any_chat.store, prefix, scope=any_chat.scope, words=words, limit=_MAX_PAGE, after=after
+    ):
+        own = (replace(chat, id=chat.id.removeprefix(prefix)) for chat in found)
+        # A server with no users has no prefix, and may share its store with one that has them.
+        yield from (chat for chat in own if re.fullmatch(CHAT_ID, chat.id))
+        after = found[-1].cursor
