@@ -4,6 +4,8 @@ DuckDB sometimes never looks for the signal, and inside a call to Spark it break
 JVM. So the call runs in another thread, and this one only waits.
 """
 
+import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
@@ -14,6 +16,8 @@ from greenbook.metrics.sources.cancellation import StopCondition
 
 _POLL_SECONDS = 0.1
 _STOP_WAIT_SECONDS = 5
+_NICENESS = 15
+_slow_calls: set[threading.Thread] = set()
 
 T = TypeVar("T")
 
@@ -36,15 +40,26 @@ def interruptible(work: Callable[[], T], interrupt: Callable[[], object], stop: 
                 interrupt()
             wait([future], _POLL_SECONDS)
 
+    thread = threading.Thread(target=call, daemon=True)
     try:
-        threading.Thread(target=call, daemon=True).start()
+        thread.start()
         while not wait([future], _POLL_SECONDS).done:
             stop.check()
+            _give_way(thread)
         return future.result()
     finally:
+        _slow_calls.discard(thread)
         if not (future.done() or future.cancel()):
             threading.Thread(target=keep_interrupting, daemon=True).start()
             wait([future], _STOP_WAIT_SECONDS)
+
+
+def _give_way(thread: threading.Thread) -> None:
+    """Several slow queries would take the cores from all else. Only Linux can lower one thread."""
+    _slow_calls.add(thread)
+    if len(_slow_calls) > 1 and sys.platform == "linux" and thread.native_id:
+        with suppress(OSError):  # it has ended, or is lower already
+            os.setpriority(os.PRIO_PROCESS, thread.native_id, _NICENESS)
 
 
 @contextmanager
