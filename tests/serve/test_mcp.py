@@ -197,3 +197,23 @@ def test_a_cancellation_over_http_ends_that_clients_call_alone(serve, provider):
             post("notifications/cancelled", headers, params={"requestId": 1})
             assert "cancelled" in calls[name].result().json()["error"]["message"]
             eventually(lambda name=name: name in interrupted())
+
+
+@pytest.mark.slow
+def test_a_scope_holds_for_every_tool(greenbook):
+    (greenbook.cwd / "sales.csv").write_text("tenant,buyer,total\nacme,Ann,5\nzenith,Homer,700\n")
+    (greenbook.cwd / "specs.yaml").write_text(
+        "table: {name: sales, source: sales.csv, columns: [buyer], access: 'tenant = :tenant'}\n"
+        "---\nmetric: {name: revenue, table: sales, numerator: SUM(total), entities: [buyer]}\n"
+    )
+
+    async def story(tools, call):
+        for shown in (
+            await call("run_query", metrics=["revenue"], breakdowns=["buyer"]),
+            await call("find_values", dimension="buyer"),
+            await call("run_sql", sql="SELECT buyer FROM sales"),
+            await call("ask", question="revenue by buyer"),
+        ):
+            assert ("Ann" in str(shown), "Homer" in str(shown)) == (True, False), shown
+
+    talk(on_stdio(greenbook, "-C", ".", "--allow-sql", "--scope", "tenant=acme"), story)

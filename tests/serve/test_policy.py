@@ -228,6 +228,15 @@ def test_a_question_that_comes_with_resume(shop, provider, status):
     ]
 
 
+def test_a_question_outlives_an_answer_that_leaves_a_call_out(shop, provider):
+    shop = shop()
+    provider.script(Reply(tool_calls=[("refund", {"amount": n}) for n in (5, 6)]), "Nine to five.")
+    shop.run("Refund both")
+    events = shop.run("When are you open?", resume=resume(shop.pending()[0]))
+    assert (text_in(events), shop.paid) == ("Nine to five.", [])
+    assert [each["content"] for each in of_type("TOOL_CALL_RESULT", events)] == ["It did not run."]
+
+
 @pytest.mark.parametrize("is_allowed", [None, True])
 def test_details_go_to_the_log_and_not_to_the_client(shop, provider, caplog, is_allowed):
     class BrokenStore(MemoryStore):

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
-from contextlib import aclosing, closing
+from contextlib import aclosing, closing, suppress
 from dataclasses import asdict
 from typing import Any, cast
 
@@ -59,8 +59,8 @@ async def run(service: Service, user: str | None, body: bytes, receive: Receive)
     if asks:
         turns = await read_turns(await asyncio.to_thread(_said, request), receive)
         question = question_in(turns, service.bot.model)
-        usable = {c.id for c in pending if c.id in resumed or c.kind == "result"} & answers.keys()
-        first = {each: answers[each] for each in usable if resumed or len(usable) == len(pending)}
+        usable = {call.id for call in pending if call.id in resumed or call.kind == "result"}
+        first = {call_id: answers[call_id] for call_id in usable & answers.keys()}
         events = _ask(chat, first, user, turns[:-1], question, options)
     else:
         events = with_table(chat, chat.stream_resume(answers, user, **options))
@@ -177,9 +177,10 @@ async def _ask(
     """Answers may come with the next question. The paused turn then ends first."""
     if answers:
         resumed = chat.stream_resume(answers, user, **options)
-        async with aclosing(with_table(chat, resumed)) as events:
-            async for event in events:
-                yield TextDelta("\n\n") if isinstance(event, BotResponse) else event
+        with suppress(InputError):  # some answers are missing, so nothing ran
+            async with aclosing(with_table(chat, resumed)) as events:
+                async for event in events:
+                    yield TextDelta("\n\n") if isinstance(event, BotResponse) else event
     if earlier:
         async with chat.store.lock(chat.id):
             await asyncio.to_thread(_add_unknown, chat, earlier)
