@@ -3,10 +3,19 @@
 import asyncio
 
 import pytest
+from pydantic_ai import Tool
+from pydantic_ai.models.test import TestModel
 from starlette.testclient import TestClient
 
 from greenbook import Chat, ChatBot
-from greenbook.agent import MemoryStore, ScopeError, UnmanagedStoreError, list_chats, open_store
+from greenbook.agent import (
+    MemoryStore,
+    ScopeError,
+    UnmanagedStoreError,
+    list_chats,
+    open_store,
+    waiting_chats,
+)
 from greenbook.serve import BotApp
 from tests.agent.kit import obedient
 from tests.support.server import run_input, said
@@ -42,6 +51,21 @@ def test_chats_are_listed_by_prefix_scope_and_words_in_pages(store):
     Chat(bot, "ab/1", store).send_sync("More")
     assert [chat.title for chat in list_chats(store, words="plan")] == ["Plans"]
     assert not Chat(bot, "unknown", store).rename("Plans")
+
+
+def test_waiting_calls_are_found_in_every_scope(store):
+    tools = [Tool(lambda: "Paid.", name="refund", requires_approval=True)]
+    bot, plain = ChatBot("test", tools), ChatBot(TestModel(call_tools=[]), tools)
+    for key, scope in (("paused", None), ("kept", ACME), ("dropped", None)):
+        Chat(bot, key, store, scope=scope).send_sync("Refund")
+    Chat(plain, "kept", store, scope=ACME, keeps_pending=True).send_sync("Hello?")
+    Chat(plain, "dropped", store).send_sync("It is paused")
+    kept, paused = waiting_chats(store)
+    assert [(each.id, each.scope) for each in (kept, paused)] == [("kept", ACME), ("paused", None)]
+    chat, answers = Chat(bot, kept.id, store, scope=kept.scope), {kept.pending[0].id: True}
+    assert chat.resume_sync(answers, by="sam").trace.tool_calls[0].success
+    assert chat.resume_sync(answers).status == "error"
+    assert ids(waiting_chats(store)) == ["paused"]
 
 
 def test_a_delete_respects_the_scope_waits_for_the_turn_and_erases_results(store, tmp_path):

@@ -78,6 +78,10 @@ class Shop:
     def pending(self):
         return [call["id"] for call in self.get("/chats/t").json()["pending"]]
 
+    def waiting(self, user="sam"):
+        listed = self.get("/approvals", user).json()["approvals"]
+        return [(each["user"], each["chat"], each["call"]["id"]) for each in listed]
+
     def turns(self):
         return self.get("/chats/t").json()["turns"]
 
@@ -158,12 +162,15 @@ def test_staff_approve_while_the_customer_talks_on(shop, provider, tmp_path, kin
     shop.run(messages=[{"role": "user", "content": each} for each in ("Hello?", "When?")])
     assert (shop.pending()[0], shop.paid) == (first, [])
     _, second = shop.pending()
+    assert shop.waiting() == [("ada", "t", first), ("ada", "t", second)]
+    assert shop.waiting("ada") == shop.waiting("bob") == []
 
     assert shop.answer(first).json()["narrative"] == "Paid 5."
     assert shop.answer(first).status_code == 404
     assert shop.pending() == [second]
     assert shop.answer(second, "Too late.").json()["narrative"] == "No 7."
     assert (shop.paid, shop.pending()) == ([(5, "Ada", {"tenant": "ada"})], [])
+    assert shop.waiting() == []
     records = [
         (turn["question"], call["args"], call["success"], call["answered_by"])
         for turn in shop.turns()[-2:]
@@ -173,6 +180,19 @@ def test_staff_approve_while_the_customer_talks_on(shop, provider, tmp_path, kin
         ("Refund 5", {"amount": 5}, True, "sam"),
         ("Refund 7", {"amount": 7}, False, "sam"),
     ]
+
+
+def test_a_call_from_a_former_scope_is_closed_to_staff(shop, provider):
+    tenants = {"ada": "acme", "bob/x %41": "acme", "gone": "acme"}
+    shop = shop(may_approve=staff_only, scope=lambda user: {"tenant": tenants[user]})
+    for user in tenants:
+        provider.script(refund_of(5))
+        shop.run("Refund 5", user=user)
+    (call_id,) = shop.pending()
+    tenants["ada"] = "zenith"
+    del tenants["gone"]
+    assert [user for user, _, _ in shop.waiting()] == ["bob/x %41"]
+    assert (shop.answer(call_id).status_code, shop.paid) == (404, [])
 
 
 def test_an_edit_is_refused_unless_the_host_allows_it(shop, provider):

@@ -20,7 +20,7 @@ from greenbook.agent.recorder import pending_in
 from greenbook.agent.response import Approver, BotResponse, PayloadT, PendingCall, Status
 from greenbook.agent.retry import Retry
 from greenbook.agent.store import Entry, ResultStore, TabularEntry, TextEntry, WrongEntryKindError
-from greenbook.agent.stores import list_chats, open_store
+from greenbook.agent.stores import WaitingChat, list_chats, open_store, waiting_chats
 from greenbook.agent.tools import Tools, register_tool
 from greenbook.agent.trace import NO_MODEL, RunTrace, ToolCall, Usage, assemble_trace, result_id_in
 from greenbook.agent.trim import trim_history
@@ -72,6 +72,7 @@ __all__ = [
     "Turn",
     "UnmanagedStoreError",
     "Usage",
+    "WaitingChat",
     "Window",
     "WrongEntryKindError",
     "ask_user",
@@ -85,4 +86,5 @@ __all__ = [
     "summarise",
     "takes_files",
     "trim_history",
+    "waiting_chats",
 ]

@@ -55,10 +55,13 @@ class ListedChat:
 
 @dataclass(frozen=True)
 class ChatQuery:
-    """The chats to list, by `(updated_at, id)` from the greatest that is less than `after`."""
+    """The chats to list, by `(updated_at, id)` from the greatest that is less than `after`.
+
+    With no `scope`, a store may also list chats in which nothing waits, since each is then read.
+    """
 
     prefix: str  # of the id
-    scope: str  # equal to the first turn's
+    scope: str | None  # equal to the first turn's; None asks for every chat in which a call waits
     words: tuple[str, ...]  # each is in the casefolded title
     after: tuple[str, str]
     limit: int
@@ -122,7 +125,7 @@ class MemoryStore:
         found = [
             chat
             for scope, chat in self._listed.copy().values()
-            if scope == query.scope and chat.id.startswith(query.prefix)
+            if query.scope in (scope, None) and chat.id.startswith(query.prefix)
             if (chat.updated_at, chat.id) < query.after and query.matches_title(chat.title)
         ]
         return sorted(found, key=lambda chat: chat.cursor, reverse=True)[: query.limit]

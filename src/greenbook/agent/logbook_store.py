@@ -64,7 +64,9 @@ class LogbookStore:
             rows = logbook.db.execute(
                 "SELECT name, title, updated_at FROM chats WHERE name >= :prefix "
                 "AND name < :prefix || x'ff' AND (updated_at, name) < (:moment, :last) "
-                "AND (SELECT scope FROM turns WHERE chat = chats.id AND parent IS NULL) = :scope "
+                "AND CASE WHEN :scope IS NULL THEN (SELECT ending = 'paused' "
+                "OR instr(trace, '\"paused_turns\"') FROM turns WHERE id = chats.head) ELSE "
+                "(SELECT scope FROM turns WHERE chat = chats.id AND parent IS NULL) = :scope END "
                 "AND matches(title) ORDER BY updated_at DESC, name DESC LIMIT :limit",
                 vars(query) | {"moment": query.after[0], "last": query.after[1]},
             )

@@ -99,7 +99,12 @@ _SAVE = """
     )"""
 _LIST = """
     SELECT id, title, updated_at FROM greenbook_chats
-    WHERE id >= %(prefix)s AND id < %(end)s AND scope = %(scope)s
+    WHERE id >= %(prefix)s AND id < %(end)s
+        AND (scope = %(scope)s OR %(scope)s IS NULL AND (
+            -- True where the last turn is paused, or names earlier ones that are.
+            SELECT position('paused' IN turn) > 0 FROM greenbook_turns WHERE chat = id
+            ORDER BY number DESC LIMIT 1
+        ))
         AND (updated_at, id) < (%(moment)s, %(last)s)
         AND NOT EXISTS (
             SELECT FROM unnest(%(words)s::bytea[]) word WHERE position(word IN folded_title) = 0
@@ -154,7 +159,7 @@ class PostgresStore:
             _LIST,
             prefix=_raw(query.prefix),
             end=_raw(query.prefix) + b"\xff",  # no UTF-8 has this byte
-            scope=_raw(query.scope),
+            scope=None if query.scope is None else _raw(query.scope),
             moment=query.after[0],
             last=_raw(query.after[1]),
             words=list(map(_raw, query.words)),

@@ -2,12 +2,25 @@
 
 import os
 import re
+from contextlib import closing
+from dataclasses import dataclass
 
 from greenbook.agent.chat_store import ChatQuery, ChatStore, ListedChat, managed
 from greenbook.agent.logbook_store import LogbookStore
+from greenbook.agent.recorder import pending_in
+from greenbook.agent.response import PendingCall
 from greenbook.core.errors import InputError, MissingExtraError
-from greenbook.core.scope import Scope, checked_scope, current_scope, scope_text
+from greenbook.core.scope import Scope, checked_scope, current_scope, scope_from_text, scope_text
 from greenbook.text.decoding import storable
+
+_NO_LIMIT = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class WaitingChat:
+    id: str
+    scope: Scope | None
+    pending: list[PendingCall]
 
 
 def open_store(store: ChatStore | str | os.PathLike[str]) -> ChatStore:
@@ -49,3 +62,13 @@ def list_chats(
         limit,
     )
     return managed(open_store(store)).chats(query)
+
+
+def waiting_chats(store: ChatStore | str | os.PathLike[str], prefix: str = "") -> list[WaitingChat]:
+    """The chats in which calls wait, in every scope, the latest first. It is for staff."""
+    store, found = open_store(store), []
+    for chat in managed(store).chats(ChatQuery(storable(prefix), None, (), ("~", ""), _NO_LIMIT)):
+        with closing(store.load(chat.id)) as saved:
+            if pending := pending_in(saved.turns):
+                found.append(WaitingChat(chat.id, scope_from_text(saved.turns[0].scope), pending))
+    return found

@@ -109,6 +109,7 @@ class BotApp:
             Route("/chats/{chat}/results/{result}", self._download),
         ]
         if may_approve:
+            routes.append(Route("/approvals", self._waiting))
             routes.append(Route("/approvals", self._answer, methods=["POST"]))
         handlers = dict.fromkeys((GreenbookError, HTTPException), self._error_response)
         app = Starlette(routes=routes, exception_handlers=handlers, lifespan=self._lifespan)
@@ -122,6 +123,10 @@ class BotApp:
     async def stop(self) -> None:
         """Interrupt the running turns, wait until each is saved, and refuse any more."""
         await self._service.stop()
+
+    async def waiting(self, *, by: str | None) -> list[approvals.Approval]:
+        """The calls in all users' chats that `may_approve` lets `by` answer."""
+        return await approvals.waiting(self._service, by)
 
     async def answer(
         self, user: str, chat: str, answers: Mapping[str, object], *, by: str | None
@@ -146,6 +151,14 @@ class BotApp:
     async def _run(self, request: Request) -> Response:
         user, body = await self._user(request), await self._body(request)
         return await ag_ui.run(self._service, user, body, request.receive)
+
+    async def _waiting(self, request: Request) -> Response:
+        shown = {"id", "name", "args", "kind"}
+        listed = [
+            vars(each) | {"call": each.call.model_dump(mode="json", include=shown)}
+            for each in await self.waiting(by=await self._user(request))
+        ]
+        return JSONResponse({"approvals": listed})
 
     async def _answer(self, request: Request) -> Response:
         by, body = await self._user(request), await self._body(request)

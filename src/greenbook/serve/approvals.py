@@ -2,15 +2,26 @@
 
 import asyncio
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import closing, suppress
+from dataclasses import dataclass
 from typing import Any
+from urllib.parse import unquote
 
 from pydantic import BaseModel, Field, StrictBool, ValidationError
 from pydantic_ai.tools import ToolApproved
+from starlette.exceptions import HTTPException
 
-from greenbook.agent import BotResponse, ChatStore, PendingCall, pending_in
+from greenbook.agent import BotResponse, ChatStore, PendingCall, pending_in, waiting_chats
+from greenbook.core.scope import scope_text
 from greenbook.serve.errors import HttpError, invalid_request
 from greenbook.serve.service import Service, stored_id
+
+
+@dataclass(frozen=True)
+class Approval:
+    user: str
+    chat: str
+    call: PendingCall
 
 
 class _Edit(BaseModel, extra="forbid"):
@@ -33,6 +44,19 @@ class Answers(BaseModel):
             for call_id, each in request.answers.items()
         }
         return request.user, request.chat, answers
+
+
+async def waiting(service: Service, by: str | None) -> list[Approval]:
+    """The calls that this user may answer. A chat from its owner's former scope stays closed."""
+    policy, found = service.policy, []
+    for chat in await asyncio.to_thread(waiting_chats, service.store):
+        quoted, _, chat_id = chat.id.partition("/")
+        owner = unquote(quoted, errors="surrogatepass")
+        with suppress(HttpError, HTTPException):  # a hook that fails for one owner hides no other's
+            calls = [c for c in chat.pending if chat_id and await policy.may_answer(by, owner, c)]
+            if calls and scope_text(await policy.scope_of(owner)) == scope_text(chat.scope):
+                found += [Approval(owner, chat_id, call) for call in calls]
+    return found
 
 
 async def answer(
