@@ -21,9 +21,13 @@ def chat_server():
 
 @pytest.fixture
 def postgres_url(chat_server):
-    """An empty database."""
+    """An empty schema. Its connections carry its name."""
     name = f"chats_{uuid4().hex}"
     with chat_server.admin() as admin:
-        admin.execute(f"CREATE DATABASE {name}")
-        yield f"postgresql://tester@/{name}?host={chat_server.folder}&port=5432"
-        admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+        admin.execute(f"CREATE SCHEMA {name}")
+        yield (
+            f"postgresql://tester@/postgres?host={chat_server.folder}&port=5432"
+            f"&options=-csearch_path%3D{name}&application_name={name}"
+        )
+        end = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = %s"
+        admin.execute(end, [name])

@@ -23,7 +23,10 @@ needs_server = pytest.mark.postgres
 processes = multiprocessing.get_context("forkserver")
 processes.set_forkserver_preload(["greenbook.bots.chat", "greenbook.agent.postgres_store"])
 EXPIRE = "UPDATE greenbook_locks SET expires = now() - interval '1 second'"
-SESSIONS = "FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
+SESSIONS = (
+    "FROM pg_stat_activity WHERE application_name = current_setting('application_name') "
+    "AND pid <> pg_backend_pid()"
+)
 
 
 def sql(url, statement):
@@ -218,7 +221,8 @@ def test_any_text_and_bytes_come_back(postgres_url):
     store.save("id\0", turn, results)
     saved = store.load("id\0")
     assert (list(saved.turns), list(saved.results.values())) == ([turn], results)
-    assert Chat(ChatBot(obedient()), "id\0", store).send_sync("x\0y").narrative == "<x\0y>"
+    assert Chat(ChatBot(obedient()), "new\0", store).send_sync("x\0y").narrative == "<x\0y>"
+    assert store.load("new\0").turns[0].reply == "<x\0y>"
 
 
 @needs_server
@@ -226,7 +230,7 @@ def test_a_newer_schema_is_refused(postgres_url):
     open_store(postgres_url).load("a")
     sql(postgres_url, "INSERT INTO greenbook_migrations VALUES (99)")
     with pytest.raises(LogbookError, match="newer release"):
-        open_store(f"{postgres_url}&application_name=another").load("a")
+        open_store(f"{postgres_url}&connect_timeout=9").load("a")
 
 
 @needs_server
