@@ -1,172 +1,74 @@
-"""examples/service.py as two real workers on one logbook file, with fifty users."""
+"""examples/service.py as two real workers on one Postgres server."""
 
-import json
-import re
-import socket
-import subprocess
-import sys
-import threading
-from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import closing
 
-import httpx2
 import pytest
 
-from tests.support.provider import MODELS, Reply
-from tests.support.waiting import TIMEOUT, wait_until
-
-EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
-USERS = [f"user-{number}" for number in range(50)]
-
-
-class Worker:
-    """Each has its own port, so that the test chooses which of them gets a request."""
-
-    def __init__(self, greenbook, name):
-        self.output = greenbook.cwd / f"{name}.log"
-        with socket.create_server(("127.0.0.1", 0)) as listener, self.output.open("w") as output:
-            port, number = listener.getsockname()[1], listener.fileno()
-            options = ["--app-dir", EXAMPLES, "--fd", str(number), "--log-level", "warning"]
-            self.process = subprocess.Popen(
-                [sys.executable, "-m", "uvicorn", "service:app", *options],
-                env=greenbook.env | {"MODEL": MODELS["chat"]},
-                cwd=greenbook.cwd,
-                pass_fds=[number],
-                stdout=output,
-                stderr=output,
-            )
-        self.client = httpx2.Client(
-            base_url=f"http://127.0.0.1:{port}",
-            timeout=TIMEOUT,
-            trust_env=False,
-            limits=httpx2.Limits(max_keepalive_connections=0),
-        )
-
-    @contextmanager
-    def events(self, user, body):
-        def parsed(lines):
-            for line in lines:
-                if line.startswith("event: "):
-                    yield line.removeprefix("event: "), json.loads(next(lines).split(" ", 1)[1])
-
-        with self.client.stream("POST", f"/chats/{user}", json=body) as response:
-            assert response.status_code == 200
-            yield parsed(response.iter_lines())
-
-    def post(self, user, body):
-        with self.events(user, body) as events:
-            *before, (kind, response) = events
-        assert kind == "BotResponse"
-        return response | {"chunks": [data["text"] for kind, data in before if kind == "TextDelta"]}
-
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
-
-
-@pytest.fixture
-def workers(greenbook):
-    started = [Worker(greenbook, name) for name in ("one", "two")]
-    yield started
-    for worker in started:
-        worker.kill()
-        worker.client.close()
-
-
-def at_once(work, items):
-    with ThreadPoolExecutor(len(items)) as pool:
-        return list(pool.map(work, items))
+from tests.support.databases import PostgresWarehouse
+from tests.support.examples import EXAMPLES, ExampleWorker
+from tests.support.provider import Reply
+from tests.support.server import events_in, run_input, text_in
 
 
 def test_the_example_is_short():
-    assert len((EXAMPLES / "service.py").read_text().splitlines()) < 30
+    assert len((EXAMPLES / "service.py").read_text().splitlines()) < 60
 
 
-@pytest.mark.crowd
-def test_fifty_users_with_a_disconnect_and_a_kill(greenbook, provider, workers):
-    gate, stalled_orders = threading.Event(), {100, 101}
+@pytest.mark.postgres
+def test_tenants_staff_and_a_budget(greenbook, provider):
+    with closing(PostgresWarehouse(None)) as server, server.admin() as admin:
+        admin.execute((EXAMPLES / "shop/tables.sql").read_text())
+        url = f"postgresql://tester@/postgres?host={server.folder}&port=5432"
+        with (
+            closing(ExampleWorker(greenbook, "service", "one", DATABASE_URL=url)) as one,
+            closing(ExampleWorker(greenbook, "service", "two", DATABASE_URL=url)) as two,
+        ):
+            a_working_day(one, two, admin, provider)
+
+
+def a_working_day(one, two, admin, provider):
+    def call(worker, who, method, path, body=None):
+        headers = {"Authorization": f"Bearer {who}-token"}
+        return worker.client.request(method, path, json=body, headers=headers)
+
+    def say(worker, who, text, chat="c"):
+        return events_in(call(worker, who, "POST", "/ag-ui", run_input(chat, text)))
 
     def model(request):
         role, text = request.messages[-1]
-        if role == "user" and text.startswith("Refund"):
+        if role == "user" and "Refund order" in text:
             return Reply(tool_calls=[("refund", {"order": int(text.split()[-1])})])
-        if role == "tool" and any(f"Order {order} " in text for order in stalled_orders):
-            return Reply(["It is", None, " done."], gate=gate)
-        return f"Heard: {text}"
-
-    def payments():
-        printed = "".join(worker.output.read_text() for worker in workers)
-        assert "Traceback" not in printed, printed
-        return Counter(re.findall(r"Paying order (\d+) back to (user-\d+)", printed))
-
-    def request_for(text):
-        return next(each for each in reversed(provider.requests) if each.messages[-1][1] == text)
-
-    def pause(worker, user, order):
-        response = worker.post(user, f"Refund order {order}")
-        assert response["status"] == "pending", response
-        (call,) = response["pending"]
-        assert (call["name"], call["args"]) == ("refund", {"order": order})
-        return call["id"]
+        return Reply(tool_calls=[("decline", {"reason": "That is all."})])
 
     provider.default = model
-    one, two = workers
-    everyone_on_both = [(user, worker) for user in USERS for worker in workers]
+    assert call(one, "nobody", "GET", "/chats").status_code == 401
 
-    # Each user writes to both workers at the same moment, while the file is still to be made.
-    def greet(pair):
-        user, worker = pair
-        text = f"I am {user}, on worker {workers.index(worker)}."
-        response = worker.post(user, text)
-        assert "".join(response["chunks"]) == response["narrative"] == f"Heard: {text}", response
+    # Each tenant has its own figures and names, in a chat with the same id.
+    acme, globex = (text_in(say(one, who, "revenue by customer")) for who in ("acme", "globex"))
+    assert "Corner Bakery" in acme and "Summit" not in acme
+    assert "900" in globex and "Bakery" not in globex
+    assert "Summit Hotel" not in text_in(say(two, "acme", "revenue for Summit"))
+    assert not any("Summit Hotel" in request.text for request in provider.requests)
 
-    at_once(greet, everyone_on_both)
+    # A refund waits for staff, also past a new message, and then runs once, as its customer.
+    say(one, "acme", "Refund order 2")
+    assert "65" in text_in(say(two, "acme", "revenue"))
+    (waiting,) = call(two, "support", "GET", "/approvals").json()["approvals"]
+    assert (waiting["user"], waiting["chat"]) == ("acme-user", "c")
+    (pending,) = call(two, "acme", "GET", "/chats/c").json()["pending"]
+    answer = {"user": "acme-user", "chat": "c", "answers": {pending["id"]: True}}
+    for who in ("acme", "globex"):
+        assert call(one, who, "GET", "/approvals").json()["approvals"] == []
+        assert call(one, who, "POST", "/approvals", answer).status_code in (403, 404)
+    assert call(two, "support", "POST", "/approvals", answer).status_code == 200
+    assert call(one, "support", "POST", "/approvals", answer).status_code == 404
+    refunds = admin.execute("SELECT id, refunded_to FROM orders WHERE refunded_to IS NOT NULL")
+    assert refunds.fetchall() == [(2, "acme-user")]
+    assert "40" in text_in(say(one, "acme", "revenue"))
 
-    # Each asks for a refund, and then answers on both workers at once. Odd users say no.
-    ids = dict(at_once(lambda n: (USERS[n], pause(workers[n % 2], USERS[n], n)), range(50)))
-    assert not payments()
-    shown = greenbook.run("chats", "--logbook", "service.db", "show", "user-7").stdout
-    assert "Refund order 7\n[paused: The turn waits for the approval of refund.]" in shown
+    admin.execute("UPDATE accounts SET tokens_per_turn = 1 WHERE tenant = 'globex'")
+    assert "usage limit" in say(two, "globex", "Refund order 3")[-1]["message"]
 
-    def answer(pair):
-        user, worker = pair
-        return worker.post(user, {ids[user]: USERS.index(user) % 2 == 0 or "It was delivered."})
-
-    answers = at_once(answer, everyone_on_both)
-    for number, both in enumerate(zip(answers[::2], answers[1::2], strict=True)):
-        (resumed,) = [response for response in both if response["status"] == "ok"]
-        assert ("It was delivered." if number % 2 else "is refunded") in resumed["narrative"]
-    paid = Counter((str(number), USERS[number]) for number in range(0, 50, 2))
-    assert payments() == paid
-
-    # A user leaves in the middle of the reply, after the refund was paid.
-    left = {pause(one, "user-0", 100): True}
-    with one.events("user-0", left) as events:
-        assert ("TextDelta", {"text": "It is"}) in events
-    wait_until(request_for("Order 100 is refunded.").disconnected.is_set)
-
-    # A worker is killed at the same point, and with a second user's approval still open.
-    killed, still_open = {pause(one, "user-1", 101): True}, {pause(one, "user-2", 102): True}
-    with one.events("user-1", killed) as events:
-        assert ("TextDelta", {"text": "It is"}) in events
-        one.kill()
-    gate.set()
-    assert two.post("user-0", left)["status"] == two.post("user-1", killed)["status"] == "error"
-    assert two.post("user-2", still_open)["status"] == "ok"
-    paid.update([("100", "user-0"), ("101", "user-1"), ("102", "user-2")])
-    assert payments() == paid
-
-    # The model is told all of each user's own chat, and nothing of another's.
-    at_once(lambda user: two.post(user, f"Bye from {user}"), USERS)
-    for number, user in enumerate(USERS):
-        request = request_for(f"Bye from {user}")
-        assert set(re.findall(r"user-\d+", request.text)) == {user}
-        assert all(f"Heard: I am {user}, on worker {n}." in request.text for n in (0, 1))
-        later = [f"Order {100 + number} is refunded."] if number < 3 else []
-        assert request.tool_results[1:] == later
-    assert not any(request.rejected for request in provider.requests)
-    listed = greenbook.run("chats", "--logbook", "service.db", "list", "-n0").stdout
-    turns = dict(re.findall(r"^(user-\d+) .*? (\d+) turns", listed, re.MULTILINE))
-    assert turns == {user: "5" if user in USERS[:3] else "4" for user in USERS}
+    assert call(one, "acme", "DELETE", "/chats").is_success
+    assert call(two, "acme", "GET", "/chats").json()["chats"] == []
+    assert [chat["id"] for chat in call(two, "globex", "GET", "/chats").json()["chats"]] == ["c"]
