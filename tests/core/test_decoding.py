@@ -14,6 +14,7 @@ WESTERN = [
     *("é", "café?", "José", "Inglés", "€ 5", "price\n£5\n", "20°C", "µg/m³", "1\xa0234,5"),
     *("It’s “fine” – really…", "Müller;Straße;5", "AÇÃO, SÃO JOÃO", "Hyvää päivää", "DROGUÉ,0"),
     *("£7.50", "Hélène", "Muñoz,España,5", "Peña,3\nNúñez,4\n", "½ cup", "a,café,1\n" * 9000),
+    *("“Café”—£5", "Tea\xa0–\xa0£5\n", "name,price\nCafé,\xa0\xa0\xa0£5\n", "“café…” £5"),
     *("Škoda Œuvre", "Þórður Ævarsson", "finirà", f"{ROWS}José,1\n", f"José,1\n{ROWS}"),
 ]
 
@@ -66,12 +67,30 @@ def test_other_scripts_are_read_and_written_back(text, encoding):
 
 @pytest.mark.parametrize(
     "data",
-    [bytes(range(256)), bytes(99), bytes(range(1, 40)), random.Random(0).randbytes(999)],
+    [
+        *(bytes(range(256)), bytes(99), bytes(range(1, 40)), random.Random(0).randbytes(999)),
+        b"\xe9\0\xd1\0\xf3\0\xc8\0\xfa\0\xe1\0",
+    ],
     ids=short,
 )
 def test_binary_data_is_refused(data):
     with pytest.raises(InputError, match="binary"):
         decode_text(data, "it")
+
+
+@pytest.mark.parametrize("text", ["Hélène ", "it’s “ok”", "Привет, мир", "日本語のテキスト"])
+def test_a_stray_byte_in_utf8_spoils_only_itself(text):
+    data, told = text.encode() + b"\x92", []
+    assert decode_text(data, "it", lambda _, said: told.append(said)) == f"{text}\ufffd"
+    assert told == ["utf-8, with stray bytes lost"]
+    with pytest.raises(InputError, match="would not stay the same"):
+        TextFile.decode(data, "it")
+
+
+def test_utf16_with_no_mark_is_named():
+    data, told = "Hello there".encode("utf-16-le"), []
+    assert decode_text(data, "it", lambda _, said: told.append(said)) == "Hello there"
+    assert told == ["utf-16-le"]
 
 
 @pytest.mark.slow

@@ -14,7 +14,7 @@ from greenbook.documents.attached import Indexed
 from greenbook.documents.files import File, Listing, is_glob, is_url, list_files
 from greenbook.documents.index import Document, Index
 from greenbook.documents.store import CLOCK_TICK_NS
-from greenbook.text.decoding import from_system
+from greenbook.text.decoding import from_system, tell_host
 
 
 class FolderIndex:
@@ -37,6 +37,8 @@ class FolderIndex:
         with self._lock:
             listing = list_files(str(self._path))
             self._files = {file.name: self._read(listing, file) for file in listing.files}
+            for name, encoding in listing.encodings.items():
+                tell_host(name, encoding)
             kept = {document for _, document in self._files.values() if document}
             for document in self._documents - kept:
                 self._index.remove(document)

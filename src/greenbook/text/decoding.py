@@ -23,7 +23,8 @@ ENCODING_VARIABLE = "GREENBOOK_ENCODING"  # --encoding sets it, so the engine an
 _LATIN = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252"
 # These would turn café into cafй, so they are candidates only for text with a word in their style.
 _OTHER_SCRIPTS = "cp1251 koi8-r cp1253 cp1255 cp1256 cp932 euc-jp gb18030 big5 cp949"
-_WORD_BEYOND_ASCII = rb"[\x80-\xff]{3}|(?:[\x81-\x9f][@-~]){2}"
+_WORD_BEYOND_ASCII = rb"[\xc0-\xff]{3}|[\xa1-\xff]{4}|(?:[\x81-\x9f][@-~\x80-\xfc]){2}"
+_WIDE_ASCII = rb"(?:[ -~]\0){2}|(?:\0[ -~]){2}|[\n ]\0|\0[\n ]"
 
 
 def read_bytes(path: Path, limit: int = MAX_INPUT_BYTES) -> bytes:
@@ -57,15 +58,18 @@ def too_large(name: str, limit: int = MAX_INPUT_BYTES) -> InputError:
 
 
 def decode_text(data: bytes, name: str, tell: Tell | None = None, encoding: str = "") -> str:
-    """Every kind of line end becomes a newline. `tell` hears of a reading that is not Unicode."""
+    """Every kind of line end becomes a newline. `tell` hears of a reading that may be wrong."""
     encoding = encoding_of(data, name, encoding)
     try:
-        text = data.decode(encoding)
+        text, is_sure = data.decode(encoding), encoding.startswith("utf-8") or is_marked(data)
     except UnicodeError:
-        raise not_text(name) from None
+        if not encoding.startswith("utf-8"):
+            raise not_text(name) from None
+        text, is_sure = data.decode(encoding, "replace"), False
+        encoding = "utf-8, with stray bytes lost"
     if _is_binary(text):
         raise not_text(name)
-    if tell and not is_unicode(encoding):
+    if tell and not is_sure:
         tell(name, encoding)
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
@@ -78,6 +82,8 @@ def encoding_of(data: bytes, name: str, given: str = "") -> str:
     given = given or os.environ.get(ENCODING_VARIABLE, "")
     if given and not is_marked(data):
         return codec_named(given)
+    if _is_mostly_utf8(data):
+        return "utf-8-sig"
     import re
 
     import chardet
@@ -86,9 +92,18 @@ def encoding_of(data: bytes, name: str, given: str = "") -> str:
     found = chardet.detect(
         data, include_encodings=candidates.split(), compat_names=False, max_bytes=len(data)
     )
-    if not found["encoding"]:
+    # Nearly any bytes are valid UTF-16, so without a mark it must show some ASCII.
+    is_wide = (found["encoding"] or "").endswith(("-le", "-be")) and not is_marked(data)
+    if not found["encoding"] or (is_wide and not re.search(_WIDE_ASCII, data)):
         raise not_text(name)
     return found["encoding"]
+
+
+def _is_mostly_utf8(data: bytes) -> bool:
+    """For one stray byte chardet picks a code page, which garbles every other accent."""
+    text = data.decode(errors="replace")
+    beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
+    return "\0" not in text and beyond_ascii > 2 * text.count("\ufffd")
 
 
 def is_marked(data: bytes) -> bool:

@@ -36,8 +36,8 @@ class TextFile:
             encoding = "utf-8"
         elif encoding in ("utf-16", "utf-32"):
             encoding += "-le" if data.startswith(codecs.BOM_LE) else "-be"
-        exact = data.decode(encoding)
-        if exact.encode(encoding) != data:  # cp932 and others have two codes for some characters
+        exact = data.decode(encoding, "replace")
+        if exact.encode(encoding) != data:  # a stray byte, or a character with two codes in cp932
             raise InputError(f"{name} would not stay the same in {encoding}. Save it as UTF-8.")
         mark = _BOM if exact.startswith(_BOM) else ""
         return cls(name, text, encoding, mark, tuple(_LINE_END.findall(exact)))
