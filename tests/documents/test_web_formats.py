@@ -21,6 +21,16 @@ from greenbook.terminal.attachments import gather
             "<table><th>Area<th colspan=2>Sales<tr><td rowspan=2>East<td>1<td>2<tr><td>3<td>a|b",
             "| Area | Sales | Sales |\n| --- | --- | --- |\n| East | 1 | 2 |\n| East | 3 | a\\|b |",
         ),
+        (
+            "<table><tr><td>a<td rowspan=2>$5<tr><td>b",
+            "| a | $5 |\n| --- | --- |\n| b | $5 (merged) |",
+        ),
+        (
+            "$250<span style='vertical-align: super'>1</span> "
+            "<span style='color:red;text-decoration:line-through'>$9</span>",
+            "$250<sup>1</sup> ~~$9~~",
+        ),
+        ("<ol start=2 style='list-style-type:lower-alpha'><li>x", "b. x"),
         ("<table><tr><td><p>Only<p>layout</table>", "Only\n\nlayout"),
         ("<ol start=4><li>a<li value=9>b<ul><li>c</ul><li>d", "4. a\n9. b\n   - c\n10. d"),
         ("<ol reversed type=i><li value=14>a<li>b</ol><ol type=A><li>c", "xiv. a\nxiii. b\n\nA. c"),
@@ -43,6 +53,9 @@ def test_a_page_reads_as_it_looks(html, text):
 
 def test_a_page_that_is_absurd_is_read_or_refused():
     assert html_text("<ul><li><blockquote>" * 1000 + "deep", "it").endswith("> deep")
+    assert html_text("<div>a</div>" * 11_000, "it").count("a") == 11_000
+    with pytest.raises(InputError, match="nested over"):
+        html_text("<ul><li>" * 11_000 + "</ul>" * 11_000, "it")
     with pytest.raises(InputError, match="tables too large"):
         html_text("<table><tr>" + "<td rowspan=0 colspan=1000>a" * 99 + "<tr>" * 999, "it")
 
@@ -69,7 +82,7 @@ def test_a_large_saved_page_gives_its_text():
 
 def test_a_code_page_is_named_each_time_that_a_large_file_is_attached(tmp_path, monkeypatch):
     monkeypatch.setenv("GREENBOOK_HOME", str(tmp_path))
-    monkeypatch.setattr(store, "_CLOCK_TICK_NS", -(10**12))
+    monkeypatch.setattr(store, "CLOCK_TICK_NS", -(10**12))
     (file := tmp_path / "a.txt").write_bytes("un café\n".encode("cp1252") * 15_000)
     for _ in range(2):
         assert "a.txt: read as cp1252" in gather([str(file)], lambda: 4096)[0].report

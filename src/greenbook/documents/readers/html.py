@@ -7,8 +7,10 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import accumulate
 
 from greenbook.core.errors import InputError, MissingExtraError
+from greenbook.documents.readers.cells import merged
 from greenbook.documents.readers.unread import unread
 from greenbook.text.decoding import ENCODING_VARIABLE, decode_text, encoding_of, is_unicode
 
@@ -41,6 +43,17 @@ _STYLES = {
     **dict.fromkeys(("i", "em"), "*{}*"),
     **dict.fromkeys(("s", "del", "strike"), "~~{}~~"),
 }
+_CSS_STYLES = {  # editors export these in place of the tags
+    r"vertical-align\s*:\s*super": "sup",
+    r"vertical-align\s*:\s*sub": "sub",
+    r"text-decoration[^;]*line-through": "s",
+}
+_CSS_NUMERALS = {
+    **dict.fromkeys(("lower-alpha", "lower-latin"), "a"),
+    **dict.fromkeys(("upper-alpha", "upper-latin"), "A"),
+    "lower-roman": "i",
+    "upper-roman": "I",
+}
 _FORMULAS = {
     "mfrac": "({})/({})",
     "mroot": "({})^(1/{})",
@@ -54,6 +67,8 @@ _ROMAN = (
     "C CC CCC CD D DC DCC DCCC CM",
 )
 _MAX_DEPTH = 40  # lists, tables and the like that lie deeper give their text alone
+_MAX_NESTING = 10_000  # the parser's time grows with the square of the depth
+_CONTAINER = r"(?i)<(/?)(?:div|[oud]l|menu|blockquote|section|article|aside|center|table)[\s>]"
 _MAX_TABLE_CHARS = 50 * 2**20  # a few bytes can ask for a cell that spans millions
 _LONGEST_CELL = 5000  # a table with a longer one only lays out the page
 _SPACE = "\0"  # stands for a space that must stay. The parser leaves none of these in a page.
@@ -98,7 +113,11 @@ def web_codec(label: str) -> str:
 
 def html_text(html: str, name: str) -> str:
     """Return the page as Markdown, without scripts, menus or the addresses of links."""
-    root = _parsed(html.replace("\0", "")).root
+    html = html.replace("\0", "")
+    steps = (-1 if tag[1] else 1 for tag in re.finditer(_CONTAINER, html))
+    if max(accumulate(steps, lambda depth, step: max(depth + step, 0)), default=0) > _MAX_NESTING:
+        raise InputError(f"{name} is nested over {_MAX_NESTING:,} deep. Save it as text.")
+    root = _parsed(html).root
     return _Page(name).inside(root, 0).strip().replace(_SPACE, " ") if root else ""
 
 
@@ -137,7 +156,7 @@ class _Page:
         return re.sub(r"\n\s*\n", "\n\n", joined)
 
     def _structure(self, node: LexborNode, depth: int) -> str | None:
-        match tag := node.tag or "":
+        match tag := _styled_tag(node):
             case "table":
                 return self._table(node, depth)
             case "ol" | "ul" | "menu":
@@ -171,9 +190,12 @@ class _Page:
         items = [each for each in node.iter() if each.tag == "li" and _is_shown(each)]
         step = -1 if "reversed" in node.attributes else 1
         number = _number(node, "start", len(items) if step < 0 else 1)
+        style = _attribute(node, "style")
+        kinds = (kind for name, kind in _CSS_NUMERALS.items() if name in style)
+        kind = next(kinds, _attribute(node, "type"))
         for item in items:
             number = _number(item, "value", number)
-            label = f"{_numeral(number, _attribute(node, 'type'))}. " if node.tag == "ol" else "- "
+            label = f"{_numeral(number, kind)}. " if node.tag == "ol" else "- "
             self._labels[item.mem_id] = label
             number += step
         return re.sub("\n+", "\n", self.inside(node, depth))  # a list may hold more than items
@@ -197,9 +219,11 @@ class _Page:
                     starts.add(x)
                     width = min(max(_number(cell, "colspan", 1), 1), 1000)
                     height = _number(cell, "rowspan", 1)
+                    copy = merged(text) if width > 1 or height != 1 else text
                     for row in grid[y : y + (max(height, 1) if height else len(grid))]:
                         self._count(width * (min(len(text), _LONGEST_CELL) + 30))
-                        row.update(dict.fromkeys(range(x, x + width), text))
+                        row.update(dict.fromkeys(range(x, x + width), copy))
+                    grid[y][x] = text
             rows += [row for row in grid if any(row.values())]
         if len(starts) < 2 or not rows or max(map(len, cells)) > _LONGEST_CELL:
             return "\n\n".join([*captions, *cells])
@@ -214,6 +238,12 @@ class _Page:
         self._table_chars += chars
         if self._table_chars > _MAX_TABLE_CHARS:
             raise InputError(f"{self._name} has tables too large to read. Save them as CSV.")
+
+
+def _styled_tag(node: LexborNode) -> str:
+    if node.tag in ("span", "a", "font") and (style := _attribute(node, "style")):
+        return next((tag for css, tag in _CSS_STYLES.items() if re.search(css, style, re.I)), "")
+    return node.tag or ""
 
 
 def _leaf(node: LexborNode) -> str | None:

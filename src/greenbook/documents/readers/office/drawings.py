@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
+from greenbook.documents.readers.cells import merged
 from greenbook.documents.readers.office import markdown
 from greenbook.documents.readers.office.charts import chart_text
 from greenbook.documents.readers.office.equations import equation
-from greenbook.documents.readers.office.markdown import Run, merged, paragraphs
+from greenbook.documents.readers.office.markdown import Run, paragraphs
 from greenbook.documents.readers.office.numbering import numeral
 from greenbook.documents.readers.office.package import Part, attribute, is_true
 from greenbook.documents.readers.office.symbols import bullet, in_font

@@ -27,11 +27,6 @@ def paragraphs(blocks: Iterable[str]) -> str:
     return "\n\n".join(block for block in blocks if block.strip())
 
 
-def merged(text: str) -> str:
-    """What the rest of a merged cell holds: its text again, but no figure to be counted twice."""
-    return f"{text} (merged)" if any(map(str.isdigit, text)) else text
-
-
 def table(rows: list[list[str]], package: Package, *, is_nested: bool = False) -> str:
     width = max(map(len, rows), default=0)
     package.spend(3 * width * len(rows) + sum(len(cell) for row in rows for cell in row))

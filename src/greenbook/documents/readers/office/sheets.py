@@ -5,10 +5,11 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
+from greenbook.documents.readers.cells import merged
 from greenbook.documents.readers.office import WORKBOOK_NOTE, markdown
 from greenbook.documents.readers.office.drawings import shapes
 from greenbook.documents.readers.office.formats import Number, shown
-from greenbook.documents.readers.office.markdown import Run, merged, paragraphs
+from greenbook.documents.readers.office.markdown import Run, paragraphs
 from greenbook.documents.readers.office.package import Part, attribute, is_on, is_true
 from greenbook.documents.readers.office.symbols import in_font
 from greenbook.documents.readers.unread import unread

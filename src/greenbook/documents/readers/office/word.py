@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
+from greenbook.documents.readers.cells import merged
 from greenbook.documents.readers.office import markdown
 from greenbook.documents.readers.office.drawings import GRAPHICS, described, graphic
 from greenbook.documents.readers.office.equations import equation
 from greenbook.documents.readers.office.fields import Fields, without_result
-from greenbook.documents.readers.office.markdown import Run, merged, paragraphs
+from greenbook.documents.readers.office.markdown import Run, paragraphs
 from greenbook.documents.readers.office.numbering import Numbering, numeral
 from greenbook.documents.readers.office.package import Part, attribute, is_on, is_true
 from greenbook.documents.readers.office.symbols import in_font, symbol
