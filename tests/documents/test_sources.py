@@ -194,3 +194,15 @@ def test_a_mistyped_name_gets_the_near_one(greenbook):
 
 def test_an_empty_pipe_is_pointed_out(greenbook):
     assert "The pipe was empty" in greenbook.run("-m", "mock", "explain", stdin="").stderr
+
+
+@pytest.mark.slow
+def test_read_file_gives_the_text_of_a_document(greenbook, provider):
+    write_docx(greenbook.cwd / "keys.docx")
+    write_pdf(greenbook.cwd / "keys.pdf", ["Keys", FACT])
+    calls = [("read_file", {"path": name}) for name in ("keys.docx", "keys.pdf")]
+    provider.script(Reply(tool_calls=calls), "ok")
+    greenbook.run(*CHAT, "-T", "read_file", "look")
+    word, pdf = provider.requests[-1].tool_results
+    assert "| Shed | 4417 |" in word
+    assert f"[Page 2]\n{FACT}" in pdf

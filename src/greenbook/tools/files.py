@@ -7,7 +7,7 @@ from typing import Any
 from pydantic_ai import RunContext, ToolReturn
 from pydantic_ai.exceptions import ToolFailed
 
-from greenbook.core.errors import InputError
+from greenbook.core.errors import GreenbookError, InputError
 from greenbook.core.secrets import mask_secrets
 from greenbook.text.decoding import decode_text, read_bytes, tell_host
 from greenbook.tools.access import ask_if_private
@@ -25,7 +25,7 @@ async def read_file(
     end_line: int | None = None,
     offset: int = 0,
 ) -> ToolReturn:
-    """Read a text file in the working folder, or some of its lines.
+    """Read a text file or a document in the working folder, or some of its lines.
 
     Args:
         path: The file, relative to the working folder.
@@ -36,14 +36,27 @@ async def read_file(
     file = existing_file(path)
     try:
         data = await asyncio.to_thread(read_bytes, file)
-        text = decode_text(data, str(file), tell_host)
+        text = await asyncio.to_thread(_text_of, data, str(file))
         if how_much_seen(ctx, file, data, text) in (Seen.NEVER, Seen.OLDER_VERSION):
             await ask_if_private(path, file)
-    except InputError as error:
+    except GreenbookError as error:
         raise ToolFailed(str(error)) from error
     # Masking comes before paging, which could split a key.
     page, span = _page(mask_secrets(text), max(start_line, 1), end_line, offset)
     return result_of_read(ctx, file, data, page, span)
+
+
+def _text_of(data: bytes, name: str) -> str:
+    """A text file is given as it is, since it may be edited next."""
+    try:
+        return decode_text(data, name, tell_host)
+    except InputError:
+        from greenbook.documents.files import attachment_of
+
+        document = attachment_of(name, data)
+        if not (text := document.pdf_text or document.text):
+            raise
+        return (document.is_paged and document.as_prompt()) or text
 
 
 def _page(text: str, first: int, last: int | None, offset: int) -> tuple[str, Span]:
