@@ -214,6 +214,7 @@ def test_a_bots_own_tool_keeps_its_name():
         ("[app/[id]/x, y.ts, line 1]", ["app/[id]/x, y.ts, line 1"]),
         ('[`a.md`, line 4] `[self.x, "y"]`', ["docs/a.md, line 4"]),
         ("[a.md]", ["docs/a.md"]),
+        ("[x.pdf] [self.x] [example.com] [y.pdf](https://example.com/y.pdf)", ["! x.pdf"]),
         ("[a.md, lines 3-30]", ["! docs/a.md, lines 3-30"]),
         ("[a.md, page 4] [b.pdf, pages 2-3]", ["! docs/a.md, page 4", "! b.pdf, pages 2-3"]),
         ("[c.md, line 4]", ["! c.md, line 4"]),

@@ -10,6 +10,7 @@ from pydantic_ai import UsageLimits
 
 from greenbook.agent import Chat, Documents, Status
 from greenbook.bots.chat import ChatBot
+from greenbook.text.tokens import estimate_tokens
 from tests.support.provider import MODELS, Failure, Reply
 from tests.support.waiting import wait_until
 
@@ -84,10 +85,29 @@ def test_a_part_that_is_cut_off_or_broken_is_read_again(greenbook, provider):
 def test_a_part_that_keeps_failing_is_reported(greenbook, provider):
     provider.default = lambda r: Failure(400, "No.") if "Form F0 " in r.text else careful(r)
     result = greenbook.run(*WHOLE, QUESTION)
+    assert result.status == 3
     assert 0 not in forms(result.stdout)
     assert FILES - 1 in forms(result.stdout)
     for told in (result.stderr, provider.requests[-1].text):
         assert "This was not read: from notes/00.txt, line 1 to notes/" in told
+
+
+def test_what_had_nothing_leaves_no_note(greenbook, provider):
+    nothing = "\n- NONE [notes/00.txt, lines 1-9]\n**NONE**."
+    provider.default = lambda r: careful(r) + nothing * is_part(r)
+    assert forms(greenbook.run(*WHOLE, QUESTION).stdout) == list(range(FILES))
+    assert "NONE" not in provider.requests[-1].text
+
+
+def test_a_file_that_barely_fits_is_sent_uncut_or_else_read_in_parts(greenbook, provider):
+    text = "The committee met, and talked about the weather for a while.\n" * 200
+    (greenbook.cwd / "a.txt").write_text(text)
+    ask = ("-m", MODELS["chat"], "--context-window", str(estimate_tokens(text)), "-f", "a.txt")
+    provider.window, provider.default = 100_000, "Nothing is due."
+    assert "outgrown" not in greenbook.run(*ask, QUESTION).stderr
+    assert text in provider.requests[-1].text
+    assert greenbook.run(*ask, "--whole", "--yes", QUESTION).status == 0
+    assert is_part(provider.requests[1])
 
 
 def test_no_answer_is_given_if_no_part_can_be_read(greenbook, provider):
@@ -110,6 +130,7 @@ def test_notes_that_outgrow_the_window(greenbook, provider, merging_helps):
     assert not any(request.rejected for request in provider.requests)
     assert "The notes were shortened" in result.stderr
     assert (forms(result.stdout) == list(range(FILES))) is merging_helps
+    assert result.status == (0 if merging_helps else 3)
     assert ("did not fit: from notes/" in result.stderr) is not merging_helps
 
 

@@ -17,6 +17,7 @@ _NAME_CHARACTERS = 200
 _CODE = re.compile(r"^ *(```|~~~).*?(?:^ *\1|\Z)|`[^`\n]+`", re.DOTALL | re.MULTILINE)
 # A file's name may hold brackets of its own.
 _BRACKETS = re.compile(r"\[((?:[^\[\]\n]|\[[^\[\]\n]*\]){1,600})\]")
+_LINK = re.compile(r"\[[^\s\[\]]+\]\(")  # whose text may be any file's name
 _CITATION = re.compile(r"""(?:"[^"]*"|“[^”]*”|[^;])+""")
 _RANGE = r"(\d{1,9})(?: ?[-–—‑] ?(\d{1,9}))?"
 _UNIT = r"\b(?:lines?|pages?|pp?\.) ?"
@@ -27,6 +28,10 @@ _NUMBERED = re.compile(
 )
 _QUOTED = re.compile(r"""(?P<name>[^"“]+?)[,:] ?["“](?P<words>.+)["”]""")
 _FILE_NAME = re.compile(r"[^\s\"']+\.[A-Za-z]\w{0,4}")
+# Alone in brackets, `self.x` or `example.com` is no citation.
+_DOCUMENT_NAME = re.compile(
+    r"[^\s\"':]+\.(?:pdf|docx?|pptx?|xlsx?|epub|eml|txt|md|csv|html?)", re.I
+)
 
 
 @dataclass(frozen=True)
@@ -63,7 +68,7 @@ class SentText:
         names = {place.name for place in self.places}
         cited = (
             citation.strip()
-            for inside in _BRACKETS.findall(_CODE.sub(_unless_code, reply))
+            for inside in _BRACKETS.findall(_LINK.sub("", _CODE.sub(_unless_code, reply)))
             for citation in _CITATION.findall(inside)
         )
         found = (source for each in dict.fromkeys(cited) for source in self._checked(each, names))
@@ -88,6 +93,8 @@ class SentText:
                     yield place.as_source(was_sent=bool(sent))
         elif _FILE_NAME.fullmatch(citation) and len(meant := names_meant(citation, names)) == 1:
             yield Source(meant[0])
+        elif _DOCUMENT_NAME.fullmatch(citation) and not names_meant(citation, names):
+            yield Source(citation, was_sent=False)
 
     def _covers(self, cited: Place) -> bool:
         """Both ends must have been sent. Between them, the blank line after a passage may not."""

@@ -34,10 +34,14 @@ async def take_turn(runtime: BotRuntime, question: Turn, front: FrontConnection)
         if not kept or (kept.is_unanswered and isinstance(error, Exception)):
             raise
         response = _stopped_response(kept, error)
+    memory = runtime.window.state
+    if memory.question.is_partly_unread and response.status is Status.ok:
+        reason = "It rests on only a part of the text."
+        changes = {"status": Status.error, "ending": Ending.INCOMPLETE, "reason": reason}
+        response = response.model_copy(update=changes)
     turn = runtime.store.turn or replace(question, attachments=(), ending=Ending.BAD_INPUT)
     if response.status is Status.error and turn.ending is Ending.COMPLETE:
         turn = replace(turn, ending=response.ending or Ending.FAILED)
-    memory = runtime.window.state
     shown = dict(response) | {"narrative": storable(response.narrative)}
     del shown["exception"], shown["pending"]  # the terminal asks at once, so nothing is pending
     return Done(

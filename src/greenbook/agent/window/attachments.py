@@ -32,6 +32,7 @@ class CurrentQuestion:
     earlier_pdfs: tuple[Attachment, ...] = ()  # those that are sent whole
     follows_files: bool = False  # whether any earlier turn has an attachment
     places_sent: set[Place] = field(default_factory=set)  # what the reply may cite
+    is_partly_unread: bool = False  # whether a reading of the whole missed some text
     _is_fitted: bool = False
     _given_notices: set[str] = field(default_factory=set)
 

@@ -197,15 +197,17 @@ class Window(AbstractCapability[Any]):
         window = self.size(model)
         question = self.state.question
         if question.asked.attachments:
-            await asyncio.to_thread(
-                question.fit, self._stated_size(model), takes_pdfs=takes_files(model, PDF)
-            )
+            room = self._stated_size(model)
+            if room and self.state.reads_whole:  # then only what surely fits is sent at once
+                room = room * 7 // 10
+            await asyncio.to_thread(question.fit, room, takes_pdfs=takes_files(model, PDF))
             current = question.in_sent_form(current)
         self._refuse_if_too_long(question_in(current[0]), model)
         fixed = await self._reading.prepare(request_context, question, window)
         await self._reading.read_whole(
             ctx, settings, window, question if self.state.reads_whole else None
         )
+        question.is_partly_unread = self._reading.whole.has_gaps
         self._quoted = self._reading.whole.notes or self._quoted
         fixed += fixed_tokens(request_context)
         fixed += message_tokens(ModelRequest(system)) if system else 0
@@ -259,7 +261,8 @@ class Window(AbstractCapability[Any]):
             fixed + needed,
             fixed + needed + extra + history,
         )
-        self.state.plan = plan
+        # A first question is sent uncut, however little room it leaves.
+        self.state.plan = plan = plan if count or len(current) > 1 else None
         report = describe_request(plan, count, self._sent_tokens, window, self._size_source(model))
         self.state.report = f"{report}\n{quoted.report}".rstrip()
         self._reading.finish(request_context, question, quoted.passages)

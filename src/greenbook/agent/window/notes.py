@@ -1,6 +1,7 @@
 """Notes on a text that is too long for one request: taken part by part, then merged to fit."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import ceil
@@ -18,6 +19,8 @@ _MAX_MERGED_TOKENS = 4000  # the notes that one reply is asked for, within any m
 _EXCERPT_TOKENS = 300  # each has a heading, so this is how closely a note can cite
 _MAX_HALVINGS, _MAX_FAILURES_IN_A_ROW, _BAR_CELLS = 3, 4, 20
 _NOTHING = "NONE"
+# Small models write it once for each heading, or after their notes.
+_NOTHING_LINE = re.compile(rf"^[^\w\n]*{_NOTHING}[^\w\[\n]*(?:\[.*\][^\w\n]*)?$\n?", re.MULTILINE)
 _TAKE_NOTES = (
     "The question is about a long text, of which this is one part. It will be answered from notes "
     "alone. Note all that this part adds to the answer, one point a line, with exact names, dates "
@@ -108,6 +111,7 @@ class NoteTaker:
         self.places_read: list[Place] = []
         # These are for both the user and the model.
         self.caveats = [f"{name} can no longer be read. Attach it again." for name in plan.missing]
+        self.has_gaps = bool(plan.missing)  # whether some text has no part in the notes
 
     async def notes(self) -> str:
         plan = self._plan
@@ -127,6 +131,7 @@ class NoteTaker:
         while _tokens(notes) > plan.notes_tokens:
             left_out.insert(0, notes.pop())
         if left_out:
+            self.has_gaps = True
             self.caveats.append(f"The notes on this did not fit: {_described(left_out)}.")
         return "\n".join(each.text for each in notes)
 
@@ -140,11 +145,13 @@ class NoteTaker:
             self._failures_in_a_row += 1
             if self._failures_in_a_row >= _MAX_FAILURES_IN_A_ROW:
                 raise ModelError(f"The reading stopped, as parts kept failing. {error}") from error
+            self.has_gaps = True
             self.caveats.append(f"This was not read: {_described(part)}. {error}")
             return []
         self._failures_in_a_row = 0
         self.places_read += note.places
-        return [] if note.text.strip(".*").upper() == _NOTHING else [note]
+        text = _NOTHING_LINE.sub("", note.text).strip()
+        return [] if text.strip(".*").upper() in ("", _NOTHING) else [Piece.of(text, note.places)]
 
     async def _merged(self, notes: list[Piece], share: float) -> list[Piece]:
         async def merge(batch: list[Piece]) -> list[Piece]:

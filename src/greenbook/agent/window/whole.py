@@ -54,6 +54,7 @@ class WholeReading:
     """One run's reading. The notes take the place of the passages in its later requests."""
 
     notes: QuotedSources | None = None
+    has_gaps: bool = False
     _reach: Reach = field(default_factory=Reach)
     _window: int = _USUAL_WINDOW
     _has_asked: bool = False
@@ -106,6 +107,7 @@ class WholeReading:
                 current_host.get().notice(caveat)
         text = "\n".join([notes, *(f"Caveat: {each}" for each in taker.caveats)])
         self.notes = QuotedSources(framed(_NOTES, text, "text"), f"Notes on the whole:\n{text}")
+        self.has_gaps = taker.has_gaps
         return taker.places_read
 
     async def _ask_first(self, ctx: RunContext[Any], question: str) -> None:
