@@ -81,6 +81,30 @@ def test_a_figure_stays_under_its_heading(by_column, indent):
     assert cells(read("".join(at(*each) for each in drawn))) == STATEMENT
 
 
+def test_a_merged_cell_fills_its_places():
+    document = FPDF()
+    document.set_font("helvetica", size=10)
+    document.add_page()
+    with document.table(first_row_as_headings=False, text_align="CENTER") as table:
+        table.row([{"text": "Sales", "colspan": 3}])
+        table.row(["Area", {"text": "2024", "colspan": 2}])
+        table.row([{"text": "East", "rowspan": 2}, "1", "2"])
+        table.row(["3", "4"])
+    text = reader.pdf_text(bytes(document.output()), "a.pdf")
+    assert text.count("Sales") == 1
+    assert cells(text)[-3:] == [
+        ["Area", "2024", "2024 (merged)"],
+        ["East", "1", "2"],
+        ["East", "3", "4"],
+    ]
+
+
+def test_a_column_with_no_lines_between_its_values_is_not_merged():
+    boxes = "50 680 100 20 re S 50 660 100 20 re S 150 660 100 40 re S\n"
+    texts = at(55, 686, "Tea") + at(155, 686, "1") + at(55, 666, "Milk") + at(155, 666, "2")
+    assert cells(read(boxes + texts)) == [["Tea", "1"], ["Milk", "2"]]
+
+
 @pytest.mark.parametrize("pitch", [14, 60])
 def test_rows_with_one_figure_each_are_a_table(pitch):
     table = [["Paid out", "Paid in"], ["40.00", ""], ["", "40.00"]]

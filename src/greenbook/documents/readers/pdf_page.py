@@ -5,17 +5,19 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
-from ctypes import addressof, byref, c_double, c_float, c_size_t
-from itertools import pairwise
+from ctypes import addressof, byref, c_double, c_float, c_int, c_size_t
+from itertools import islice, pairwise
 from typing import Any
 
 from greenbook.documents.readers.pdf_layout import RIGHT_TO_LEFT, TIGHT_CELL_GAP, Run, lay_out
+from greenbook.documents.readers.pdf_merges import with_merges_filled
 from greenbook.documents.readers.pdf_notes import Box, annotations
 from greenbook.documents.readers.unread import unread
 
 _MAX_CHARACTERS = 100_000
 _STAMP_CHARACTERS = 200  # a scan may have this much real text, such as a page number
 _ICON_POINTS = 24
+_MAX_PATHS = 3000  # a page with more has a drawing on it, and its borders are not looked at
 _MAX_MARKS = 60  # of one kind, on a page
 # PDFium gives 2 for a hyphen at a line's end. The rest are the Symbol and Wingdings fonts' codes.
 _SYMBOLS = dict(zip("\x02\xad\uf0b7\uf0a7\uf0fc\uf0fb\uf0fe\uf0fd\uf0a8", "--•▪✓✗☑☒☐", strict=True))
@@ -41,7 +43,9 @@ def page_text(page: Any, form: Any) -> str:
     pictures = [each for each in pictures if not sizes or max(_sides(each[1])) >= _ICON_POINTS]
     inline = [_placed(*each, upright) for each in (*fields, *icons)]
     notes = [_placed(*each, upright) for each in (*comments, *pictures)]
-    parts = [lay_out(by_angle[upright], inline, notes), *(lay_out(by_angle[a]) for a in others)]
+    borders = [_turned(box, upright) for box in _borders(page)]
+    runs, copies = with_merges_filled(by_angle[upright], borders)
+    parts = [lay_out(runs, copies + inline, notes), *(lay_out(by_angle[a]) for a in others)]
     return _GARBLED.sub(unread("text in a font that names no letters"), "\n".join(parts))
 
 
@@ -151,16 +155,13 @@ def _placed(text: str, box: Box, angle: int) -> Run:
 
 
 def _pictures(page: Any, characters: int) -> list[tuple[str, Box]]:
-    import pypdfium2
     import pypdfium2.raw as pdfium
 
     images: list[Box] = []
     shapes: list[Box] = []
     drawings: list[Box] = []
     symbols: list[Box] = []
-    count = pdfium.FPDFPage_CountObjects(page)
-    objects = (pdfium.FPDFPage_GetObject(page.raw, index) for index in range(count))
-    for each, kind, box in _graphics(objects, pypdfium2.PdfMatrix()):
+    for each, kind, box in _page_graphics(page):
         if kind == pdfium.FPDF_PAGEOBJ_IMAGE:
             images.append(box)
         elif min(_sides(box)) > 6 and max(_sides(box)) < _ICON_POINTS:
@@ -190,6 +191,28 @@ def _pictures(page: Any, characters: int) -> list[tuple[str, Box]]:
         marks.append((unread("a drawing"), around))
         symbols = [box for box in symbols if not _meet(box, around)]
     return marks + [(unread("a tick box or symbol"), box) for box in symbols]
+
+
+def _borders(page: Any) -> list[Box]:
+    """The lines and outlined boxes. Shading is none, as it may lie behind one line of text."""
+    import pypdfium2.raw as pdfium
+
+    graphics, fill, stroke = list(islice(_page_graphics(page), _MAX_PATHS)), c_int(), c_int()
+    return [
+        box
+        for each, _, box in (graphics if len(graphics) < _MAX_PATHS else ())
+        if pdfium.FPDFPath_GetDrawMode(each, fill, stroke)
+        and (min(_sides(box)) < 3 or (stroke.value and not _is_drawing(each)))
+    ]
+
+
+def _page_graphics(page: Any) -> Iterator[tuple[Any, int, Box]]:
+    import pypdfium2
+    import pypdfium2.raw as pdfium
+
+    count = pdfium.FPDFPage_CountObjects(page)
+    objects = (pdfium.FPDFPage_GetObject(page.raw, index) for index in range(count))
+    return _graphics(objects, pypdfium2.PdfMatrix())
 
 
 def _graphics(objects: Iterator[Any], matrix: Any) -> Iterator[tuple[Any, int, Box]]:
