@@ -34,6 +34,10 @@ def ids(chats):
     return [chat.id for chat in chats]
 
 
+def files_in(folder):
+    return [path.read_bytes() for path in folder.glob("app.db*")]
+
+
 def test_chats_are_listed_by_prefix_scope_and_words_in_pages(store):
     bot = ChatBot(obedient())
     assert list_chats(store) == []
@@ -87,7 +91,7 @@ def test_a_delete_respects_the_scope_waits_for_the_turn_and_erases_results(store
 
     bot = ChatBot(obedient(), [report])
     chat = Chat(bot, "a", store, scope=ACME)
-    chat.send_sync("Hello")
+    chat.send_sync("Hello, quokka")
     Chat(bot, "b", store).send_sync("Hello")
     for scope in (None, {"tenant": "other"}):
         with pytest.raises(ScopeError):
@@ -96,7 +100,7 @@ def test_a_delete_respects_the_scope_waits_for_the_turn_and_erases_results(store
             Chat(bot, "a", store, scope=scope).rename("Mine")
     asyncio.run(delete_during_a_turn())
     assert (chat.turns, chat.results.ids(), list_chats(store, scope=ACME)) == ([], [], [])
-    assert not any(b"confidential" in path.read_bytes() for path in tmp_path.glob("app.db*"))
+    assert not any(b"confidential" in each or b"uokka" in each for each in files_in(tmp_path))
     assert not chat.delete()
     assert ids(list_chats(store)) == ["b"]
     assert Chat(bot, "a", store).send_sync("Anew").narrative == "<Anew>"
@@ -145,15 +149,16 @@ def test_over_http_each_user_manages_only_their_own(store):
         assert ann.options("/chats/a", headers=asking).status_code == 200
 
 
-def test_over_http_a_user_in_another_scope_reaches_nothing(store):
+def test_over_http_a_user_in_another_scope_reaches_nothing(store, tmp_path):
     def client(tenant):
         app = BotApp(ChatBot(obedient()), store, user=lambda _: "ann", scope={"tenant": tenant})
         return TestClient(app, "http://localhost")
 
     acme, other = client("acme"), client("other")
-    acme.post("/ag-ui", json=run_input("a", "Hello"))
-    acme.post("/v1/chat/completions", json={"messages": said("Hello")})
+    acme.post("/ag-ui", json=run_input("a", "Hello, quokka"))
+    acme.post("/v1/chat/completions", json={"messages": said("Hello, quokka")})
     assert other.get("/chats").json()["chats"] == []
     assert other.delete("/chats/a").status_code == 404
     assert other.patch("/chats/a", json={"title": "Mine"}).status_code == 404
     assert [each.delete("/chats").json()["deleted"] for each in (other, acme)] == [0, 2]
+    assert not any(b"uokka" in each for each in files_in(tmp_path))

@@ -22,6 +22,18 @@ from tests.agent.kit import Plain, double
 from tests.support.provider import MODELS, Reply
 
 CARD, MASKED = "Card 4111 is yours.", "Card **** is yours."
+MASKED_BOT = """
+from pydantic_ai.capabilities import Hooks
+from greenbook import ChatBot
+
+def mask(ctx, *, output_context, output):
+    return output.replace("4111", "****")
+
+class Masked(ChatBot):
+    def __init__(self, model):
+        super().__init__(model)
+        self.add_capability(Hooks(after_output_process=mask))
+"""
 
 
 def mask(text):
@@ -92,6 +104,24 @@ def check_is_masked(bot, provider, **options):
 )
 def test_any_hook_that_masks_the_output_masks_it_everywhere(guard, provider):
     check_is_masked(ChatBot(MODELS["chat"], [double]), provider, capabilities=[guard])
+
+
+def test_a_guard_holds_if_hooks_stop_naming_themselves(provider, monkeypatch):
+    monkeypatch.setattr(Hooks, "__repr__", object.__repr__)
+    guard = Hooks(after_run=masked_result)
+    check_is_masked(ChatBot(MODELS["chat"], [double]), provider, capabilities=[guard])
+
+
+@pytest.mark.slow
+def test_the_terminal_shows_and_saves_only_what_a_guard_lets_out(greenbook, provider):
+    (greenbook.cwd / "masked.py").write_text(MASKED_BOT)
+    provider.script(CARD)
+    terminal = greenbook.terminal("--bot", "masked.py:Masked", "-m", MODELS["chat"])
+    terminal.say("Which card?")
+    assert MASKED in terminal.text
+    assert "Card 4111" not in terminal.text
+    saved = b"".join(path.read_bytes() for path in greenbook.home.glob("*.db*"))
+    assert (b"Which card?" in saved, b"Card 4111" in saved) == (True, False)
 
 
 class Validates(Plain):

@@ -213,6 +213,23 @@ def test_a_long_chat_is_read_in_part_and_off_the_loop_and_is_recalled(postgres_u
 
 
 @needs_server
+def test_an_earlier_pause_is_read_off_the_loop(postgres_url, monkeypatch, tmp_path):
+    chat = Chat(shop(log := tmp_path / "log"), "a", postgres_url, keeps_pending=True)
+    chat.send_sync("Hello")
+    answers, threads, run = paused(postgres_url, log), set(), Pool.run
+
+    def watched(*arguments, **values):
+        threads.add(threading.current_thread())
+        return run(*arguments, **values)
+
+    monkeypatch.setattr(Pool, "run", watched)
+    for text in ("Well?", "And now?"):
+        asyncio.run(chat.send(text))
+    assert asyncio.run(chat.resume(answers)).narrative == "<Refunded.>"
+    assert threads and threading.main_thread() not in threads
+
+
+@needs_server
 def test_any_text_and_bytes_come_back(postgres_url):
     odd, store = "a\0b\ud800c'%s\\😀", open_store(postgres_url)
     file = Attachment("a\0.txt", "text/plain", b"\0 words")

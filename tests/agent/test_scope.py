@@ -1,6 +1,7 @@
 """A chat's scope is saved with it, reaches whatever runs in its turns, and closes it to others."""
 
 import asyncio
+from dataclasses import replace
 from enum import StrEnum
 from uuid import UUID
 
@@ -14,9 +15,16 @@ from greenbook.core.errors import InputError
 ACME, OTHER = {"tenant": "acme"}, {"tenant": "other"}
 
 
-@pytest.fixture(params=["memory", "logbook"])
+class OlderFields(MemoryStore):
+    """As a store with one column for each field that a turn had in release 0.2.0."""
+
+    def save(self, chat_id, turn, results):
+        super().save(chat_id, replace(turn, scope=""), results)
+
+
+@pytest.fixture(params=[MemoryStore, OlderFields, "chats.db"])
 def store(request, tmp_path):
-    return MemoryStore() if request.param == "memory" else tmp_path / "chats.db"
+    return request.param() if callable(request.param) else tmp_path / request.param
 
 
 @pytest.mark.parametrize(("begun", "opened"), [(ACME, OTHER), (ACME, None), (None, ACME)])
@@ -69,6 +77,28 @@ def test_it_reaches_tools_inner_bots_and_inner_chats_while_others_run():
     assert (first.narrative.count("acme"), first.narrative.count("other")) == (3, 0)
     assert (second.narrative.count("acme"), second.narrative.count("other")) == (0, 3)
     assert current_scope() is None
+
+
+def test_a_bot_that_a_tool_asks_keeps_nothing_for_the_next_scope():
+    def note() -> str:
+        return inner.store.store_text(current_scope()["tenant"])
+
+    def look() -> list[str]:
+        inner.ask_sync("go")
+        return [inner.get_result(each).text for each in inner.store.ids()]
+
+    async def talk() -> str:
+        return (await inner.chat("go")).narrative
+
+    inner = ChatBot(TestModel(), [note])
+    bot = ChatBot(TestModel(), [look, talk])
+    for scope in (ACME, OTHER):
+        chat = Chat(bot, scope=scope)
+        response = chat.send_sync("go")
+        assert f'"look":["{scope["tenant"]}"]' in response.narrative
+        assert isinstance(response.trace.tool_calls[1].exception, ScopeError)
+        assert len(chat.results) == 1
+    assert (inner.store.ids(), inner.messages) == ([], [])
 
 
 def test_nothing_changes_it_once_it_is_given():

@@ -12,6 +12,8 @@ from greenbook.agent import Chat, MemoryStore, Status
 from greenbook.cli.root import run
 from greenbook.core.scope import ScopeError
 from greenbook.metrics import ConnectionManager, SpecCache
+from tests.serve.test_mcp import on_stdio, talk
+from tests.support.provider import MODELS, Reply
 
 ROWS = """\
 tenant,customer,total,day
@@ -106,3 +108,39 @@ def test_each_command_takes_a_scope(catalog, capsys, tmp_path):
         assert said in " ".join(capsys.readouterr().out.split())
     with pytest.raises(ScopeError, match="there is no scope"):
         run(["metrics", "compute", "revenue"])
+
+
+@pytest.mark.slow
+def test_rows_and_keep_stay_in_the_scope(catalog, greenbook, provider, tmp_path):
+    calls = [
+        ("run_sql", {"sql": "SELECT max(total) AS largest FROM orders"}),
+        ("describe_table", {"source": "orders.csv"}),
+        ("submit_draft", {"yaml": "metric: {name: top, table: orders, numerator: MAX(total)}"}),
+    ]
+    query, *drafting = (Reply(tool_calls=[call]) for call in calls)
+    provider.script(query, "Here it is.", *drafting, "Drafted.")
+    flags = "-C", tmp_path / "shop", "-m", MODELS["chat"], "--scope", "tenant=acme"
+    terminal = greenbook.terminal("metrics", "ask", *flags, rows=80, cols=160)
+    for line in ("revenue", "/rows"):
+        terminal.say(line)
+    assert "Marge Open" in terminal.text
+    terminal.say("Which single order stands out?")
+    terminal.line("/keep top")
+    terminal.wait_for("[y/N]")
+    assert "Marge" in provider.requests[-1].text
+    assert "Secret" not in terminal.text + provider.requests[-1].text
+
+
+@pytest.mark.slow
+def test_an_mcp_session_stays_in_the_scope(catalog, greenbook, tmp_path):
+    async def story(tools, call):
+        for found in (
+            await call("find_values", dimension="customer"),
+            await call("run_query", metrics=["revenue"], breakdowns=["customer"]),
+            await call("run_sql", sql="SELECT * FROM orders"),
+            await call("ask", question="revenue by customer"),
+        ):
+            assert ("Marge" in str(found), "Secret" in str(found)) == (True, False)
+
+    flags = "-C", tmp_path / "shop", "--allow-sql", "--scope", "tenant=acme"
+    talk(on_stdio(greenbook, *flags), story)

@@ -1,14 +1,15 @@
 """What the host decides for each user: scopes, approvals, limits, and what a client is told."""
 
+import asyncio
 import json
 from contextlib import ExitStack
 
 import pytest
-from pydantic_ai import RunContext, Tool, UsageLimits
+from pydantic_ai import CallDeferred, RunContext, Tool, UsageLimits
 from pydantic_ai.tools import ToolApproved
 from starlette.testclient import TestClient
 
-from greenbook import Chat, ChatBot
+from greenbook import Chat, ChatBot, QueryBot, SpecCache
 from greenbook.agent import MemoryStore, current_scope
 from greenbook.core.errors import GreenbookError, InputError
 from greenbook.logbook.store import Logbook
@@ -248,13 +249,58 @@ def test_a_question_that_comes_with_resume(shop, provider, status):
     ]
 
 
-def test_a_question_outlives_an_answer_that_leaves_a_call_out(shop, provider):
-    shop = shop()
-    provider.script(Reply(tool_calls=[("refund", {"amount": n}) for n in (5, 6)]), "Nine to five.")
+@pytest.mark.parametrize("keeps", [False, True])
+def test_a_question_with_some_of_the_answers_loses_neither(shop, provider, keeps):
+    shop = shop(keeps_pending=keeps)
+    both = Reply(tool_calls=[("refund", {"amount": n}) for n in (5, 6)])
+    provider.script(both, *["Paid 5."] * (not keeps), "Nine to five.")
     shop.run("Refund both")
     events = shop.run("When are you open?", resume=resume(shop.pending()[0]))
-    assert (text_in(events), shop.paid) == ("Nine to five.", [])
-    assert [each["content"] for each in of_type("TOOL_CALL_RESULT", events)] == ["It did not run."]
+    assert text_in(events).endswith("Nine to five.")
+    (result,) = (each["content"] for each in of_type("TOOL_CALL_RESULT", events))
+    outcome = result, [amount for amount, _, _ in shop.paid], len(shop.pending())
+    assert outcome == (("It did not run.", [], 2) if keeps else ("Done.", [5], 0))
+
+
+def test_only_the_hosts_code_gives_a_deferred_calls_result(shop, provider):
+    def settle() -> str:
+        raise CallDeferred
+
+    shop = shop(tools=[settle], may_approve=lambda user, owner, call: True)
+    provider.script(Reply(tool_calls=[("settle", {})]), "Settled.")
+    shop.run("Settle up")
+    (call_id,) = shop.pending()
+    assert (shop.waiting("ada"), shop.answer(call_id, "Paid.", "ada").status_code) == ([], 404)
+    answering = shop.app.answer("ada", "t", {call_id: "Paid."}, by="bank")
+    assert asyncio.run(answering).narrative == "Settled."
+
+
+def test_a_data_bots_errors_reach_neither_the_client_nor_the_model(
+    shop, provider, tmp_path, caplog
+):
+    (folder := tmp_path / "catalog").mkdir()
+    (folder / "orders.csv").write_text("total,note\n5,hush\n")
+    (folder / "private.yaml").write_text(
+        "metric: {name: revenue, source: orders.csv, numerator: SUM(CAST(note AS INTEGER))}\n---\n"
+        "metric: {name: profit, source: orders.csv, numerator: SUM(hush)}\n---\n"
+        "slice: {name: region, where: hush}"
+    )
+    calls = [
+        *(("query_metrics", {"metrics": [name]}) for name in ("revenue", "profit")),
+        ("find_values", {"dimension": "note", "metric": "profit"}),
+        ("decline", {"reason": "No."}),
+    ]
+    provider.script(*(Reply(tool_calls=[call]) for call in calls))
+    sent = []
+    for model, questions in (("mock", ["revenue", "profit"]), (MODELS["chat"], ["Any news?"] * 3)):
+        bot = QueryBot(model, SpecCache.from_folder(folder), ibis=False)
+        app = BotApp(bot, MemoryStore(), user=lambda request: "ada")
+        with TestClient(app, "http://localhost") as http:
+            sent += [http.post("/ag-ui", json=run_input("t", each)).text for each in questions]
+            sent.append(http.get("/chats/t").text)
+    sent += provider.requests[-1].tool_results
+    assert not [text for text in sent if "hush" in text or "private.yaml" in text]
+    assert "hush" in caplog.text and "private.yaml" in caplog.text
 
 
 @pytest.mark.parametrize("is_allowed", [None, True])

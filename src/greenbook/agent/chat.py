@@ -1,10 +1,18 @@
 """One conversation with a bot, and the function that takes each of its turns."""
 
 import os
-from collections.abc import AsyncIterator, Awaitable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import (
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+)
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
-from typing import Any, Generic, Unpack, cast
+from typing import Any, Generic, TypeVar, Unpack, cast
 
 from pydantic_ai.capabilities import AbstractCapability, Capability
 from pydantic_ai.messages import ModelMessage
@@ -17,7 +25,7 @@ from greenbook.agent.file_limits import WithoutUnreadableMedia
 from greenbook.agent.outcome import not_pending_response
 from greenbook.agent.recorder import Pause, Recorder, pending_in
 from greenbook.agent.response import Approver, BotResponse, PayloadT, PendingCall
-from greenbook.agent.runner import Answerer, Memory, setting
+from greenbook.agent.runner import Answerer, Memory, scoped_results, setting
 from greenbook.agent.store import Entry, ResultStore
 from greenbook.agent.stores import open_store
 from greenbook.agent.subclassing import through_override
@@ -42,6 +50,8 @@ from greenbook.text.decoding import storable
 from greenbook.text.printable import one_line
 from greenbook.tools.limits import DEFAULT_SECONDS, ToolLimits
 from greenbook.tools.media import SendableToolFiles
+
+T = TypeVar("T")
 
 _STILL_WAITS = (
     "Earlier calls of these tools still wait for someone else's approval, and will run if it is "
@@ -219,15 +229,21 @@ class Chat(Generic[PayloadT]):
     @contextmanager
     def activated(self) -> Iterator[None]:
         """Within this, as within a turn, the bot's `store` holds this chat's results."""
-        memory = Memory(self.window, self.results)
-        with self._runner.using(memory), setting(active_scope, self.scope):
+        with self._working_in(Memory(self.window, self.results)):
             yield
+
+    @contextmanager
+    def _working_in(self, memory: Memory) -> Iterator[None]:
+        with self._runner.using(memory), setting(active_scope, self.scope):
+            is_private = self.scope and not self._owns_bot
+            with setting(scoped_results, memory.results if is_private else None):
+                yield
 
     def _load(self) -> SavedChat:
         """Every reading of the store comes through here, so that none can skip the scope."""
         with ExitStack() as on_error:
             saved = on_error.enter_context(closing(self.store.load(self.id)))
-            if saved.turns and saved.turns[0].scope != scope_text(self.scope):
+            if saved.turns and saved.turns[0].saved_scope != scope_text(self.scope):
                 raise ScopeError(
                     f"The chat '{self.id}' was begun with another scope. Give it that scope, or "
                     "start a new chat."
@@ -251,6 +267,11 @@ class Chat(Generic[PayloadT]):
         """Wait for the chat, read it, get the reply, and save the turn however it ends."""
         async with self.store.lock(self.id):
             if not call.can_pause:  # `Bot.chat()`, whose history is all in the bot's messages
+                if scoped_results.get():
+                    raise ScopeError(
+                        "A bot's chat() and stream() keep one history for every scope. Within a "
+                        "chat that has a scope, use ask() or a Chat."
+                    )
                 with self._runner.using(self._memory):
                     return await self._answer(call, cast("Prompt", message))
             saved = await call_store(self.store, self._load)
@@ -268,7 +289,7 @@ class Chat(Generic[PayloadT]):
                     )
                 else:
                     turn, prompt = self._new_turn(message)
-                    kept = self._kept_pauses(earlier)
+                    kept = await self._reading(earlier, lambda: self._kept_pauses(earlier))
                     turn = self._placed(turn, len(earlier) + 1, kept)
                     if names := [each.name for pause in kept.values() for each in pause.pending]:
                         note = Capability(instructions=_STILL_WAITS.format(", ".join(names)))
@@ -282,10 +303,13 @@ class Chat(Generic[PayloadT]):
             self._memory.messages = self.window.history(earlier, self.bot.model)
             return self.window.begin(turn, earlier)
 
-        is_remote = isinstance(earlier, IndexedTurns) and earlier.is_remote
-        question = await call_store(self.store, read) if is_remote else read()
+        question = await self._reading(earlier, read)
         recorder = Recorder(self.store, self.id, call, question, self._memory, self.bot.model)
         return await recorder.record(self._answer(call, prompt))
+
+    async def _reading(self, turns: Sequence[Turn], read: Callable[[], T]) -> T:
+        is_remote = isinstance(turns, IndexedTurns) and turns.is_remote
+        return await call_store(self.store, read) if is_remote else read()
 
     def _answer(self, call: Call, prompt: Prompt) -> Awaitable[BotResponse[PayloadT]]:
         if name := next(filter(self._runner.overriders, call.overridable), None):
@@ -309,9 +333,10 @@ class Chat(Generic[PayloadT]):
 
     def _placed(self, turn: Turn, number: int, paused: Iterable[int]) -> Turn:
         """Gives a new turn its place, the scope, and the numbers of the turns that still wait."""
-        if numbers := list(paused):
-            turn = replace(turn, trace=RunTrace(paused_turns=numbers).model_dump_json())
         moment, scope = turn.asked_at or now(), scope_text(self.scope)
+        if (numbers := list(paused)) or scope:
+            trace = RunTrace(paused_turns=numbers, scope=scope)
+            turn = replace(turn, trace=trace.model_dump_json(exclude_defaults=True))
         return replace(turn, number=number, asked_at=moment, scope=scope)
 
     async def _resume(
@@ -321,7 +346,7 @@ class Chat(Generic[PayloadT]):
 
         A store can rewrite only its last turn, so an earlier one's calls go on in a new turn.
         """
-        pauses = Pause.waiting(turns)
+        pauses = await self._reading(turns, lambda: Pause.waiting(turns))
         numbers = {each.id: n for n, pause in pauses.items() for each in pause.pending}
         if (unknown := answers.given.keys() - numbers.keys()) or not pauses:
             return not_pending_response(sorted(unknown), pending_in(turns))
@@ -348,7 +373,7 @@ class Chat(Generic[PayloadT]):
 
     @contextmanager
     def _following(self, saved: SavedChat) -> Iterator[None]:
-        with closing(saved), self._runner.using(self._memory), setting(active_scope, self.scope):
+        with closing(saved), self._working_in(self._memory):
             self._memory.results.follow(saved.results)
             try:
                 yield

@@ -140,13 +140,20 @@ def is_users(code: object) -> bool:
 def _output_hooks(capability: AbstractCapability[Any]) -> set[str]:
     names = set(_own_methods(type(capability)))
     match capability:
-        case Hooks():  # it lists what is registered nowhere else in public
-            names.update(re.findall(r"\w+", Hooks.__repr__(capability)))
+        case Hooks():
+            known = _registered(Hooks(after_run=lambda ctx, *, result: result))
+            # If the library stops naming them, any `Hooks` may hold a guard of any kind.
+            names.update(_registered(capability) if "after_run" in known else [_STREAM_HOOK])
         case ProcessEventStream() if not inspect.iscoroutinefunction(capability.handler):
             names.add(_STREAM_HOOK)
         case WrapperCapability():
             capability.wrapped.apply(lambda leaf: names.update(_output_hooks(leaf)))
     return set(filter(_OUTPUT_HOOK.fullmatch, names))
+
+
+def _registered(hooks: Hooks[Any]) -> list[str]:
+    """Only its repr tells in public which hooks it has."""
+    return re.findall(r"\w+", Hooks.__repr__(hooks))
 
 
 @cache

@@ -11,7 +11,7 @@ from pathlib import Path
 from greenbook.agent.chat_store import ChatQuery, ListedChat, SavedChat
 from greenbook.agent.concurrency import TurnQueues
 from greenbook.core.turn import Result, Turn, now
-from greenbook.logbook import database, locks
+from greenbook.logbook import database, index, locks
 from greenbook.logbook.branch import Branch
 from greenbook.logbook.store import ChatInfo, Logbook
 
@@ -79,14 +79,19 @@ class LogbookStore:
 
     def delete(self, chat_id: str) -> None:
         """The file is not rewritten, as the command's delete does, since every chat would wait."""
-        from greenbook.logbook.delete import remove_chat
+        from greenbook.logbook.delete import more_to_delete, remove_chat
 
         logbook, thread_lock = self._writer()
         with thread_lock, logbook.writing():
             if chat := logbook.chat_where("name", chat_id):
                 remove_chat(logbook, chat)
-        # The write-ahead log still has the text. If it is in use, later writes overwrite it.
-        with thread_lock, Logbook.open(self.path, write=True) as own:
+        if more_to_delete.get():
+            return
+        with Logbook.open(self.path, write=True) as own:
+            with own.writing_in_steps() as pause:
+                for _ in index.compact(own.db):
+                    pause()
+            # The write-ahead log still has the text. If it is in use, later writes overwrite it.
             own.db.execute("PRAGMA busy_timeout = 50")
             own.db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 

@@ -149,7 +149,7 @@ class Recorder:
             messages = _with_pause(messages, call)
         so_far = RunTrace.model_validate_json(before.trace or "{}")
         used = trace.usage + so_far.usage
-        kept = {"usage": used, "paused_turns": so_far.paused_turns}
+        kept = {"usage": used, "paused_turns": so_far.paused_turns, "scope": so_far.scope}
         trace = trace.model_copy(update=kept | {"conversation_id": None})
         usages = [message.usage for message in messages if isinstance(message, ModelResponse)]
         context = usages[-1].total_tokens if usages else 0

@@ -54,6 +54,9 @@ from greenbook.models.resolve import resolve_model
 
 _T = TypeVar("_T")
 
+scoped_results: ContextVar[ResultStore | None] = ContextVar("scoped_results", default=None)
+"""The results of the running chat, if it has a scope. They stand in for any bot's own store."""
+
 
 class Answerer(Protocol[PayloadT]):
     """What a chat and a runner need of a `Bot`."""
@@ -94,7 +97,7 @@ class Runner:
         """The call that a subclass's own method is serving. Its `super()` call joins it."""
         self.chats = MemoryStore()  # those that have an id and no store
         self.default_memory = Memory(window)
-        self.default_memory.results = SharedResultStore(lambda: self.memory.results)
+        self.default_memory.results = SharedResultStore(self._active_results)
         self._validator_cache: tuple[object, bool] | None = None  # the agent, and the answer
         self.named_model: ContextVar[Model | None] = ContextVar("model", default=None)
         self._resolve = lru_cache(16)(resolve_model)
@@ -115,6 +118,9 @@ class Runner:
     def memory(self) -> Memory:
         """The memory of the chat whose turn is running, or else the bot's default memory."""
         return self._memory.get() or self.default_memory
+
+    def _active_results(self) -> ResultStore:
+        return (None if self._memory.get() else scoped_results.get()) or self.memory.results
 
     @property
     def window(self) -> Window:

@@ -70,5 +70,6 @@ def waiting_chats(store: ChatStore | str | os.PathLike[str], prefix: str = "") -
     for chat in managed(store).chats(ChatQuery(storable(prefix), None, (), ("~", ""), _NO_LIMIT)):
         with closing(store.load(chat.id)) as saved:
             if pending := pending_in(saved.turns):
-                found.append(WaitingChat(chat.id, scope_from_text(saved.turns[0].scope), pending))
+                scope = scope_from_text(saved.turns[0].saved_scope)
+                found.append(WaitingChat(chat.id, scope, pending))
     return found

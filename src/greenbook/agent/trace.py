@@ -96,6 +96,9 @@ class RunTrace(BaseModel):
     paused_turns: list[int] = []
     """In a saved turn, the numbers of earlier turns whose calls still wait."""
 
+    scope: str = ""
+    """In a saved turn, a copy of its `scope`, for a store that has no place for that field."""
+
 
 def assemble_trace(result: AgentRunResult[Any], run_start: datetime) -> RunTrace:
     """The trace of this run alone. `run_start` is an aware datetime."""

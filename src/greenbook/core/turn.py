@@ -129,6 +129,11 @@ class Turn:
         return "\n\n".join(filter(None, [*texts, self.question])) + f"\n{self.reply or ''}"
 
     @property
+    def saved_scope(self) -> str:
+        """The trace has a copy, for a store that has no place for `scope`."""
+        return self.scope or str(json.loads(self.trace or "{}").get("scope", ""))
+
+    @property
     def is_unanswered(self) -> bool:
         """Nothing came of it, so it is kept for the user and left out of requests."""
         return self.ending is not Ending.COMPLETE and not self.reply and not self.messages

@@ -8,7 +8,6 @@ from typing import Any, cast
 from pydantic import BaseModel, ConfigDict, Field
 
 from greenbook.agent import ResultStore
-from greenbook.core.errors import InputError
 from greenbook.data.ad_hoc import AdHocResult
 from greenbook.data.catalog import MAX_VALUES, Catalog
 from greenbook.data.english.words import value_key
@@ -165,7 +164,7 @@ class CatalogTools:
     def find_values(self, asked: FindValues) -> DimensionValues:
         metric, name = self._metric_and_dimension(asked)
         if not (values := self.catalog.values([name], metric, MAX_VALUES).get(name)):
-            raise InputError(
+            raise QueryError(
                 f"The values of '{name}' cannot be listed: it is a time, or has over "
                 f"{MAX_VALUES:,}. Filter on the value that you expect."
             )
@@ -212,7 +211,7 @@ class CatalogTools:
             usable = {each.name for each in self.catalog.dimensions([metric], or_none=True)}
             if asked.metric or dimension.name in usable or dimension.kind == "time":
                 return metric, str(dimension)
-        raise errors[0] if errors else InputError(f"No metric has '{asked.dimension}'.")
+        raise errors[0] if errors else QueryError(f"No metric has '{asked.dimension}'.")
 
 
 def table_of(result: QueryResult, limit: int = DEFAULT_ROWS) -> QueryTable:

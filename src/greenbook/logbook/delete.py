@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable, Iterable
+from contextvars import ContextVar
 from pathlib import Path
 
 from greenbook.core.errors import LogbookError
@@ -10,6 +11,9 @@ from greenbook.logbook.document_owners import erase_unowned
 from greenbook.logbook.store import ChatInfo, Logbook
 
 _STEPS_BETWEEN_REPORTS = 20_000  # of SQLite's virtual machine
+
+more_to_delete: ContextVar[bool] = ContextVar("more_to_delete", default=False)
+"""Erasing words rewrites the whole search index, so the last of several deletes does it for all."""
 
 
 def delete_chats(

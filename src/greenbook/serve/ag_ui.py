@@ -61,6 +61,8 @@ async def run(service: Service, user: str | None, body: bytes, receive: Receive)
         question = question_in(turns, service.bot.model)
         usable = {call.id for call in pending if call.id in resumed or call.kind == "result"}
         first = {call_id: answers[call_id] for call_id in usable & answers.keys()}
+        if first and not chat._keeps_pending:  # the question would drop the rest, and these too
+            first = {call.id: _unanswered(call) for call in pending} | first
         events = _ask(chat, first, user, turns[:-1], question, options)
     else:
         events = with_table(chat, chat.stream_resume(answers, user, **options))
@@ -138,6 +140,11 @@ def _answers(adapter: AGUIAdapter[Any, Any], pending: Sequence[PendingCall]) -> 
             failure = ToolFailed(message.error) if message.error else None
             answers[message.tool_call_id] = failure or message.model_dump()["content"]
     return answers
+
+
+def _unanswered(call: PendingCall) -> object:
+    reason = "The user went on without answering it."
+    return reason if call.kind == "approval" else ToolFailed(reason)
 
 
 def _said(request: RunAgentInput) -> list[ClientMessage]:

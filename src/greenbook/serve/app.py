@@ -132,7 +132,7 @@ class BotApp:
         self, user: str, chat: str, answers: Mapping[str, object], *, by: str | None
     ) -> BotResponse[Any]:
         """`Chat.resume` on a user's chat, if `may_approve` lets `by` answer. Else it raises."""
-        return await approvals.answer(self._service, by, user, chat, answers)
+        return await approvals.answer(self._service, by, user, chat, answers, takes_results=True)
 
     @asynccontextmanager
     async def _lifespan(self, app: Starlette) -> AsyncIterator[None]:
@@ -157,12 +157,14 @@ class BotApp:
         listed = [
             vars(each) | {"call": each.call.model_dump(mode="json", include=shown)}
             for each in await self.waiting(by=await self._user(request))
+            if each.call.kind == "approval"
         ]
         return JSONResponse({"approvals": listed})
 
     async def _answer(self, request: Request) -> Response:
         by, body = await self._user(request), await self._body(request)
-        response = self._policy.shown(await self.answer(*approvals.Answers.parse(body), by=by))
+        given = approvals.Answers.parse(body)
+        response = self._policy.shown(await approvals.answer(self._service, by, *given))
         shown = response.model_dump(mode="json", include={"status", "narrative", "reason"})
         return JSONResponse(shown, 409 if response.ending is Ending.BAD_INPUT else 200)
 

@@ -60,11 +60,21 @@ async def waiting(service: Service, by: str | None) -> list[Approval]:
 
 
 async def answer(
-    service: Service, by: str | None, owner: str, chat_id: str, answers: Mapping[str, object]
+    service: Service,
+    by: str | None,
+    owner: str,
+    chat_id: str,
+    answers: Mapping[str, object],
+    *,
+    takes_results: bool = False,
 ) -> BotResponse[Any]:
-    """The turn goes on as its owner's: with their scope, deps, tools and limits."""
+    """The turn goes on as its owner's: with their scope, deps, tools and limits.
+
+    A deferred call's answer is its result, which only the host's own code may give.
+    """
     policy, chat_id = service.policy, stored_id(owner, chat_id)
-    pending = {call.id: call for call in await asyncio.to_thread(_pending, service.store, chat_id)}
+    calls = await asyncio.to_thread(_pending, service.store, chat_id)
+    pending = {call.id: call for call in calls if takes_results or call.kind == "approval"}
     if not answers or answers.keys() - pending.keys():
         raise HttpError(404, "No such call is waiting. It may have been answered.")
     checked = {

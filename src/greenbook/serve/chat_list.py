@@ -12,6 +12,7 @@ from starlette.responses import JSONResponse, Response
 
 from greenbook.agent import Chat, ListedChat, list_chats
 from greenbook.core.errors import InputError
+from greenbook.logbook.delete import more_to_delete
 from greenbook.serve.errors import NO_CHAT, HttpError, invalid_request
 from greenbook.serve.service import CHAT_ID
 
@@ -62,8 +63,14 @@ async def delete_all(open_chat: OpenChat, parameters: Mapping[str, str]) -> Resp
     if parameters.keys() & _Page.model_fields:
         raise InputError("DELETE /chats takes no filter. To delete some, use DELETE /chats/ID.")
     chats = await asyncio.to_thread(list, _users_chats(open_chat("_")))
-    deleted = [await open_chat(chat.id).delete_async() for chat in chats]
-    return JSONResponse({"deleted": sum(deleted)})
+    deleted = 0
+    for chat in chats:
+        token = more_to_delete.set(chat is not chats[-1])
+        try:
+            deleted += await open_chat(chat.id).delete_async()
+        finally:
+            more_to_delete.reset(token)
+    return JSONResponse({"deleted": deleted})
 
 
 def _users_chats(any_chat: Chat[Any], words: str = "", after: str = "") -> Iterator[ListedChat]:

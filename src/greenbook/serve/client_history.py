@@ -103,7 +103,7 @@ class ClientHistory:
             if not turns:
                 self._continued = chat_id, 0
                 return
-            if turns[0].scope != self._scope:  # only a client that chose this id over AG-UI
+            if turns[0].saved_scope != self._scope:  # a client chose this id over AG-UI
                 raise ScopeError("That chat was begun with another scope.")
             if _texts(turns[0]) not in texts[position:]:
                 position += 1

@@ -40,7 +40,9 @@ class Pipeline:
 
     async def _answer(self, turn: QueryTurn, model: Model) -> QueryAnswer:
         picked = turn.last_answer and turn.last_answer.picked(turn.steps.text)
-        text, last = (picked.question, None) if picked else (turn.steps.text, turn.last_request)
+        text = picked.question if picked else turn.steps.text
+        # It reads a stored result, which may be on another machine.
+        last = None if picked else await run_cancellable(lambda: turn.last_request)
         question = PlainQuestion(text, turn.vocabulary, last)
         is_for_code = (picked or self.direct) and not turn.steps.is_resumed
         meant = await run_cancellable(lambda: question.understood) if is_for_code else None

@@ -11,7 +11,8 @@ from pydantic_ai.exceptions import ToolFailed
 from greenbook.agent import ResultStore
 from greenbook.bots.query import prompt
 from greenbook.bots.query.turn import current_turn
-from greenbook.core.errors import GreenbookError, InputError
+from greenbook.core.errors import GreenbookError
+from greenbook.core.host import hides_errors
 from greenbook.core.scope import ScopeError
 from greenbook.data.catalog import Catalog
 from greenbook.data.execute import execute, prepare
@@ -53,17 +54,15 @@ class QueryTools:
             assumed = meant.reading.assumptions if meant else ()
             return summary(execute(query, self.store, assumptions=assumed, ibis=self.ibis))
 
-        return await _reported(run, QueryError)
+        return await _reported(run)
 
     async def run_sql(self, sql: Annotated[str, Field(description=SQL_RULES)]) -> dict[str, Any]:
         """For what query_metrics cannot express. An earlier result is a table, named by its id."""
-        return await _reported(
-            lambda: summary(run_select(sql, self.catalog, self.store)), QueryError
-        )
+        return await _reported(lambda: summary(run_select(sql, self.catalog, self.store)))
 
     async def find_values(self, asked: FindValues) -> dict[str, Any]:
         """Find a dimension's values, spelt as a filter needs them."""
-        found = await _reported(lambda: CatalogTools(self.catalog).find_values(asked), InputError)
+        found = await _reported(lambda: CatalogTools(self.catalog).find_values(asked))
         return found.model_dump(exclude_none=True)
 
     def search_catalog(self, words: str) -> str:
@@ -100,14 +99,15 @@ class QueryTools:
         return tool if await run_cancellable(prompt.is_cut, self.catalog) else None
 
 
-async def _reported(work: Callable[[], _T], mistake: type[Exception]) -> _T:
+async def _reported(work: Callable[[], _T]) -> _T:
     """A mistake goes back to the model. A failure of the database ends the turn."""
     try:
         return await run_cancellable(work)
+    except QueryError as error:
+        raise ToolFailed(str(error)) from error
     except GreenbookError as error:
-        if isinstance(error, mistake):
-            raise ToolFailed(str(error)) from error
         failure = str(error) if isinstance(error, ScopeError) else f"The database failed: {error}"
         if turn := current_turn.get():
             turn.failure = failure
-        raise ToolFailed(failure) from error
+        # The model reads this again in later turns.
+        raise ToolFailed("The database failed." if hides_errors.get() else failure) from error

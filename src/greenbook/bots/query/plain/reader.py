@@ -30,6 +30,7 @@ from greenbook.bots.query.plain.names import field_names
 from greenbook.bots.query.plain.parser import TooManyReadingsError, parses
 from greenbook.bots.query.plain.question import as_question
 from greenbook.bots.query.plain.vocabulary import Vocabulary
+from greenbook.core.host import hides_errors
 from greenbook.data.catalog import FEW_VALUES, MAX_VALUES
 from greenbook.data.english.days import lacks_year
 from greenbook.data.english.words import stem
@@ -235,6 +236,8 @@ class PlainQuestion:
             try:
                 yield Understood(each, prepare(each.request, self._catalog))
             except (QueryError, SpecError) as error:
+                if isinstance(error, SpecError) and hides_errors.get():
+                    raise  # it names the host's files, and a refusal goes to the client
                 self._problems.insert(0, str(error))
 
     def _unknown(self, mentions: Iterable[Mention]) -> list[Span]:
