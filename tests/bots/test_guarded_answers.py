@@ -25,6 +25,15 @@ def test_an_answer_by_code_is_masked(query_bot):
     assert "India" not in response.model_dump_json()
 
 
+def test_a_table_is_not_shown_if_a_guard_would_mask_one_of_its_rows(query_bot):
+    bot = query_bot(direct=True)
+    plain = bot.ask_sync("revenue by customer")
+    assert plain.payload and "c300" not in plain.narrative
+    bot.add_capability(changing(lambda text: text.replace("c300", "***")))
+    response = bot.ask_sync("revenue by customer")
+    assert (response.narrative, response.payload) == (plain.narrative, None)
+
+
 def test_a_guard_that_only_adds_keeps_the_payload(query_bot):
     bot = query_bot(direct=True)
     bot.add_capability(changing(lambda text: f"{text} Unaudited."))

@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import AsyncIterable, AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -32,9 +32,13 @@ from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.tools import ToolDefinition
 
 from greenbook.agent.call import Call, CallCapability
+from greenbook.agent.store import ResultStore, TabularEntry
 from greenbook.agent.trace import NO_MODEL
 from greenbook.core.errors import ModelError
 
+TextGuard = Callable[[str], Awaitable[str]]
+
+_GUARDED_ROWS = 1000  # far more than a reply shows
 _STREAM_HOOK = "wrap_run_event_stream"
 _OUTPUT_HOOK = re.compile(
     r"(after|wrap|on)_(run|model_request)(_error|_event_stream)?"
@@ -94,10 +98,10 @@ def guards_in(capabilities: Iterable[AbstractCapability[Any]]) -> list[AbstractC
 
 
 async def through_guards(
-    text: str,
     agent: Agent[Any, Any],
     guards: Sequence[AbstractCapability[Any]],
     ctx: RunContext[Any],
+    text: str,
 ) -> str:
     """Give a reply that code wrote to the guards, in a run whose model only repeats it."""
     replies = [text]
@@ -118,6 +122,20 @@ async def through_guards(
     with agent.override(model=model, capabilities=capabilities, deps=ctx.deps):
         result = await agent.run(ctx.prompt, conversation_id=ctx.conversation_id, infer_name=False)
     return str(result.output)
+
+
+async def masks_table(guard: TextGuard, payload: object, results: ResultStore) -> bool:
+    """Whether the guard objects to anything in the table that is shown with the reply."""
+    result_id = getattr(payload, "primary_result_id", None) or ""
+    entry = results.get(result_id) if result_id in results else None
+    if not (isinstance(entry, TabularEntry) and entry.arrow.num_rows):
+        return False
+    rows = entry.arrow.slice(0, _GUARDED_ROWS).to_pylist()
+    text = "\n".join(", ".join(map(str, row.values())) for row in rows)
+    try:
+        return text.strip() not in await guard(text)
+    except Exception:  # a guard blocks by raising anything
+        return True
 
 
 async def has_validator(agent: Agent[Any, Any]) -> bool:

@@ -10,7 +10,7 @@ from contextlib import (
 )
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, Protocol, TypeVar, cast
 from uuid import uuid4
 
@@ -34,7 +34,15 @@ from greenbook.agent.bot_turn import BotTurn, TurnSetup
 from greenbook.agent.call import Call, CallOptions, paying_call, running_call
 from greenbook.agent.chat_store import MemoryStore
 from greenbook.agent.file_limits import FileLimits
-from greenbook.agent.guards import FinalOutput, guards_in, has_validator, is_users, through_guards
+from greenbook.agent.guards import (
+    FinalOutput,
+    TextGuard,
+    guards_in,
+    has_validator,
+    is_users,
+    masks_table,
+    through_guards,
+)
 from greenbook.agent.outcome import failed_response, paused_response
 from greenbook.agent.replies import DeltaEmitter, ReplyTracker, can_stream
 from greenbook.agent.response import BotResponse, PayloadT, Status
@@ -174,7 +182,8 @@ class Runner:
                 with setting(self.open_call, None):  # a tool that asks this bot makes its own call
                     result = await self.bot._take_turn(turn)
                     call.check_limits()
-                    result, is_masked = await self._final(result, turn._setup)
+                    written = result.output
+                    result, guard = await self._final(result, turn._setup)
             except Exception as error:
                 if type(error) is UserError:  # a mistake in the program, not in the model
                     raise
@@ -183,7 +192,10 @@ class Runner:
                 trace = record.trace(call.started)
                 usage = sum((each.usage() for each in call.inner[known:]), trace.usage)
                 response = self.bot._respond(result, trace.model_copy(update={"usage": usage}))
-                if is_masked:  # code made these from what it wrote, so they would give it away
+                if guard and (
+                    written.strip() not in result.output
+                    or await masks_table(guard, response.payload, self.memory.results)
+                ):  # code made these from what it wrote, so they would give it away
                     result.response.metadata = None
                     reason = response.reason and result.output
                     response = response.model_copy(update={"payload": None, "reason": reason})
@@ -197,26 +209,26 @@ class Runner:
 
     async def _final(
         self, result: AgentRunResult[Any], setup: TurnSetup
-    ) -> tuple[AgentRunResult[Any], bool]:
-        """Guard a reply that code wrote. Also says whether the guards took something out of it."""
-        record, text, is_masked = setup.record, result.output, False
+    ) -> tuple[AgentRunResult[Any], TextGuard | None]:
+        """Guard a reply that code wrote. Also gives its guards, if it had any."""
+        record, text, guard = setup.record, result.output, None
         is_same = text == record.output if isinstance(text, str) else text is record.output
         if record.is_settled and is_same:
             record.finish(result)
-            return result, False
+            return result, None
         if isinstance(text, str) and text.strip():
             agent = self.bot._agent
             guards = guards_in([*agent.root_capability.capabilities, *setup.capabilities[1:]])
             validates = agent.output_type is str and await self._has_validator()
             if guards or validates:
                 record.is_guarded = True
-                final = await through_guards(
-                    text, agent if validates else Agent(), guards, setup.context
+                guard = partial(
+                    through_guards, agent if validates else Agent(), guards, setup.context
                 )
-                result, is_masked = replace(result, output=final), text.strip() not in final
+                result = replace(result, output=await guard(text))
         record.finish(result)
         record.settle(result.output)
-        return result, is_masked
+        return result, guard
 
     def _rewrites_replies(self) -> bool:
         """Whether a user's class may change the model's reply, and does not say that it streams."""
