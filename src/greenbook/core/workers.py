@@ -95,5 +95,6 @@ class _Job(Future[Any]):
         return is_cancelled
 
 
-QUERIES = Workers(8)
+# DuckDB computes in these threads, so many more of them than cores would slow every other turn.
+QUERIES = Workers(min(max((os.cpu_count() or 1) + 1, 3), 8))
 TOOLS = Workers(40, may_hang=True)
