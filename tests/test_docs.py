@@ -63,8 +63,9 @@ def test_a_page_runs(page, greenbook, provider):
     assert [request.rejected for request in provider.requests if request.rejected] == []
 
 
-# test_service.py runs the service.
-SCRIPTS = sorted(set(ROOT.glob("examples/*.py")) - {ROOT / "examples" / "service.py"})
+# Each service has a test file of its own.
+SERVICES = ("service.py", "own_api.py")
+SCRIPTS = sorted(path for path in ROOT.glob("examples/*.py") if path.name not in SERVICES)
 
 
 @pytest.mark.slow

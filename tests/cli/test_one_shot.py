@@ -76,7 +76,7 @@ def test_the_logbook_is_private_and_versioned(greenbook):
     db = sqlite3.connect(greenbook.home / "logbook.db")
     assert db.execute("SELECT * FROM pragma_journal_mode, pragma_user_version").fetchone() == (
         "wal",
-        4,
+        5,
     )
 
 

@@ -79,12 +79,9 @@ def test_binary_data_is_refused(data):
 
 
 @pytest.mark.parametrize("text", ["Hélène ", "it’s “ok”", "Привет, мир", "日本語のテキスト"])
-def test_a_stray_byte_in_utf8_spoils_only_itself(text):
-    data, told = text.encode() + b"\x92", []
-    assert decode_text(data, "it", lambda _, said: told.append(said)) == f"{text}\ufffd"
-    assert told == ["utf-8, with stray bytes lost"]
-    with pytest.raises(InputError, match="would not stay the same"):
-        TextFile.decode(data, "it")
+def test_utf8_with_a_stray_byte_is_refused(text):
+    with pytest.raises(InputError, match="mixed encoding"):
+        decode_text(text.encode() + b"\x92", "it")
 
 
 def test_utf16_with_no_mark_is_named():

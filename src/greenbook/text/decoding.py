@@ -63,10 +63,7 @@ def decode_text(data: bytes, name: str, tell: Tell | None = None, encoding: str 
     try:
         text, is_sure = data.decode(encoding), encoding.startswith("utf-8") or is_marked(data)
     except UnicodeError:
-        if not encoding.startswith("utf-8"):
-            raise not_text(name) from None
-        text, is_sure = data.decode(encoding, "replace"), False
-        encoding = "utf-8, with stray bytes lost"
+        raise not_text(name) from None
     if _is_binary(text):
         raise not_text(name)
     if tell and not is_sure:
@@ -100,7 +97,10 @@ def encoding_of(data: bytes, name: str, given: str = "") -> str:
 
 
 def _is_mostly_utf8(data: bytes) -> bool:
-    """For one stray byte chardet picks a code page, which garbles every other accent."""
+    """For one stray byte chardet picks a code page, which garbles every other accent.
+
+    As UTF-8 it is refused instead.
+    """
     text = data.decode(errors="replace")
     beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
     return "\0" not in text and beyond_ascii > 2 * text.count("\ufffd")
