@@ -14,8 +14,8 @@ from prompt_toolkit.input.vt100 import Vt100Input
 from prompt_toolkit.output import DummyOutput
 
 from greenbook.terminal.markdown.inline import InlineStream, styled
-from greenbook.terminal.markdown.parser import document_parser
 from greenbook.terminal.markdown.spans import BOLD
+from greenbook.text.markdown_parser import document_parser
 
 
 def test_markdown_it_tells_whether_a_mark_is_still_open():

@@ -42,7 +42,7 @@ def answer_in_form(state: ReplState, question: str, flags: Flags) -> int:
 
 
 def _print_code(reply: str) -> int:
-    from greenbook.terminal.markdown.parser import code_blocks
+    from greenbook.text.markdown_parser import code_blocks
 
     if blocks := code_blocks(reply):
         print(printable(blocks[0]))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from greenbook.core.turn import Attachment, Ending, Turn, local_time
 from greenbook.logbook.store import ChatInfo
-from greenbook.terminal.html_page import as_text, from_markdown, page
+from greenbook.text.html import as_text, from_markdown, page
 from greenbook.text.printable import printable, printable_json
 
 FORMAT_OF_SUFFIX = {".md": "markdown", ".markdown": "markdown", ".html": "html", ".json": "json"}

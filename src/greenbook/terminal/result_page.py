@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from greenbook.core.result_view import Chart, ResultView
-from greenbook.terminal.html_page import as_text, from_markdown, page
+from greenbook.text.html import as_text, from_markdown, page
 from greenbook.text.markdown import markdown_table
 from greenbook.text.printable import one_line
 
