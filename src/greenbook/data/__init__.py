@@ -4,6 +4,7 @@ catalog, values   The specs, with what has been read from the data.
 request, execute  A query as a model writes it, and running it.
 result, view      A stored result, and its table and chart.
 tools, search     What a model may call.
+report/           Files of panels, which run with no model.
 narration/        Results in words.
 english/          Words, numbers, days and comparisons, for all code that reads English.
 """

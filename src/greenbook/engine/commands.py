@@ -46,7 +46,7 @@ async def run_command(runtime: BotRuntime, branch: Branch, command: Command) -> 
             return Output(view=view(entry, results.ROWS_ON_SCREEN))
         case "table":
             return Output(view=view(results.latest_table(store), _ROWS_ON_A_PAGE))
-        case "rows-behind" | "keep":
+        case "rows-behind" | "keep" | "panel":
             return await results.about_last_answer(runtime, command.name, argument)
         case "check-destination":
             results.check_destination(runtime.bot, Path(argument))

@@ -28,7 +28,7 @@ def latest_table(store: ResultStore) -> TabularEntry:
 
 
 async def about_last_answer(runtime: BotRuntime, name: str, argument: str) -> Output:
-    """/rows and /keep, which read data outside any turn."""
+    """/rows, /keep and /panel, which may read data outside any turn."""
     token = active_scope.set(runtime.chat.scope)
     try:
         return await _about_last_answer(runtime, name, argument)
@@ -41,6 +41,7 @@ async def _about_last_answer(runtime: BotRuntime, name: str, argument: str) -> O
         raise InputError("That command is for a chat about data: greenbook metrics ask.")
     from greenbook.bots.query.bot import QueryBot
     from greenbook.data.ad_hoc import AdHocResult
+    from greenbook.data.report.file import as_panel
     from greenbook.data.result import stored_result
     from greenbook.data.rows import rows_behind
     from greenbook.data.view import view_of
@@ -49,6 +50,8 @@ async def _about_last_answer(runtime: BotRuntime, name: str, argument: str) -> O
     bot, result = runtime.bot, stored_result(latest_table(runtime.chat.results))
     if not (result and isinstance(bot, QueryBot)):
         raise InputError("The latest table did not come from a question about data.")
+    if name == "panel":
+        return Output(as_panel(result, bot.spec_cache))
     if name != "keep":
         rows = await run_cancellable(rows_behind, result, argument, bot.catalog)
         view = view_of(rows, ROWS_ON_SCREEN)

@@ -44,6 +44,9 @@ from greenbook.metrics.sources.backend import ColumnKind
 from greenbook.metrics.sources.cancellation import Cancellation, QueryTimeoutError, run_cancellable
 from greenbook.metrics.sources.connections import ConnectionManager
 from greenbook.metrics.specs.cache import NOT_FOR_DBT, SpecCache
+from greenbook.metrics.specs.fields import Fields
+from greenbook.metrics.specs.fields import documents as yaml_documents
+from greenbook.metrics.specs.files import report_files
 from greenbook.metrics.specs.model import (
     OTHER,
     AnySpec,
@@ -91,6 +94,7 @@ __all__ = [
     "ConnectionManager",
     "DataError",
     "Dimension",
+    "Fields",
     "Filter",
     "JoinSpec",
     "MetricCompute",
@@ -138,6 +142,7 @@ __all__ = [
     "option_columns",
     "period_name",
     "readable",
+    "report_files",
     "run_cancellable",
     "spec_names",
     "wide_layout",
@@ -145,4 +150,5 @@ __all__ = [
     "without_totals",
     "write_draft",
     "write_table",
+    "yaml_documents",
 ]

@@ -13,6 +13,7 @@ from greenbook.agent import Bot, BotResponse, BotTurn, RunTrace, Status, Tools, 
 from greenbook.bots.query import prompt
 from greenbook.bots.query.answer import QueryAnswer
 from greenbook.bots.query.pipeline import Pipeline
+from greenbook.bots.query.plain.certain import read_certain
 from greenbook.bots.query.plain.mentions import Alias
 from greenbook.bots.query.plain.vocabulary import Vocabulary
 from greenbook.bots.query.tools import QueryTools
@@ -21,6 +22,8 @@ from greenbook.core.errors import GreenbookError, InputError
 from greenbook.core.host import current_host
 from greenbook.data.ad_hoc import AdHocResult
 from greenbook.data.catalog import Catalog
+from greenbook.data.report.file import Report, report_named, reports_in
+from greenbook.data.report.run import ReportRun, run_report
 from greenbook.data.result import Result, released_columns, results_in
 from greenbook.metrics import ConnectionManager, PeriodType, SpecCache, run_cancellable
 from greenbook.text.printable import printable
@@ -87,6 +90,14 @@ class QueryBot(Bot[QueryPayload]):
     @property
     def spec_cache(self) -> SpecCache:
         return self._catalog.specs
+
+    def reports(self) -> list[Report]:
+        """The reports in the catalog's folder."""
+        return list(reports_in(self.spec_cache))
+
+    def run_report(self, name: str) -> ReportRun:
+        """Runs one of `reports()` under the current scope. It blocks, and uses no model."""
+        return run_report(report_named(name, self.spec_cache), self._catalog, read_certain)
 
     async def keep(self, result: AdHocResult, name: str = "") -> None:
         """Has DefinitionBot draft a metric from an ad hoc figure, and asks whether to save it."""

@@ -2,7 +2,7 @@
 
 import click
 
-from greenbook.cli.metrics import catalog, chat, compute, sql, test
+from greenbook.cli.metrics import catalog, chat, compute, report, sql, test
 
 
 @click.group(
@@ -12,6 +12,7 @@ from greenbook.cli.metrics import catalog, chat, compute, sql, test
         catalog.check,
         compute.compute,
         sql.select,
+        report.report,
         chat.ask,
         chat.define,
         test.test,

@@ -101,21 +101,29 @@ def _description(spec: AnySpec) -> str:
 @catalog_option
 @scope_option
 def check(folder: Path) -> int:
-    """Try every spec against its real tables."""
-    from greenbook.metrics import check_catalog
+    """Try every spec against its real tables, and check the catalog's reports."""
+    from greenbook.metrics import check_catalog, report_files
 
     cache = load_catalog(folder, warn=False)
     with connected(folder) as connections, showing_progress("Checking"):
         found = check_catalog(cache, connections)
+        if reports := report_files(cache.paths):
+            from greenbook.bots.query.plain.certain import read_certain
+            from greenbook.data.catalog import Catalog
+            from greenbook.data.report.run import check_reports
+
+            found += check_reports(Catalog(cache, connections), read_certain)
     for problem in found:
         print(printable(str(problem)))
     warnings = sum(problem.is_warning for problem in found)
+    also = f" and {counted(len(reports), 'report')}" if reports else ""
     print(
-        f"Checked {counted(len(_all(cache)), 'spec')}: "
+        f"Checked {counted(len(_all(cache)), 'spec')}{also}: "
         f"{counted(len(found) - warnings, 'problem')}, {counted(warnings, 'warning')}."
     )
     if cache.has_access and not current_scope():
-        notices.note("The access rules were checked. To check a scope's rows too, add --scope.")
+        what = "a scope's rows" + " and the reports' queries" * bool(reports)
+        notices.note(f"The access rules were checked. To check {what} too, add --scope.")
     return ExitStatus.BAD_INPUT if len(found) > warnings else ExitStatus.COMPLETE
 
 

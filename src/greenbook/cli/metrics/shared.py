@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from click.core import ParameterSource
 
 from greenbook.core.errors import InputError
 from greenbook.core.host import current_host
@@ -30,6 +31,13 @@ catalog_option = click.option(
     default=".",
     metavar="DIR",
     help="The catalog's folder. By default, the working folder.",
+)
+
+data_option = click.option(
+    "--data",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Read a data file or a database file, with a drafted catalog.",
 )
 
 
@@ -73,6 +81,24 @@ def connected(folder: Path) -> Iterator[ConnectionManager]:
         except KeyboardInterrupt:
             connections.cancel()
             raise
+
+
+@contextmanager
+def opened(folder: Path, data: Path | None) -> Iterator[tuple[SpecCache, ConnectionManager]]:
+    """The catalog of -C, or the one that is drafted for --data."""
+    source = click.get_current_context().get_parameter_source("folder")
+    if data and source is not ParameterSource.DEFAULT:
+        raise InputError("-C and --data each say what to read. Use one of them.")
+    if data:
+        from greenbook.metrics import draft_specs
+
+        specs, connections = draft_specs(data.expanduser(), has_model=False)
+        with connections:
+            yield specs, connections
+    else:
+        specs = load_catalog(folder)
+        with connected(folder) as connections:
+            yield specs, connections
 
 
 @contextmanager

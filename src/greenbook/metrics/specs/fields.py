@@ -113,6 +113,14 @@ class Fields:
             raise self.error(key, f"`{key}` must be a list of names, as in [first, second].")
         return tuple(dict.fromkeys(item.value.strip() for item in items))
 
+    def exact_texts(self, key: str) -> list[str]:
+        """As `texts`, for values of the data, which may be blank or end in a space."""
+        node = self.nodes[key]
+        items = node.value if isinstance(node, SequenceNode) else [node]
+        if not all(isinstance(item, ScalarNode) for item in items):
+            raise self.error(key, f"`{key}` must be a list, as in [first, second].")
+        return [item.value for item in items]
+
     def one_of(self, *keys: str) -> str:
         given = sorted((key for key in keys if key in self), key=self.lines.__getitem__)
         if len(given) != 1:

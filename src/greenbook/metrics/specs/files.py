@@ -56,6 +56,19 @@ def file_with_metrics(files: Iterable[Path]) -> Path | None:
     return None
 
 
+def report_files(paths: Iterable[Path]) -> list[Path]:
+    """The files that are meant as reports. They are found by their text, since some are broken."""
+    files = (file for path in paths for file in (yaml_files(path) if path.is_dir() else [path]))
+    return sorted(file for file in set(files) if _is_meant_as_report(_rough_text(file)))
+
+
+def _is_meant_as_report(text: str) -> bool:
+    """Other tools have a `report` key too, so it must have a report's keys under it."""
+    text = text.lower()
+    has_panels = any(_is_like(key, ("panels", "ask")) for key in _ANY_KEY.findall(text))
+    return has_panels and any(_is_like(key, ["report"]) for key in _TOP_KEY.findall(text))
+
+
 def yaml_files(folder: Path, skipped_folders: Collection[str] = ()) -> Iterator[Path]:
     for parent, folders, names in os.walk(folder):
         is_environment = "pyvenv.cfg" in names

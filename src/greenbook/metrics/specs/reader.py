@@ -58,7 +58,8 @@ def parse_entries(text: str, file: str | Path | None = None) -> list[AnySpec | C
     path = Path(file) if file else None
     entries: list[AnySpec | CatalogSettings] = []
     for document in documents(text, path):
-        top = Fields(document, path, "a spec file", KEYS, strict=not _has_spec(document))
+        known = (*KEYS, "report")  # which is read only when it is run or checked
+        top = Fields(document, path, "a spec file", known, strict=not _has_spec(document))
         ignored = top.ignored
         for kind in (key for key in top.lines if key in KEYS):
             if kind not in top:

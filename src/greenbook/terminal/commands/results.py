@@ -3,6 +3,7 @@
 import json
 import re
 from pathlib import Path
+from textwrap import indent
 
 from greenbook.core.errors import InputError
 from greenbook.core.paths import absolute
@@ -66,6 +67,13 @@ def rows(state: ReplState, figure: str) -> None:
 def keep(state: ReplState, name: str) -> None:
     """Draft a metric from the last ad hoc figure, and ask whether to save it."""
     state.session.command("keep", name, state.display)
+
+
+@command("/panel")
+def panel(state: ReplState, argument: str) -> None:
+    """Print the last answer as a panel, to paste into a report."""
+    output = state.session.command("panel", "", state.display)
+    show(Output(indent(output.text, "    ")))  # as deep as the items of `panels` stand
 
 
 @command("/save FILE [wide]")

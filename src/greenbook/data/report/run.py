@@ -1,0 +1,200 @@
+"""Runs a report's panels. Each says which dates it covers, and whether the data reaches them."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from greenbook.agent import ResultStore
+from greenbook.core.errors import GreenbookError, InputError
+from greenbook.core.host import hides_errors, may_read_rows
+from greenbook.core.scope import ScopeError, current_scope
+from greenbook.data.catalog import Catalog
+from greenbook.data.execute import PreparedQuery, execute, prepare
+from greenbook.data.narration.cells import day_name, in_days, listed, spoken
+from greenbook.data.narration.premise import Premise, verdict
+from greenbook.data.narration.scope import scope
+from greenbook.data.narration.sentences import narrative
+from greenbook.data.report.file import Panel, Report, report_named
+from greenbook.data.request import QueryRequest
+from greenbook.data.result import QueryResult, Result
+from greenbook.data.select import run_select
+from greenbook.metrics import Problem, QueryError, SpecError, SpecProblem, report_files
+
+Reader = Callable[[str, Catalog], tuple[PreparedQuery, Premise | None]]
+"""Reads an `ask`, or raises `QueryError`. The plain language is in a package above this one."""
+
+_ONE_DAY = timedelta(1)
+
+
+@dataclass(frozen=True)
+class PanelRun:
+    """It has a `result` or an `error`."""
+
+    title: str
+    result: Result | None = None
+    error: str = ""
+    dates: str = ""
+    warning: str = ""
+    sentence: str = ""  # Markdown
+
+    @property
+    def used(self) -> str:
+        return scope(self.result, as_markdown=False) if self.result else ""
+
+
+@dataclass(frozen=True)
+class ReportRun:
+    title: str
+    about: str
+    warning: str
+    panels: list[PanelRun]
+
+    @property
+    def failures(self) -> list[PanelRun]:
+        return [each for each in self.panels if not each.result]
+
+
+def run_report(report: Report, catalog: Catalog, read: Reader) -> ReportRun:
+    catalog.follow()
+    about, warning = f"Run on {day_name(catalog.today)}.", ""
+    last = _last_day(report, catalog, read) if report.is_as_of_data else None
+    if last and last + _ONE_DAY < catalog.today:
+        warning = (
+            f"These are not current figures. The data ends on {day_name(last)}, "
+            f"{(catalog.today - last).days:,} days before this was run, and dates count from there."
+        )
+        catalog = Catalog(catalog.specs, catalog.connections, last + _ONE_DAY)
+    panels = []
+    for number, panel in enumerate(report.panels, 1):
+        try:
+            panels.append(_run_panel(panel, catalog, read))
+        except GreenbookError as error:
+            title = panel.title or panel.ask or f"Panel {number}"
+            panels.append(PanelRun(title, error=_told(error)))
+    return ReportRun(report.title, about, warning, panels)
+
+
+def check_reports(catalog: Catalog, read: Reader) -> Iterator[Problem]:
+    """Old data is no fault of a report, so a query is compiled and not run."""
+    # Values and columns can be read only under a scope.
+    can_compile = bool(current_scope()) or not catalog.specs.has_access
+    for name in sorted({each.stem for each in report_files(catalog.specs.paths)}):
+        try:
+            report = report_named(name, catalog.specs)
+        except InputError as error:
+            yield Problem(str(error))
+            continue
+        for panel in report.panels:
+            try:
+                if panel.mistake or (can_compile and not panel.sql):
+                    _prepared(panel, catalog, read)
+                elif can_compile and panel.sql:
+                    catalog.engine.select(panel.sql, limit=1)
+            except SpecError as error:
+                yield from (Problem(str(each)) for each in error.errors)
+            except GreenbookError as error:
+                yield Problem(str(SpecProblem("", str(error), report.file, panel.line)))
+
+
+def _prepared(panel: Panel, catalog: Catalog, read: Reader) -> tuple[PreparedQuery, Premise | None]:
+    if panel.mistake:
+        raise panel.mistake
+    return (prepare(panel.query, catalog), None) if panel.query else read(panel.ask or "", catalog)
+
+
+def _run_panel(panel: Panel, catalog: Catalog, read: Reader) -> PanelRun:
+    if panel.sql:
+        with _reading_rows():
+            rows = run_select(panel.sql, catalog, ResultStore())
+        dates = f"The dates that its SQL selects, where today is {day_name(catalog.today)}"
+        return PanelRun(panel.title or "Ad hoc query", rows, dates=dates)
+    query, premise = _prepared(panel, catalog, read)
+    warning = _missing_days(query)
+    result = execute(query, ResultStore())
+    return PanelRun(
+        panel.title or _capital(panel.ask or _title(query.request)),
+        result,
+        dates=_dates(result, catalog),
+        warning=warning,
+        sentence=" ".join(filter(None, [verdict(premise, result), narrative(result)])),
+    )
+
+
+@contextmanager
+def _reading_rows() -> Iterator[None]:
+    """The catalog's author wrote the SQL, so it runs also for viewers who may write none."""
+    token = may_read_rows.set(True)
+    try:
+        yield
+    finally:
+        may_read_rows.reset(token)
+
+
+def _last_day(report: Report, catalog: Catalog, read: Reader) -> date | None:
+    """Of the report's metrics. If it has only SQL, of all the catalog's."""
+    metrics: list[str] = []
+    for panel in (each for each in report.panels if not each.sql):
+        with suppress(GreenbookError):  # its run meets the same fault, and reports it
+            metrics += _prepared(panel, catalog, read)[0].request.metrics
+    days = []
+    for metric in metrics or catalog.specs.metrics:
+        with suppress(GreenbookError):
+            days.append(catalog.days_covered(metric))
+    return max((each[1] for each in days if each), default=None)
+
+
+def _missing_days(query: PreparedQuery) -> str:
+    """Nobody watches a report run, so data that has stopped must not pass for a quiet week."""
+    catalog, start, end = query.catalog, query.result.query.start, query.result.query.end
+    if not (start or end):
+        return ""
+    wanted = min(end.date() if end else date.max, catalog.today) - _ONE_DAY
+    covered = {name: catalog.days_covered(name) for name in query.request.metrics}
+    ends = {name: days[1] for name, days in covered.items() if days}
+    if start and ends and (last := max(ends.values())) < min(start.date(), wanted):
+        raise QueryError(
+            f"The data ends on {day_name(last)}, and this panel starts on {day_name(start)}. Load "
+            "newer data, or give the report `as_of: data` to count dates from where it ends."
+        )
+    return " ".join(
+        f"The data for {listed([spoken(name) for name in ends if ends[name] == day])} ends on "
+        f"{day_name(day)}, so the later days are missing."
+        for day in sorted(set(ends.values()))
+        if day < wanted
+    )
+
+
+def _dates(result: QueryResult, catalog: Catalog) -> str:
+    facts = result.facts
+
+    def said(days: tuple[str, str]) -> str:
+        return in_days(days, facts.fiscal_year_start).partition(" ")[2]
+
+    if facts.days and facts.request.days:
+        against = f", against {said(facts.earlier_days)}" if facts.earlier_days else ""
+        return said(facts.days) + against
+    days = catalog.engine.days_covered(facts.request.metrics)
+    return f"All the data: {said((str(days[0]), str(days[1])))}" if days else "All the data"
+
+
+def _title(request: QueryRequest) -> str:
+    period = f"{request.period} " * (request.period != "all_time")
+    groups = listed(list(map(spoken, request.breakdowns)))
+    return f"{period}{listed(list(map(spoken, request.metrics)))}{f' by {groups}' * bool(groups)}"
+
+
+def _capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def _told(error: GreenbookError) -> str:
+    """A database's own words and the host's paths are not for a server's viewers."""
+    if hides_errors.get() and not isinstance(error, QueryError | ScopeError):
+        return "This panel could not be computed. Its author can see why with `metrics check`."
+    if isinstance(error, SpecError):  # a report is sent to others, who need no folder names
+        return " ".join(
+            f"{each.file.name}:{each.line}: {each.message}" if each.file else each.message
+            for each in error.errors
+        )
+    return str(error)
