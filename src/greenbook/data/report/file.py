@@ -33,7 +33,7 @@ _KINDS = ("ask", "query", "sql")
 
 @dataclass(frozen=True)
 class Panel:
-    """It has one of `ask`, `query` and `sql`, or else the `mistake` that kept it from being read."""
+    """It has one of `ask`, `query` and `sql`, or else the `mistake` in its YAML."""
 
     line: int
     title: str = ""
