@@ -20,8 +20,13 @@ def answer_table(
     return view(entry, max_rows) if entry.arrow.num_rows > (not is_a_record) else None
 
 
+def has_facts(entry: TabularEntry) -> bool:
+    """Whether it answers a question about data. This needs none of the metrics extra."""
+    return bool({QUERY_FACTS, AD_HOC_FACTS} & set(entry.arrow.schema.metadata or {}))
+
+
 def view(entry: TabularEntry, max_rows: int) -> ResultView:
-    if {QUERY_FACTS, AD_HOC_FACTS} & set(entry.arrow.schema.metadata or {}):
+    if has_facts(entry):
         from greenbook.data.result import stored_result
         from greenbook.data.view import view_of
 

@@ -53,20 +53,23 @@ class ShippedBot:
         return chat if keeps_its_own else replace(chat, bot=self.reference)
 
 
-def converse_about(kind: str, path: str | None, flags: Flags) -> int:
+def converse_about(kind: str, path: str | None, flags: Flags, output: str | None = None) -> int:
     """Chat with a shipped bot.
 
-    `path` is its catalog or data file, by default the working folder.
+    `path` is its catalog or data file, by default the working folder. `output` is a file
+    for the answer's result.
     """
     if flags.bot:
         raise InputError("This command has a bot of its own. Leave out --bot.")
     if flags.execute:
         raise InputError("This command proposes no shell command. Leave out -e.")
     family = DEFINE if kind == DEFINE else ASK_CATALOG
-    return converse(flags, ShippedBot(family, f"{kind}:{absolute(path or '.')}", path is None))
+    return converse(
+        flags, ShippedBot(family, f"{kind}:{absolute(path or '.')}", path is None), output
+    )
 
 
-def converse(flags: Flags, bot: ShippedBot | None = None) -> int:
+def converse(flags: Flags, bot: ShippedBot | None = None, output: str | None = None) -> int:
     if flags.encoding:
         os.environ[ENCODING_VARIABLE] = codec_named(flags.encoding)
     config = load_config()
@@ -82,6 +85,8 @@ def converse(flags: Flags, bot: ShippedBot | None = None) -> int:
     flags, filled_template = _with_template(flags)
     has_question = bool(flags.question or filled_template or flags.execute)
     interactive = flags.interactive or (not has_question and sys.stdin.isatty())
+    if output is not None and interactive:
+        raise InputError("--output is for one answer. Pass a question, or use /save in the chat.")
     flags = _with_persona(flags, config)
     flags = replace(flags, tools=typed_tools) if flags.no_tools else flags
     preferences = _preferences(flags, interactive=interactive)
@@ -116,7 +121,11 @@ def converse(flags: Flags, bot: ShippedBot | None = None) -> int:
                 return execute.run(outcome) if isinstance(outcome, str) else outcome
             if not interactive:
                 state.warn_of_earlier_tools(interactive=False)
-                return _answer_once(state, question, flags)
+                if output is None:
+                    return _answer_once(state, question, flags)
+                from greenbook.cli.output import with_file
+
+                return with_file(state, output, lambda: _answer_once(state, question, flags))
             from greenbook.terminal.repl import chat
 
             chat(state, question)

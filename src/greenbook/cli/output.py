@@ -1,10 +1,13 @@
-"""The forms of a one-shot answer that scripts read: -x, --schema and --json."""
+"""The forms of a one-shot answer that scripts read: -x, --schema, --json and --output."""
 
 import json
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from greenbook.cli.flags import Flags
 from greenbook.core.errors import ExitStatus, GreenbookError, InputError
+from greenbook.core.paths import absolute
 from greenbook.core.turn import Ending, Turn, TurnUsage
 from greenbook.protocol import ASK_CATALOG
 from greenbook.terminal import endings, notices
@@ -41,6 +44,28 @@ def answer_in_form(state: ReplState, question: str, flags: Flags) -> int:
     return turn.exit_status
 
 
+def with_file(state: ReplState, output: str, answer: Callable[[], int]) -> int:
+    """Write the answer's own result, and never one that an earlier turn left in the chat."""
+    from greenbook.terminal.commands.results import check_destination, write_result
+
+    path = Path(absolute(output))
+    check_destination(state, path)
+    if status := answer():
+        return status
+    if not (result_id := _result_id(_response(state))):
+        raise GreenbookError(f"The answer has no result, so {path} was not written.")
+    write_result(state, path, result_id)
+    return status
+
+
+def _response(state: ReplState) -> dict[str, Any]:
+    return json.loads(state.session.last.response) if state.session.last else {}
+
+
+def _result_id(response: dict[str, Any]) -> str | None:
+    return (response.get("payload") or {}).get("primary_result_id")
+
+
 def _print_code(reply: str) -> int:
     from greenbook.text.markdown_parser import code_blocks
 
@@ -55,12 +80,12 @@ def _print_code(reply: str) -> int:
 def _whole_response(state: ReplState, turn: Turn) -> dict[str, Any]:
     """Build the `--json` object. It has the same keys for every status, even if no bot answered."""
     session = state.session
-    response = json.loads(session.last.response) if session.last else {}
+    response = _response(state)
     if session.preferences.schema and turn.ending is Ending.COMPLETE and turn.reply:
         response["payload"] = json.loads(turn.reply)
     usage, chat = vars(turn.usage or TurnUsage()), session.record.chat
     if (chat.bot or "").startswith(ASK_CATALOG):
-        result_id = (response.get("payload") or {}).get("primary_result_id")
+        result_id = _result_id(response)
         rows = session.command("rows", result_id, state.display).text if result_id else "[]"
         response["rows"] = json.loads(rows)
     saved = session.record.find(chat.key)

@@ -10,16 +10,23 @@ class Series:
     name: str
     values: Sequence[float | None]
     shown: Sequence[str]  # each value in its metric's format
+    is_earlier: bool = False  # what the series before it is compared with
 
 
 @dataclass(frozen=True)
 class Chart:
-    """Each series has a value for each label. A bar chart has one series."""
+    """Each series has a value for each label."""
 
     is_line: bool
     title: str
     labels: Sequence[str]
     series: Sequence[Series]
+    format: str | None = None
+    note: str = ""  # such as what was left out
+
+    @property
+    def is_figure(self) -> bool:
+        return len(self.labels) == 1
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 catalog, values   The specs, with what has been read from the data.
 request, execute  A query as a model writes it, and running it.
 result, view      A stored result, and its table and chart.
+display/          Results in the page, in reports and in files.
 tools, search     What a model may call.
 report/           Files of panels, which run with no model.
 narration/        Results in words.

@@ -86,6 +86,7 @@ def execute(
         assumptions=list(assumptions),
         column_sums=[name for name in request.metrics if catalog.kind(name).sums_own_column],
         tied_out=sum(tie.count - tie.shown for tie in result.ties),
+        partial_periods=[each.period_start for each in result.partial_periods],
         fiscal_year_start=catalog.specs.calendar.fiscal_year_start,
     )
     view = None

@@ -38,6 +38,7 @@ class Facts(BaseModel):
 
     request: QueryRequest  # with the catalog's own names and values
     sql: str
+    where: str | None = None  # an SQL condition, which only `metrics compute` takes
     slices: list[str] = []
     segments: list[str] = []
     entity: str | None = None
@@ -47,6 +48,7 @@ class Facts(BaseModel):
     notes: list[str] = []
     assumptions: list[str] = []
     tied_out: int = 0  # how many tie with the last of a ranking, but are not in it
+    partial_periods: list[str] = []  # their starts
     fiscal_year_start: int = 1
     column_sums: list[str] = []  # metrics whose name, a column's, does not say that they are sums
 

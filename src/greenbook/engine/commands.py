@@ -14,8 +14,6 @@ from greenbook.engine.runtime import BotRuntime
 from greenbook.logbook.branch import Branch
 from greenbook.protocol import Command, Output
 
-_ROWS_ON_A_PAGE = 5000
-
 
 async def run_command(runtime: BotRuntime, branch: Branch, command: Command) -> Output:
     store, argument = runtime.chat.results, command.argument
@@ -45,15 +43,16 @@ async def run_command(runtime: BotRuntime, branch: Branch, command: Command) -> 
                 return Output(entry.text, markdown=entry.content_type == "text/markdown")
             return Output(view=view(entry, results.ROWS_ON_SCREEN))
         case "table":
-            return Output(view=view(results.latest_table(store), _ROWS_ON_A_PAGE))
+            return Output(view=view(results.latest_table(store), results.ROWS_ON_SCREEN))
         case "rows-behind" | "keep" | "panel":
             return await results.about_last_answer(runtime, command.name, argument)
         case "check-destination":
             results.check_destination(runtime.bot, Path(argument))
             return Output()
         case "save" | "save-wide":
-            wide = command.name == "save-wide"
-            results.save(results.latest_table(store), Path(argument), wide=wide)
+            result_id, _, path = argument.partition(":")
+            entry = results.latest_table(store, result_id)
+            results.save(entry, Path(path), wide=command.name == "save-wide")
             return Output()
         case other:
             raise ValueError(f"The engine has no command '{other}'.")

@@ -1,16 +1,19 @@
 """Stored results, as the front shows and saves them."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from greenbook.agent import Bot, Entry, ResultStore, TabularEntry
+from greenbook.bots.tables import has_facts, view
 from greenbook.core.errors import InputError
 from greenbook.core.scope import active_scope
 from greenbook.engine.runtime import BotRuntime
 from greenbook.files.writing import is_regular_file, output_file
 from greenbook.protocol import Output
+from greenbook.text.html import from_markdown, page
+from greenbook.text.markdown import markdown_table
 
-ROWS_ON_SCREEN = 100
+ROWS_ON_SCREEN, _ROWS_ON_A_PAGE = 100, 5000
 
 
 def entry_named(store: ResultStore, result_id: str) -> Entry:
@@ -20,8 +23,9 @@ def entry_named(store: ResultStore, result_id: str) -> Entry:
     return store.get(result_id or store.ids()[-1])
 
 
-def latest_table(store: ResultStore) -> TabularEntry:
-    for entry in map(store.get, reversed(store.ids())):
+def latest_table(store: ResultStore, result_id: str = "") -> TabularEntry:
+    """An id names the table instead."""
+    for entry in map(store.get, [result_id] if result_id else reversed(store.ids())):
         if isinstance(entry, TabularEntry):
             return entry
     raise InputError("There is no stored table in this chat yet. Ask a question first.")
@@ -54,8 +58,8 @@ async def _about_last_answer(runtime: BotRuntime, name: str, argument: str) -> O
         return Output(as_panel(result, bot.spec_cache))
     if name != "keep":
         rows = await run_cancellable(rows_behind, result, argument, bot.catalog)
-        view = view_of(rows, ROWS_ON_SCREEN)
-        return Output(view.caption, markdown=True, view=view)
+        shown = view_of(rows, ROWS_ON_SCREEN)
+        return Output(shown.caption, markdown=True, view=shown)
     if not isinstance(result, AdHocResult):
         raise InputError("The last answer came from defined metrics, so there is nothing to keep.")
     await runtime.get_ready()
@@ -72,16 +76,32 @@ def check_destination(bot: Bot[Any], path: Path) -> None:
 
 
 def save(entry: TabularEntry, path: Path, *, wide: bool) -> None:
-    from greenbook.data.result import QueryResult
+    format = path.suffix.lower()[1:]
+    with output_file(path) as stream:
+        if has_facts(entry):
+            from greenbook.data.display.files import export
+            from greenbook.data.result import stored_result
+
+            if result := stored_result(entry):
+                is_piped = not is_regular_file(stream)
+                export(result, stream, format, path.stem, wide=wide, show_controls=is_piped)
+                return
+        _save_plain(entry, stream, path, wide=wide)
+
+
+def _save_plain(entry: TabularEntry, stream: BinaryIO, path: Path, *, wide: bool) -> None:
+    """For the table of a tool other than those for data."""
+    format = path.suffix.lower()[1:]
+    if format in ("png", "svg"):
+        raise InputError("Only an answer about data has a chart. Write .html or .csv instead.")
+    if format == "html":
+        shown = view(entry, _ROWS_ON_A_PAGE)
+        more = shown.row_count - len(shown.rows)
+        text = markdown_table(shown.headings, shown.rows)
+        text += f"\n\n{more:,} more rows are left out." * bool(more)
+        stream.write(page(path.stem, from_markdown(text)).encode())
+        return
     from greenbook.metrics import long_layout, wide_layout, write_table
 
-    if not wide:
-        table = long_layout(entry.arrow)
-    elif result := QueryResult.of(entry):
-        table = wide_layout(entry.arrow, result.facts.request.metrics, result.facts.entity)
-    else:
-        table = wide_layout(entry.arrow)
-    with output_file(path) as stream:
-        write_table(
-            table, stream, path.suffix.lower()[1:], show_controls=not is_regular_file(stream)
-        )
+    table = (wide_layout if wide else long_layout)(entry.arrow)
+    write_table(table, stream, format, show_controls=not is_regular_file(stream))

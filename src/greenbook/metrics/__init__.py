@@ -63,6 +63,7 @@ from greenbook.metrics.specs.model import (
 )
 from greenbook.metrics.time_dimensions import TIME_DIMENSIONS
 from greenbook.metrics.writing import (
+    Sheet,
     check_destination,
     format_value,
     long_layout,
@@ -71,8 +72,9 @@ from greenbook.metrics.writing import (
     wide_layout,
     without_totals,
     write_table,
+    write_workbook,
 )
-from greenbook.metrics.writing.columns import option_columns, with_dimension_columns
+from greenbook.metrics.writing.columns import OPTION_FORMATS, option_columns, with_dimension_columns
 from greenbook.text.months import MONTH_NAMES
 
 __all__ = [
@@ -80,6 +82,7 @@ __all__ = [
     "KEY_PREFIX",
     "MONTH_NAMES",
     "NOT_FOR_DBT",
+    "OPTION_FORMATS",
     "OTHER",
     "PERIOD_UNITS",
     "TIME_DIMENSIONS",
@@ -114,6 +117,7 @@ __all__ = [
     "ScopeError",
     "SegmentSpec",
     "SelectResult",
+    "Sheet",
     "SliceSpec",
     "Spec",
     "SpecCache",
@@ -150,5 +154,6 @@ __all__ = [
     "without_totals",
     "write_draft",
     "write_table",
+    "write_workbook",
     "yaml_documents",
 ]

@@ -16,12 +16,17 @@ _catalog = click.option(
 @click.command()
 @_catalog
 @click.option("--data", metavar="FILE", help="Ask about a data file, with a drafted catalog.")
+@click.option(
+    "--output",
+    metavar="FILE",
+    help="Also write the result: .png, .svg, .html, .xlsx, .csv, .json or .parquet.",
+)
 @chat_flags
-def ask(catalog: str | None, data: str | None, **flags: Any) -> int:
+def ask(catalog: str | None, data: str | None, output: str | None, **flags: Any) -> int:
     """Ask a QUESTION about your data. Plain questions need no model."""
     if catalog and data:
         raise InputError("-C and --data each say what to ask about. Use one of them.")
-    return _converse(ASK_FILE if data else ASK_CATALOG, data or catalog, flags)
+    return _converse(ASK_FILE if data else ASK_CATALOG, data or catalog, flags, output)
 
 
 @click.command()
@@ -32,7 +37,7 @@ def define(catalog: str | None, **flags: Any) -> int:
     return _converse(DEFINE, catalog, flags)
 
 
-def _converse(kind: str, path: str | None, flags: dict[str, Any]) -> int:
+def _converse(kind: str, path: str | None, flags: dict[str, Any], output: str | None = None) -> int:
     from greenbook.cli.converse import converse_about
 
-    return converse_about(kind, path, Flags(**flags))
+    return converse_about(kind, path, Flags(**flags), output)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from decimal import Decimal
 from pathlib import Path
@@ -19,16 +20,18 @@ from greenbook.text.printable import printable
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from greenbook.data.result import Result
     from greenbook.metrics import MetricResult, SelectResult
 
-FORMATS = ("table", "csv", "json", "parquet", "xlsx")
-_BINARY = {"parquet": "Parquet", "xlsx": "An xlsx workbook"}
-_SUFFIXES = {"pq": "parquet"} | {name: name for name in FORMATS}
+_DRAWN = ("png", "svg", "html")
+FORMATS = ("table", "csv", "json", "parquet", "xlsx", *_DRAWN)
+_BINARY = {"parquet": "Parquet", "xlsx": "An xlsx workbook", "png": "A PNG image"}
+_SUFFIXES = {"pq": "parquet", "htm": "html"} | {name: name for name in FORMATS}
 # Formats that are not written here. Any other suffix, such as .txt, gets the plain table.
-_OTHER_TEXT = ("tsv", "tab", "jsonl", "ndjson", "html", "htm", "xml", "md", "yaml", "yml")
+_OTHER_TEXT = ("tsv", "tab", "jsonl", "ndjson", "xml", "md", "yaml", "yml")
 _OTHER_BINARY = (
-    *("xls", "xlsm", "xlsb", "ods", "numbers", "pdf", "doc", "docx", "png", "svg"),
-    *("gz", "bz2", "xz", "zst", "zip", "arrow", "feather", "orc", "avro"),
+    *("xls", "xlsm", "xlsb", "ods", "numbers", "pdf", "doc", "docx", "jpg", "jpeg"),
+    *("gif", "webp", "gz", "bz2", "xz", "zst", "zip", "arrow", "feather", "orc", "avro"),
     *("db", "duckdb", "sqlite", "sqlite3"),
 )
 
@@ -50,7 +53,7 @@ def choose_format(asked: str | None, output: Path | None, *, sql: bool) -> str:
     if suffix in _OTHER_BINARY or (suffix in _OTHER_TEXT and not asked):
         raise InputError(
             f"Greenbook does not write .{suffix} files. End the name in .csv, .json, .parquet, "
-            ".xlsx or .txt."
+            ".xlsx, .txt, .html, .png or .svg."
         )
     if asked and named and asked != named and {asked, named} & set(_BINARY):
         flag = "--sql" if sql else f"--format {asked}"
@@ -66,6 +69,11 @@ def write_result(result: MetricResult, form: str, layout: str, output: Path | No
     from greenbook.metrics import long_layout, readable, wide_layout, without_totals
 
     table = result.to_table()
+    if form in _DRAWN:
+        from greenbook.data.computed import computed_result
+
+        _draw(computed_result(result), form, output)
+        return len(table)
     if form == "table":
         table = without_totals(table) if layout == "wide" else table
         # Scripts may read a table in a pipe or a file, so there a period stays its first day.
@@ -82,8 +90,13 @@ def write_rows(result: SelectResult, form: str, output: Path | None) -> None:
     from greenbook.metrics import format_value
 
     table = result.to_pyarrow()
+    if form in _DRAWN:
+        from greenbook.data.select import ad_hoc_result
+
+        _draw(ad_hoc_result(result), form, output)
+        return
     if form != "table":
-        _export(table, form, output)
+        _export(table, form, output, result.formats)
         return
 
     def text(value: object, name: str) -> str:
@@ -101,12 +114,26 @@ def write_rows(result: SelectResult, form: str, output: Path | None) -> None:
     write_text(as_columns(table.column_names, rows, on_screen=not output) if rows else "", output)
 
 
-def _export(table: pa.Table, form: str, output: Path | None) -> None:
+def _draw(result: Result, form: str, output: Path | None) -> None:
+    from greenbook.data.display.files import rendered
+
+    content = rendered(result, form, output.stem if output else "")
+    with _opened(output) as stream:
+        _check_not_binary_on_terminal(form, stream)
+        stream.write(content)
+        stream.flush()
+
+
+def _export(
+    table: pa.Table, form: str, output: Path | None, formats: Mapping[str, str] | None = None
+) -> None:
     from greenbook.metrics import write_table
 
     with _opened(output) as stream:
         _check_not_binary_on_terminal(form, stream)
-        changed = write_table(table, stream, form, show_controls=not is_regular_file(stream))
+        changed = write_table(
+            table, stream, form, show_controls=not is_regular_file(stream), formats=formats
+        )
         stream.flush()
     if changed:
         notices.warn(

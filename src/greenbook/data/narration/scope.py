@@ -41,7 +41,8 @@ def _used(result: QueryResult) -> str:
         )
     if request.share_of:
         parts.append(f"the share where {_conditions(request.share_of)}")
-    parts.append(_conditions(request.filters) or "no filters")
+    filters = filter(None, [_conditions(request.filters), facts.where])
+    parts.append(" and ".join(filters) or "no filters")
     parts.append(_days(facts.days) if facts.days else "all the data")
     if facts.earlier_days:
         parts.append(f"against {_days(facts.earlier_days)}")

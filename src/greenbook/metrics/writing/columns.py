@@ -6,6 +6,14 @@ from greenbook.core.errors import InputError
 from greenbook.metrics.analysis.layout import COLUMNS, DIMENSION_PREFIX, KEY_PREFIX
 
 BY, KEY = DIMENSION_PREFIX, KEY_PREFIX
+# Any other option's column has the format of its metric.
+OPTION_FORMATS = {
+    **dict.fromkeys(
+        ("share", "previous_share", "share_change", "change_ratio", "percentile"), "percentage"
+    ),
+    **dict.fromkeys(("rank", "group_count"), "absolute"),
+}
+FORMAT = b"greenbook.format"  # the key of a column's format, in its field's metadata
 
 
 def is_result(table: pa.Table) -> bool:

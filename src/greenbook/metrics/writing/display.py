@@ -1,6 +1,7 @@
 """Formats numbers and periods for a person to read."""
 
 import math
+import re
 from datetime import datetime
 
 from greenbook.metrics.calendar import PERIOD_UNITS, USABLE_YEARS, Calendar
@@ -29,6 +30,15 @@ def format_value(value: float | None, format: str | None = None) -> str:
             return f"{sign}{amount} {code}".rstrip()
         case _:
             return sign + _digits(size, 0 if kind != "ratio" and size % 1 == 0 else 2)
+
+
+def excel_format(value: float, format: str | None) -> str:
+    """The number format with which a spreadsheet shows this value as `format_value` does."""
+    digits = r"\d[\d,]*(?:\.(\d+))?"
+    before, places, after = re.split(digits, format_value(abs(value), format), maxsplit=1)
+    number = "#,##0" + f".{'0' * len(places or '')}".rstrip(".")
+    before, after = (e if e in ("", "%") else f'"{e}"' for e in (before, after))
+    return before + number + after
 
 
 def period_name(

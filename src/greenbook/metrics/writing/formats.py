@@ -1,5 +1,7 @@
 """Writing a table in one of the export formats."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import BinaryIO
 
 import pyarrow as pa
@@ -8,19 +10,37 @@ from greenbook.files.tables import ARROW_FORMATS, write_with_arrow
 from greenbook.metrics.errors import UnknownNameError
 
 
+@dataclass(frozen=True)
+class Sheet:
+    name: str
+    table: pa.Table
+    formats: Mapping[str, str] = field(default_factory=dict)  # by column, as a metric's `format`
+    notes: Sequence[str] = ()  # lines above the table
+
+
+def write_workbook(sheets: Sequence[Sheet], stream: BinaryIO) -> None:
+    from greenbook.metrics.writing.xlsx import write_xlsx
+
+    write_xlsx(sheets, stream)
+
+
 def write_table(
-    table: pa.Table, stream: BinaryIO, format: str, *, show_controls: bool = False
+    table: pa.Table,
+    stream: BinaryIO,
+    format: str,
+    *,
+    show_controls: bool = False,
+    formats: Mapping[str, str] | None = None,
 ) -> bool:
     """Write a table, and return whether any control characters were replaced.
 
     `show_controls` is for a stream that may end at a terminal: CSV then has a symbol in place of
-    each control character. JSON always escapes them.
+    each control character. JSON always escapes them. `formats` gives columns a metric's
+    format in xlsx, which a table in the long or wide layout has already.
     """
     if format in ARROW_FORMATS:
         return write_with_arrow(table, stream, format, show_controls=show_controls)
     if format != "xlsx":
         raise UnknownNameError("format", format, (*ARROW_FORMATS, "xlsx"))
-    from greenbook.metrics.writing.xlsx import write_xlsx
-
-    write_xlsx(table, stream)
+    write_workbook([Sheet("Result", table, formats or {})], stream)
     return False

@@ -10,7 +10,9 @@ from greenbook.core.errors import InputError
 from greenbook.metrics.analysis.layout import COLUMNS
 from greenbook.metrics.writing.columns import (
     BY,
+    FORMAT,
     KEY,
+    OPTION_FORMATS,
     dimension_names,
     is_result,
     option_columns,
@@ -56,6 +58,9 @@ def wide_layout(
         merged = wide.append_column("\0", places).group_by(key_names, use_threads=False)
         firsts = merged.aggregate([(name, "first") for name in (*value_names, "\0")])
         wide = firsts.rename_columns([*names, "\0"]).sort_by("\0").select(names)
+    formats = [*[None] * len(keys), *_value_formats(table, metrics)]
+    fields = zip(wide.schema, formats, strict=True)
+    wide = wide.cast(pa.schema(e.with_metadata({FORMAT: own}) if own else e for e, own in fields))
     order = list(key_names)
     if "rank" in table.column_names:
         order.insert("period_start_date" in groups, names[-1])
@@ -108,6 +113,15 @@ def _value_columns(table: pa.Table, metrics: Sequence[str]) -> _Columns:
         headings = {"metric_value": metric} | {name: prefix + name for name in options}
         columns += [(to, pc.if_else(is_own, table[name], None)) for name, to in headings.items()]
     return [*columns, ("rank", table["rank"])] if "rank" in table.column_names else columns
+
+
+def _value_formats(table: pa.Table, metrics: Sequence[str]) -> list[str | None]:
+    """The format of each of `_value_columns`."""
+    pairs = table.group_by(["metric_name", "metric_format"]).aggregate([]).to_pylist()
+    own = {each["metric_name"]: each["metric_format"] for each in pairs}
+    names = ["metric_value", *(name for name in option_columns(table) if name != "rank")]
+    formats = [OPTION_FORMATS.get(name, own.get(metric)) for metric in metrics for name in names]
+    return [*formats, None] if "rank" in table.column_names else formats
 
 
 def _unique(names: Iterable[str]) -> list[str]:

@@ -14,15 +14,15 @@ from greenbook.metrics.calendar import Calendar
 from greenbook.metrics.errors import QueryError
 from greenbook.metrics.specs.model import OTHER
 from greenbook.metrics.time_dimensions import TIME_DIMENSIONS, time_labels
-from greenbook.metrics.writing.columns import BY, KEY, dimension_names, option_columns
+from greenbook.metrics.writing.columns import (
+    BY,
+    KEY,
+    OPTION_FORMATS,
+    dimension_names,
+    option_columns,
+)
 from greenbook.metrics.writing.display import format_value, period_name
 
-_OWN_FORMATS = {
-    **dict.fromkeys(
-        ("share", "previous_share", "share_change", "change_ratio", "percentile"), "percentage"
-    ),
-    **dict.fromkeys(("rank", "group_count"), "absolute"),
-}
 _ALL = "(all)"
 
 _Row = dict[str, Any]
@@ -58,7 +58,7 @@ def readable(
     lines: dict[object, list[str]] = {}
     for row in rows:
         about = [label(row) for _, label in labels]
-        added = [format_value(row[n], _OWN_FORMATS.get(n, row["metric_format"])) for n in more]
+        added = [format_value(row[n], OPTION_FORMATS.get(n, row["metric_format"])) for n in more]
         group = (*about, order(row))
         line = lines.setdefault(group, [*about, *[""] * len(metrics), *added])
         index = 0 if more else metrics.index(row["metric_name"])

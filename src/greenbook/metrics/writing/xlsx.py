@@ -1,9 +1,13 @@
-"""An Excel workbook of one sheet, in which each cell has its value's own type."""
+"""An Excel workbook in which each cell has its value's own type, and its metric's format."""
 
 import io
 import math
+import re
+from collections.abc import Iterator, Sequence
 from datetime import date, datetime, time
 from decimal import Decimal
+from functools import cache
+from itertools import chain, count
 from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
@@ -13,30 +17,69 @@ from xlsxwriter import Workbook
 from xlsxwriter.exceptions import FileCreateError
 
 from greenbook.core.errors import InputError
-from greenbook.metrics.writing.columns import is_result
+from greenbook.metrics.analysis.layout import COLUMNS
+from greenbook.metrics.writing.columns import FORMAT, OPTION_FORMATS, is_result, option_columns
+from greenbook.metrics.writing.display import excel_format
+from greenbook.metrics.writing.formats import Sheet
 
 _MAX_ROWS, _MAX_COLUMNS, _MAX_CHARACTERS = 1_048_576, 16_384, 32_767
-_MAX_DIGITS = 15
+_MAX_DIGITS, _MAX_NAME = 15, 31
+_BY_ROW = "by row"
 _FIRST_DAY = datetime(1900, 3, 1)  # spreadsheets disagree about earlier days
 _CREATED = datetime(2000, 1, 1)  # the true time would make each run's bytes differ
 _INSTEAD = "Write .csv or .parquet instead."
 
 
-def write_xlsx(table: pa.Table, stream: BinaryIO) -> None:
-    if table.num_rows >= _MAX_ROWS or table.num_columns > _MAX_COLUMNS:
-        raise InputError(
-            f"An Excel sheet holds {_MAX_ROWS - 1:,} rows under its headings and {_MAX_COLUMNS:,} "
-            f"columns. This table has {table.num_rows:,} and {table.num_columns:,}. {_INSTEAD}"
-        )
+def write_xlsx(sheets: Sequence[Sheet], stream: BinaryIO) -> None:
+    for sheet in sheets:
+        _check_size(sheet)
     content = io.BytesIO()  # a zip file that is written straight to a pipe has other bytes
     with TemporaryDirectory(prefix="greenbook-xlsx-") as folder:
         try:
             with Workbook(content, {"constant_memory": True, "tmpdir": folder}) as book:
                 book.set_properties({"created": _CREATED})
-                _Sheet(book).fill(_with_times(table))
+                for sheet, name in zip(sheets, _names(sheets), strict=True):
+                    _Writer(book, name).fill(sheet)
         except FileCreateError as error:
             raise error.args[0] from None  # the OSError that it wraps
     stream.write(content.getbuffer())
+
+
+def _check_size(sheet: Sheet) -> None:
+    table, room = sheet.table, _MAX_ROWS - 1 - _heading_row(sheet)
+    if table.num_rows > room or table.num_columns > _MAX_COLUMNS:
+        raise InputError(
+            f"An Excel sheet holds {room:,} rows under its headings and {_MAX_COLUMNS:,} "
+            f"columns. This table has {table.num_rows:,} and {table.num_columns:,}. {_INSTEAD}"
+        )
+
+
+def _heading_row(sheet: Sheet) -> int:
+    return len(sheet.notes) + bool(sheet.notes)
+
+
+def _names(sheets: Sequence[Sheet]) -> Iterator[str]:
+    """Excel's names are short, differ by more than case, and lack some characters."""
+    taken = {"history"}  # Excel keeps it for itself
+    for sheet in sheets:
+        base = " ".join(re.sub(r"[\[\]:*?/\\\x00-\x1f]", " ", sheet.name).split()).strip("' ")
+        ends = chain([""], (f" {number}" for number in count(2)))
+        names = ((base or "Sheet")[: _MAX_NAME - len(end)].rstrip("' ") + end for end in ends)
+        name = next(each for each in names if each.lower() not in taken)
+        taken.add(name.lower())
+        yield name
+
+
+def _formats(sheet: Sheet) -> list[str | None]:
+    """Each column's format. In the long layout, most go by the metric of their row."""
+    formats = [
+        sheet.formats.get(each.name) or (each.metadata or {}).get(FORMAT, b"").decode() or None
+        for each in sheet.table.schema
+    ]
+    if is_result(sheet.table):
+        for name in ("metric_value", *option_columns(sheet.table)):
+            formats[sheet.table.column_names.index(name)] = OPTION_FORMATS.get(name, _BY_ROW)
+    return formats
 
 
 def _with_times(table: pa.Table) -> pa.Table:
@@ -47,38 +90,47 @@ def _with_times(table: pa.Table) -> pa.Table:
     return table
 
 
-class _Sheet:
-    def __init__(self, book: Workbook) -> None:
-        self._sheet = book.add_worksheet("Result")
+class _Writer:
+    def __init__(self, book: Workbook, name: str) -> None:
+        self._sheet = book.add_worksheet(name)
         self._bold = book.add_format({"bold": True})
-        self._day = book.add_format({"num_format": "yyyy-mm-dd"})
-        self._time = book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
+        self._style = cache(lambda code: book.add_format({"num_format": code}))
+        self._day, self._time = self._style("yyyy-mm-dd"), self._style("yyyy-mm-dd hh:mm:ss")
 
-    def fill(self, table: pa.Table) -> None:
-        self._sheet.freeze_panes(1, 0)
-        self._sheet.set_row(0, None, self._bold)
+    def fill(self, sheet: Sheet) -> None:
+        table, formats, top = _with_times(sheet.table), _formats(sheet), _heading_row(sheet)
+        for row, note in enumerate(sheet.notes):
+            self._write_text(row, 0, note)
+        if table.num_columns:
+            self._sheet.freeze_panes(top + 1, 0)
+            self._sheet.set_row(top, None, self._bold)
         for column, name in enumerate(table.column_names):
             self._sheet.set_column(column, column, _width(name, table.column(column)))
-            self._write_text(0, column, name)
+            self._write_text(top, column, name)
         rows = (
             values
             for batch in table.to_batches(10_000)
             for values in zip(*(each.to_pylist() for each in batch.columns), strict=True)
         )
-        for row, values in enumerate(rows, 1):
-            for column, value in enumerate(values):
+        for row, values in enumerate(rows, top + 1):
+            for column, (value, format) in enumerate(zip(values, formats, strict=True)):
                 if value is not None:
-                    self._write(row, column, value)
+                    own = values[COLUMNS.index("metric_format")] if format == _BY_ROW else format
+                    self._write(row, column, value, own)
 
-    def _write(self, row: int, column: int, value: object) -> None:
+    def _write_number(self, row: int, column: int, value: float, format: str | None) -> None:
+        style = self._style(excel_format(value, format)) if format else None
+        self._sheet.write_number(row, column, value, style)
+
+    def _write(self, row: int, column: int, value: object, format: str | None) -> None:
         """A value that Excel would change, such as a long id or a time with a zone, is text."""
         match value:
             case bool():
                 self._sheet.write_boolean(row, column, value)
             case float() if math.isfinite(value):
-                self._sheet.write_number(row, column, value)
+                self._write_number(row, column, value, format)
             case int() | Decimal() if _digit_count(value) <= _MAX_DIGITS:
-                self._sheet.write_number(row, column, float(value))
+                self._write_number(row, column, float(value), format)
             case datetime(tzinfo=None) if value >= _FIRST_DAY:
                 style = self._day if value.time() == time() else self._time
                 self._sheet.write_datetime(row, column, value, style)

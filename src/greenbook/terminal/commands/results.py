@@ -15,6 +15,8 @@ from greenbook.terminal.reply import show_markdown, write
 from greenbook.terminal.state import ReplState
 from greenbook.text.printable import printable
 
+_DRAWN = (".html", ".png", ".svg")
+
 
 @command("/trace")
 def trace(state: ReplState, argument: str) -> None:
@@ -78,28 +80,28 @@ def panel(state: ReplState, argument: str) -> None:
 
 @command("/save FILE [wide]")
 def save(state: ReplState, argument: str) -> None:
-    """Write the latest table as .csv, .xlsx, .json, .parquet, or an .html page with its chart."""
+    """Write the latest result as .csv, .xlsx, .json, .parquet, .html, .png or .svg."""
     wide = re.fullmatch(r"(.+?)\s+wide", argument, re.IGNORECASE)
     path = Path(absolute((wide[1] if wide else argument).strip("\"'")))
-    is_page = path.suffix.lower() == ".html"
-    if not is_page and path.suffix.lower() not in (".csv", ".xlsx", ".json", ".parquet"):
-        raise InputError(
-            "Name a file that ends in .csv, .xlsx, .json, .parquet or .html, as in /save out.csv "
-            "or /save out.xlsx wide."
-        )
-    if is_page and wide:
-        raise InputError("A page shows the table as it is on screen. Leave out 'wide'.")
-    state.session.command("check-destination", str(path), state.display)
+    if wide and path.suffix.lower() in _DRAWN:
+        raise InputError("A page or a chart has only one layout. Leave out 'wide'.")
+    check_destination(state, path)
     if path.exists() and keyboard.ask(f"Replace {path}?", "[y/N]") != "y":
         raise InputError("Nothing was written.")
-    if not is_page:
-        state.session.command("save-wide" if wide else "save", str(path), state.display)
-    elif view := state.session.command("table", "", state.display).view:
-        from greenbook.files.writing import output_file
-        from greenbook.terminal.result_page import result_page
+    write_result(state, path, wide=bool(wide))
 
-        with output_file(path) as file:
-            file.write(result_page(path.stem, view).encode())
+
+def check_destination(state: ReplState, path: Path) -> None:
+    if path.suffix.lower() not in (".csv", ".xlsx", ".json", ".parquet", *_DRAWN):
+        raise InputError(
+            "Name a file that ends in .csv, .xlsx, .json, .parquet, .html, .png or .svg."
+        )
+    state.session.command("check-destination", str(path), state.display)
+
+
+def write_result(state: ReplState, path: Path, result_id: str = "", *, wide: bool = False) -> None:
+    """An empty id means the latest table."""
+    state.session.command("save-wide" if wide else "save", f"{result_id}:{path}", state.display)
     notices.note(f"Saved {path}.")
 
 

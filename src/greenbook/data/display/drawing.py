@@ -1,0 +1,91 @@
+"""Draws a result's charts, in this process and with no network."""
+
+import re
+from collections.abc import Sequence
+from textwrap import wrap
+
+from greenbook.core.errors import MissingExtraError
+from greenbook.core.result_view import Chart, Series
+from greenbook.data.display.form import charts_of
+from greenbook.data.display.spec import COLOURS, Spec, Theme, caption_spec, chart_spec, figures_spec
+from greenbook.data.narration.scope import scope
+from greenbook.data.result import Result
+from greenbook.text.html import as_text
+from greenbook.text.printable import one_line
+
+_MIN_WIDTH, _MAX_WIDTH, _GAP = 280, 1600, 16
+_NOT_XML = re.compile("[\ufffe\uffff]")
+
+
+def has_chart(result: Result) -> bool:
+    return bool(charts_of(result))
+
+
+def chart_svg(
+    result: Result,
+    width: int = 720,
+    theme: Theme = "light",
+    *,
+    titled: bool = True,
+    standalone: bool = False,
+) -> str | None:
+    """None if no chart suits the result.
+
+    A `standalone` one is for a file: it has a background, and the line that says what was used.
+    """
+    caption = scope(result, as_markdown=False) if standalone else ""
+    charts = charts_of(result)
+    return draw(charts, width, theme, titled=titled, caption=caption) if charts else None
+
+
+def chart_png(result: Result, width: int = 720, theme: Theme = "light") -> bytes | None:
+    """It has two pixels for each of `width`, so that it stays sharp."""
+    if not (svg := chart_svg(result, width, theme, standalone=True)):
+        return None
+    from vl_convert import svg_to_png
+
+    return svg_to_png(svg, scale=2)
+
+
+def preload() -> None:
+    """The first chart starts a JavaScript engine, which a server can do before anyone waits."""
+    series = [Series("", [1, 2, 3], ["1", "2", "3"])]
+    draw([Chart(is_line, "Sample", ["a", "b", "c"], series) for is_line in (True, False)])
+
+
+def draw(
+    charts: Sequence[Chart],
+    width: int = 720,
+    theme: Theme = "light",
+    *,
+    titled: bool = True,
+    caption: str = "",
+) -> str:
+    """Vega-Lite fits only a single chart to a width, so each is drawn alone, and then stacked."""
+    width, colours = min(max(width, _MIN_WIDTH), _MAX_WIDTH), COLOURS[theme]
+    margin, titled = _GAP if caption else 0, titled or len(charts) > 1
+    inner = width - 2 * margin
+    figures = [each for each in charts if each.is_figure]
+    specs = [figures_spec(figures, inner, colours, titled=titled)] if figures else []
+    specs += [chart_spec(e, inner, colours, titled=titled) for e in charts if not e.is_figure]
+    if caption:
+        specs.append(caption_spec(wrap(one_line(caption, 2000), inner // 6), inner, colours))
+    parts = [f'<rect width="100%" height="100%" fill="{colours.paper}"/>'] if caption else []
+    top = margin
+    for svg in map(_svg, specs):
+        parts.append(f'<g transform="translate({margin} {top})">{svg}</g>')
+        top += round(float(svg.partition(' height="')[2].partition('"')[0])) + _GAP
+    height, name = top - _GAP + margin, as_text("; ".join(each.title for each in charts))
+    return _NOT_XML.sub(
+        "\ufffd",
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
+        f'viewBox="0 0 {width} {height}" role="img" aria-label="{name}">{"".join(parts)}</svg>',
+    )
+
+
+def _svg(spec: Spec) -> str:
+    try:
+        from vl_convert import vegalite_to_svg
+    except ImportError as error:
+        raise MissingExtraError("Drawing a chart", "metrics") from error
+    return vegalite_to_svg(spec, allowed_base_urls=[])

@@ -1,0 +1,181 @@
+"""A result as a table that can be sorted by its true values, and is formatted a page at a time."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from greenbook.core.errors import InputError
+from greenbook.data.ad_hoc import AdHocResult, names_a_row
+from greenbook.data.display.ad_hoc_points import is_numeric
+from greenbook.data.display.points import finest_rows
+from greenbook.data.narration.cells import spoken
+from greenbook.data.result import QueryResult, Result, Row
+from greenbook.metrics import (
+    OPTION_FORMATS,
+    TIME_DIMENSIONS,
+    Sheet,
+    format_value,
+    option_columns,
+    period_name,
+)
+
+_LABELS = {"previous_value": "earlier", "change_ratio": "change %", "group_count": "groups"}
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    label: str
+    numeric: bool
+    format: str | None
+    show: Callable[[Any], str]
+
+
+@dataclass(frozen=True)
+class Line:
+    index: int  # in the unsorted table
+    cells: list[str]
+    is_total: bool
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: list[Column]
+    values: pa.Table
+    total_count: int = 0  # the last rows, which are totals of those above
+    sources: Sequence[Row] = ()  # a stored row for each line of a metrics result
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def lines(
+        self,
+        offset: int = 0,
+        limit: int | None = None,
+        sort: str | None = None,
+        descending: bool = False,
+    ) -> list[Line]:
+        body = len(self) - self.total_count
+        order = [*self._order(sort, descending, body), *range(body, len(self))][offset:][:limit]
+        page = self.values.take(pa.array(order, pa.int64()))
+        cells = [
+            list(map(column.show, values.to_pylist()))
+            for column, values in zip(self.columns, page.columns, strict=True)
+        ]
+        return [Line(n, list(own), n >= body) for n, *own in zip(order, *cells, strict=True)]
+
+    def sheet(self, name: str) -> Sheet:
+        """It has no totals, so that a column can be summed."""
+        rows = self.values[: len(self) - self.total_count]
+        formats = {each.label: each.format for each in self.columns if each.format}
+        return Sheet(name, rows.rename_columns([each.label for each in self.columns]), formats)
+
+    def _order(self, sort: str | None, descending: bool, count: int) -> Sequence[int]:
+        if not sort:
+            return range(count)
+        names = [each.name for each in self.columns]
+        if sort not in names:
+            raise InputError(f"There is no column '{sort}'. Sort by one of {', '.join(names)}.")
+        column = self.columns[names.index(sort)]
+        keys = self.values.column(names.index(sort))[:count]
+        if self.sources and sort in TIME_DIMENSIONS:
+            keys = pc.index_in(keys, pa.array(TIME_DIMENSIONS[sort]))
+        elif pa.types.is_string(keys.type):
+            keys = _text_keys(keys)
+        elif not (column.numeric or pa.types.is_temporal(keys.type) or is_numeric(keys.type)):
+            keys = pa.array([column.show(each) or None for each in keys.to_pylist()], pa.string())
+        order: list[int] = pc.array_sort_indices(
+            keys, "descending" if descending else "ascending"
+        ).to_pylist()
+        return order
+
+
+def table_of(result: Result) -> Table:
+    if isinstance(result, QueryResult):
+        return _query_table(result)
+    columns = [
+        _ad_hoc_column(result, name, kind)
+        for name, kind in zip(result.names, result.table.schema.types, strict=True)
+    ]
+    return Table(columns, result.table)
+
+
+def _ad_hoc_column(result: AdHocResult, name: str, kind: pa.DataType) -> Column:
+    numeric = is_numeric(kind) and not names_a_row(name)
+    format = result.facts.formats.get(name)
+    return Column(name, _heading(name), numeric, format, partial(result.text_of, name))
+
+
+def _query_table(result: QueryResult) -> Table:
+    """A line for each period and group, with the metrics side by side."""
+    request = result.facts.request
+    has_periods = request.period != "all_time"
+    details = [row for rows in finest_rows(result) for row in rows]
+    # With both a breakdown and periods, each period's total would crowd the table.
+    totals = [] if details and has_periods else result.totals
+    if request.ranking and not details:
+        totals = sorted(totals, key=lambda row: row["rank"] or 0)
+    lines: dict[object, dict[str, Row]] = {}
+    for row in (*details, *totals):
+        line = row["period_start_date"], *result.labels_of(row).items()
+        lines.setdefault(line, {})[row["metric_name"]] = row
+    sources = [next(iter(each.values())) for each in lines.values()]
+    columns: list[Column] = []
+    arrays: list[pa.Array] = []
+
+    def add(column: Column, values: pa.Array) -> None:
+        columns.append(column)
+        arrays.append(values)
+
+    def unique(name: str) -> str:
+        return unique(f"{name}_2") if any(each.name == name for each in columns) else name
+
+    def period(start: datetime | None) -> str:
+        calendar = result.facts.calendar
+        return period_name(start, request.period, calendar, short=True) if start else "(no date)"
+
+    if has_periods:
+        starts = pa.array([row["period_start_date"] for row in sources], pa.string())
+        heading = "Week of" if request.period == "weekly" else "Period"
+        add(Column("period", heading, False, None, period), starts.cast(pa.timestamp("us")))
+    labels = list(map(result.labels_of, sources))
+    for number, name in enumerate(result.dimensions):
+        total = "" if number else "All"
+        texts = pa.array([each.get(name) if each else total for each in labels], pa.string())
+        add(Column(unique(name), _heading(spoken(name)), False, None, lambda e: e or ""), texts)
+    formats = {row["metric_name"]: row["metric_format"] for row in (*details, *totals)}
+    options = option_columns(result.table)
+    for metric in request.metrics:
+        for option in ("metric_value", *options):
+            if option == "rank" and metric != request.metrics[-1]:
+                continue
+            own = [each.get(metric, {}).get(option) for each in lines.values()]
+            if option != "metric_value" and all(each is None for each in own):
+                continue
+            name, label = metric, metric
+            if option != "metric_value":
+                prefix = f"{metric}_" * (len(request.metrics) > 1 and option != "rank")
+                name, label = prefix + option, prefix + _LABELS.get(option, option)
+            format = OPTION_FORMATS.get(option, formats.get(metric))
+            show = partial(format_value, format=format)
+            column = Column(unique(name), _heading(label), True, format, show)
+            add(column, pa.array(own, pa.float64()))
+    total_count = sum(not each for each in labels) if details else 0
+    return Table(columns, pa.table(arrays, [each.name for each in columns]), total_count, sources)
+
+
+def _text_keys(texts: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Labels that are all numbers sort as numbers."""
+    try:
+        return texts.cast(pa.float64())
+    except pa.ArrowInvalid:
+        return pc.utf8_lower(texts)
+
+
+def _heading(name: str) -> str:
+    return name[:1].upper() + name[1:].replace("_", " ")
