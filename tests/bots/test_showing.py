@@ -28,7 +28,9 @@ def test_tables_charts_sql_and_files_also_after_resuming(greenbook, sales):
         assert "'=<b>*x*</b>" in [row["slice_value"] for row in csv.DictReader(file)]
     assert pyarrow.parquet.read_table(greenbook.cwd / "out.parquet").num_rows == 5
     page = (greenbook.cwd / "out.html").read_text()
-    assert (page.count("<rect"), page.count("<b>"), page.count("=&lt;b&gt;*x*")) == (4, 0, 2)
+    assert "<b>" not in page
+    assert "<td>=&lt;b&gt;*x*&lt;/b&gt;</td>" in page
+    assert ">=&lt;b&gt;*x*&lt;/b&gt;</text>" in page
     terminal.line("/save out.csv")
     terminal.wait_for("Replace")
     terminal.line("n")

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
-from statistics import fmean
 
 from greenbook.core.result_view import Chart, Series
 from greenbook.data.ad_hoc import AdHocResult
@@ -65,7 +64,7 @@ def _lines(measure: Measure, periods: Periods, starts: list[datetime]) -> Chart 
             groups.setdefault(point.group, {})[point.period] = point
     if not groups:
         return None
-    sizes = {name: fmean(abs(e.value or 0) for e in own.values()) for name, own in groups.items()}
+    sizes = {name: sum(abs(e.value or 0) for e in own.values()) for name, own in groups.items()}
     kept = sorted(groups, key=lambda name: -sizes[name])[:_MAX_LINES]
     rows = {name: [groups[name].get(each) for each in every] for name in kept}
     cut = [f"the {len(kept)} largest of {len(groups):,}"] * (len(kept) < len(groups))
@@ -120,9 +119,10 @@ def _change(value: float, earlier: float, measure: Measure) -> str:
 def _series(rows: dict[tuple[str, ...], list[Point | None]], measure: Measure) -> list[Series]:
     """A single series is followed by its earlier values, if it has any."""
     series = [
-        _values(_label(group), [e and e.value for e in own], measure) for group, own in rows.items()
+        _values(_label(group), [e.value if e else None for e in own], measure)
+        for group, own in rows.items()
     ]
-    earlier = [each and each.earlier for each in next(iter(rows.values()))]
+    earlier = [each.earlier if each else None for each in next(iter(rows.values()))]
     if len(series) > 1 or all(each is None for each in earlier):
         return series
     before = replace(_values("Earlier period", earlier, measure), is_earlier=True)

@@ -105,12 +105,12 @@ def _measure(rows: list[Row], result: QueryResult) -> Measure:
 
 def _periods(result: QueryResult) -> Periods | None:
     facts, request = result.facts, result.facts.request
-    if request.period == "all_time":
+    if not (unit := PERIOD_UNITS[request.period]):
         return None
     ranking = request.ranking
     ranks_periods = ranking and (ranking.over == "periods" or not result.dimensions)
     return Periods(
-        PERIOD_UNITS[request.period],
+        unit,
         partial(period_name, period_type=request.period, calendar=facts.calendar, short=True),
         bool(ranks_periods or (request.having and not result.dimensions)),
         [datetime.fromisoformat(start) for start in facts.partial_periods],

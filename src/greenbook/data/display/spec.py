@@ -20,7 +20,7 @@ Spec = dict[str, Any]
 _FONT = "Helvetica, Arial, Liberation Sans, sans-serif"
 _LETTER = 6.8  # pixels for a character of a label, on the generous side
 _PLOT_HEIGHT, _AXIS_WIDTH, _MAX_DOTS = 220, 64, 31
-_FIGURE_WIDTH, _FIGURE_HEIGHT = 220, 92
+_BAR_WIDTH, _FIGURE_WIDTH, _FIGURE_HEIGHT = 64, 220, 92
 
 
 @dataclass(frozen=True)
@@ -202,13 +202,19 @@ def _bars(chart: Chart, rows: list[Spec], ticks: list[float], width: int, colour
     along, across = ("x", "y") if upright else ("y", "x")
     label_room = slot if upright else width * 0.34
     value = _value_axis(ticks)
+    gap = max(0.3, 1 - max(_BAR_WIDTH, figures) * sides / slot) if upright else 0.3
     if not upright:
         value["axis"] |= {"labelOverlap": True, "labelSeparation": 8, "labelFlush": False}
+        # The scale runs on far enough for the longest bar's figure.
+        room = width - min(_longest(chart.labels), label_room) - 20
+        low, high = ticks[0], max(0, *(row["value"] or 0 for row in rows))
+        needed = low + (high - low) * room / max(room - figures - 6, room / 4)
+        value["scale"]["domain"] = [low, max(ticks[-1], needed)]
     encoding = {
         along: {
             "field": "at",
             "type": "ordinal",
-            "scale": {"domain": list(range(count)), "paddingInner": 0.3, "paddingOuter": 0.15},
+            "scale": {"domain": list(range(count)), "paddingInner": gap, "paddingOuter": gap / 2},
             "axis": {
                 "labelExpr": "labels[datum.value]",
                 "labelLimit": label_room,
