@@ -117,6 +117,8 @@ def serve():
             body = b'{"messages": [{"role": "user", "content": "hello"}]}'
             opener = build_opener(ProxyHandler({}))
             expect('"stop"', opener.open(f"{address}/v1/chat/completions", body).read())
+            expect("page/page.css", opener.open(address).read())
+            expect("<em>", opener.open(f"{address}/markdown", b'{"text": "*a*"}').read())
         finally:
             server.terminate()
     command("serve", "--mcp", "-m", "mock")

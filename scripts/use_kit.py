@@ -118,6 +118,8 @@ def serve():
     client = TestClient(BotApp(ChatBot("test"), "served.db"), base_url="http://localhost")
     body = {"messages": [{"role": "user", "content": "hello"}]}
     expect("success", client.post("/v1/chat/completions", json=body).text)
+    expect("page/page.css", client.get("/").text)
+    expect("<em>", client.post("/markdown", json={"text": "*a*"}).text)
 
 
 def metrics():

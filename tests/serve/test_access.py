@@ -60,6 +60,8 @@ def test_mistakes_on_the_command_line(greenbook):
             (["--token", "", "--port", "0"], "A token is"),
             (["--port", taken.getsockname()[1]], "in use"),
             (["--port", "many"], "not a valid integer"),
+            (["--mcp", "--open"], "no page"),
+            (["--open", "--allow-host", "bots.example"], "needs a token"),
             (["--mcp", "--token", "t"], "Add --port"),
             (["--bot", "a.py:A", "-C", "."], "Use one of them"),
             (["--mcp", "-C", "."], "no metrics"),

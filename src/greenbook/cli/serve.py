@@ -1,6 +1,7 @@
 """`greenbook serve`"""
 
 import os
+import secrets
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -28,6 +29,7 @@ _positive = click.IntRange(min=1)
 @click.option("--bot", metavar="FILE.py:CLASS", help="Serve your own bot.")
 @click.option("-C", "--catalog", metavar="DIR", help="Serve QueryBot on this catalog.")
 @click.option("--data", metavar="FILE", help="Serve QueryBot on a data file.")
+@click.option("--open", is_flag=True, help="Open the chat page in your browser.")
 @click.option("--mcp", is_flag=True, help="Speak MCP: on stdio, or over HTTP with --port.")
 @click.option(
     "--port", type=click.IntRange(0, 65535), metavar="N", help="Default: 8000. 0 takes a free one."
@@ -50,11 +52,15 @@ _positive = click.IntRange(min=1)
 @click.option("-o", "--option", multiple=True, metavar="NAME=VALUE", help="Set a model option.")
 @click.option("--context-window", type=_positive, metavar="TOKENS", help="The model's window.")
 def serve(**flags: Any) -> None:
-    """Serve a bot to OpenAI clients, AG-UI pages or MCP clients."""
+    """Serve a bot as a chat page, and to OpenAI, AG-UI or MCP clients."""
     _check(flags)
     # Taken out of the environment, so that no tool's command can read it.
     token = os.environ.pop("GREENBOOK_SERVE_TOKEN", None)
     token = token if flags["token"] is None else flags["token"]
+    is_shared = token is not None or flags["host"] or flags["allow_host"] or flags["allow_origin"]
+    # Only the user's own browser gets this token, so it may see all that their terminal could.
+    if is_private := flags["open"] and not is_shared:
+        token = secrets.token_hex(24)
     add_secret(token)
     setup = _setup(flags)
 
@@ -75,7 +81,9 @@ def serve(**flags: Any) -> None:
             allowed_hosts=flags["allow_host"],
             allowed_origins=flags["allow_origin"],
             max_turns=flags["max_turns"] or service.MAX_TURNS,
-            allow_sql=flags["allow_sql"],
+            allow_sql=flags["allow_sql"] or is_private,
+            opens_page=flags["open"],
+            takes_any_port=flags["open"] and port is None,
         )
         status = process.serve(setup, settings)
     sys.stderr.flush()
@@ -87,6 +95,8 @@ def _check(flags: dict[str, Any]) -> None:
         raise InputError("--bot, -C and --data each say what to serve. Use one of them.")
     if flags["logbook"] and flags["no_save"]:
         raise InputError("--logbook keeps chats, and --no-save does not. Use one of them.")
+    if flags["open"] and flags["mcp"]:
+        raise InputError("An MCP server has no page to open. Use --open or --mcp.")
     is_for_http = flags["host"] or flags["token"] or flags["allow_host"] or flags["allow_origin"]
     if flags["mcp"] and flags["port"] is None and is_for_http:
         raise InputError("MCP on stdio has no address and no token. Add --port N for HTTP.")

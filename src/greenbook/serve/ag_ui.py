@@ -1,9 +1,10 @@
 """AG-UI, with the conversation held by the server."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
 from contextlib import aclosing, closing, suppress
 from dataclasses import asdict
+from functools import partial
 from typing import Any, cast
 
 from ag_ui.core import BaseEvent, CustomEvent, RunAgentInput, RunFinishedEvent, ToolMessage
@@ -28,6 +29,8 @@ from greenbook.serve.client_turns import (
 from greenbook.serve.completions import STREAM_HEADERS
 from greenbook.serve.errors import invalid_request
 from greenbook.serve.service import Event, RunningTurn, Service, stored_id, with_table
+from greenbook.text.decoding import storable
+from greenbook.text.printable import one_line
 
 _NEVER_RUN: Agent[Any, Any] = Agent()  # the adapter needs one, but here it only converts
 
@@ -56,6 +59,9 @@ async def run(service: Service, user: str | None, body: bytes, receive: Receive)
             del resumed[call.id]  # the call goes on waiting, and the question is answered
         else:
             answers[call.id] = await policy.checked_answer(user, user, call, answers[call.id])
+    props = request.forwarded_props
+    draws_tables = isinstance(props, dict) and props.get("tables") is False
+    shown = partial(with_table, chat, is_wanted=not draws_tables)
     if asks:
         turns = await read_turns(await asyncio.to_thread(_said, request), receive)
         question = question_in(turns, service.bot.model)
@@ -63,9 +69,9 @@ async def run(service: Service, user: str | None, body: bytes, receive: Receive)
         first = {call_id: answers[call_id] for call_id in usable & answers.keys()}
         if first and not chat._keeps_pending:  # the question would drop the rest, and these too
             first = {call.id: _unanswered(call) for call in pending} | first
-        events = _ask(chat, first, user, turns[:-1], question, options)
+        events = _ask(chat, shown, first, user, turns[:-1], question, options)
     else:
-        events = with_table(chat, chat.stream_resume(answers, user, **options))
+        events = shown(chat.stream_resume(answers, user, **options))
     converted = NativeEvents(resumed, results)
 
     async def with_approvers_checked() -> AsyncGenerator[Event, None]:
@@ -169,12 +175,21 @@ def _from_user(message: Any) -> ClientMessage:
             items += [part.content] if isinstance(part.content, str) else part.content
     if not all(isinstance(item, str | BinaryContent) for item in items):
         raise InputError(NO_URLS)
-    files = [("file", item.data) for item in items if isinstance(item, BinaryContent)]
+    parts = () if isinstance(message.content, str) else message.content
+    names = (_file_name(part) for part in parts if part.type != "text")
+    files = [(next(names, "file"), item.data) for item in items if isinstance(item, BinaryContent)]
     return ClientMessage(True, "\n".join(item for item in items if isinstance(item, str)), files)
+
+
+def _file_name(part: object) -> str:
+    metadata = getattr(part, "metadata", None)
+    name = metadata.get("filename") if isinstance(metadata, dict) else None
+    return (one_line(storable(name), 200) if isinstance(name, str) else "") or "file"
 
 
 async def _ask(
     chat: Chat[Any],
+    shown: Callable[[AsyncIterator[Event]], AsyncGenerator[Event, None]],
     answers: dict[str, object],
     user: str | None,
     earlier: Sequence[Turn],
@@ -185,13 +200,13 @@ async def _ask(
     if answers:
         resumed = chat.stream_resume(answers, user, **options)
         with suppress(InputError):  # some answers are missing, so nothing ran
-            async with aclosing(with_table(chat, resumed)) as events:
+            async with aclosing(shown(resumed)) as events:
                 async for event in events:
                     yield TextDelta("\n\n") if isinstance(event, BotResponse) else event
     if earlier:
         async with chat.store.lock(chat.id):
             await asyncio.to_thread(_add_unknown, chat, earlier)
-    async with aclosing(with_table(chat, chat.stream(question, **options))) as events:
+    async with aclosing(shown(chat.stream(question, **options))) as events:
         async for event in events:
             yield event
 

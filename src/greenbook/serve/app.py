@@ -17,7 +17,7 @@ from starlette.types import Receive, Scope, Send
 from greenbook.agent import Bot, BotResponse, Chat, ChatStore, Ending, ScopeError, Tools
 from greenbook.core.errors import GreenbookError, InputError
 from greenbook.core.scope import checked_scope
-from greenbook.serve import ag_ui, approvals, chat_list, completions, saved
+from greenbook.serve import ag_ui, approvals, chat_list, completions, markdown, page_files, saved
 from greenbook.serve.bodies import MAX_BODY_BYTES, read_body, while_connected
 from greenbook.serve.errors import NO_CHAT, HttpError
 from greenbook.serve.guard import LOOPBACK_HOSTS, Guard, is_loopback_host
@@ -33,11 +33,11 @@ from greenbook.serve.policy import (
 from greenbook.serve.service import MAX_TURNS, Service, stored_id
 
 UserHook = Callable[[Request], str | Awaitable[str | None] | None]
-_PATHS = "POST /v1/chat/completions, GET /v1/models, POST /ag-ui and GET /chats"
+_PATHS = "a page at /, POST /v1/chat/completions, GET /v1/models, POST /ag-ui and GET /chats"
 
 
 class BotApp:
-    """A bot as an ASGI app, which speaks OpenAI's chat API and AG-UI."""
+    """A bot as an ASGI app, with a chat page, OpenAI's chat API and AG-UI."""
 
     def __init__(
         self,
@@ -97,6 +97,9 @@ class BotApp:
         self._service.chat(None)  # a mistake in the options shows now
         self._user_hook, self._name = user, name
         routes = [
+            *page_files.ROUTES,
+            Route("/about", self._about),
+            Route("/markdown", self._markdown, methods=["POST"]),
             Route("/v1/models", self._models),
             Route("/v1/models/{name:path}", self._models),
             Route("/v1/chat/completions", self._complete, methods=["POST"]),
@@ -108,13 +111,24 @@ class BotApp:
             Route("/chats/{chat}", self._change_chat, methods=["PATCH", "DELETE"]),
             Route("/chats/{chat}/results/{result}", self._download),
         ]
+        self._data = None
+        if data_bot := self._service.data_bot:
+            from greenbook.serve.data_routes import DataRoutes  # it needs the metrics extra
+
+            self._data = DataRoutes(self._service, data_bot, self._chat, self._scope)
+            routes += self._data.routes
         if may_approve:
             routes.append(Route("/approvals", self._waiting))
             routes.append(Route("/approvals", self._answer, methods=["POST"]))
         handlers = dict.fromkeys((GreenbookError, HTTPException), self._error_response)
         app = Starlette(routes=routes, exception_handlers=handlers, lifespan=self._lifespan)
         self._app = Guard(
-            app, token=token, hosts=hosts, origins=origins, max_body_bytes=max_body_bytes
+            app,
+            token=token,
+            hosts=hosts,
+            origins=origins,
+            max_body_bytes=max_body_bytes,
+            is_public=page_files.is_for_a_file,
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -169,7 +183,19 @@ class BotApp:
         return JSONResponse(shown, 409 if response.ending is Ending.BAD_INPUT else 200)
 
     async def _transcript(self, request: Request) -> Response:
-        return await asyncio.to_thread(saved.transcript, await self._chat(request), self._policy)
+        chat = await self._chat(request)
+        if request.query_params.get("wait") == "1":
+            await while_connected(request.receive, saved.wait_for_turn(chat))
+        return await asyncio.to_thread(saved.transcript, chat, self._service)
+
+    async def _markdown(self, request: Request) -> Response:
+        await self._scope(request)
+        return await markdown.render(await read_body(request))
+
+    async def _about(self, request: Request) -> Response:
+        scope = await self._scope(request)
+        data = await self._data.about(request, scope) if self._data else None
+        return JSONResponse({"name": self._name, "data": data})
 
     async def _all_chats(self, request: Request) -> Response:
         user = await self._user(request)
@@ -201,6 +227,9 @@ class BotApp:
         user = await self._user(request)
         chat_id = stored_id(user, request.path_params["chat"])
         return self._service.chat(chat_id, scope=await self._policy.scope_of(user))
+
+    async def _scope(self, request: Request) -> Mapping[str, object] | None:
+        return await self._policy.scope_of(await self._user(request))
 
     async def _user(self, request: Request) -> str | None:
         if not self._user_hook:

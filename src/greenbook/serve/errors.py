@@ -11,6 +11,7 @@ from greenbook.text.decoding import storable
 from greenbook.text.printable import one_line
 
 NO_CHAT = "There is no chat with that id."
+NO_RESULT = "That chat has no result with that id."
 
 
 class HttpError(GreenbookError):

@@ -2,7 +2,7 @@
 
 import hmac
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from starlette.datastructures import Headers
 from starlette.middleware.cors import CORSMiddleware
@@ -31,10 +31,12 @@ class Guard:
         hosts: Sequence[str],
         origins: Sequence[str],
         max_body_bytes: int,
+        is_public: Callable[[Scope], bool] = lambda scope: False,
     ) -> None:
+        """What `is_public` needs no token, and a link on any site may lead to it."""
         if token is not None and not (token and token.isascii() and token.split() == [token]):
             raise InputError("A token is ASCII text with no spaces. Try `openssl rand -hex 24`.")
-        self._app, self._token = app, token
+        self._app, self._token, self._is_public = app, token, is_public
         self._with_bodies = Bodies(app, max_body_bytes)
         self._hosts = {_without_port(host) for host in hosts}
         allowed = [_origin_pattern(each, has_token=bool(token)) for each in origins]
@@ -51,29 +53,43 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             await self._app(scope, receive, send)
-        elif refusal := self._browser_refusal(Headers(scope=scope)):
+        elif refusal := self._browser_refusal(scope):
             await HttpError(403, refusal).response()(scope, receive, send)
         else:
             await self._with_cors(scope, receive, send)
 
-    def _browser_refusal(self, headers: Headers) -> str | None:
+    def _browser_refusal(self, scope: Scope) -> str | None:
         """A page can point its own domain at this machine, and only the Host header shows that."""
+        headers = Headers(scope=scope)
         host, origin = headers.get("host", "").lower(), headers.get("origin", "").lower()
-        is_named = _without_port(host) in self._hosts
-        if not (is_named or ANY_HOST in self._hosts):
+        site = headers.get("sec-fetch-site")
+        if not {_without_port(host), ANY_HOST} & self._hosts:
             return f"This server is not '{one_line(host, 100)}'. To allow it, use --allow-host."
         if origin:
-            is_own_page = is_named and origin in (f"http://{host}", f"https://{host}")
+            is_own_page = self._is_own_page(origin, host, site)
             is_allowed = is_own_page or bool(re.fullmatch(self._origins, origin))
+        elif headers.get("sec-fetch-dest") == "document" and self._is_public(scope):
+            is_allowed = True
         else:  # images, scripts and links come with no Origin, and cannot carry the token
-            is_foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site")
+            is_foreign = site in ("cross-site", "same-site")
             is_allowed = not is_foreign or (bool(self._token) and self._has_token(headers))
         return None if is_allowed else "Web pages are refused. To allow one, use --allow-origin."
+
+    def _is_own_page(self, origin: str, host: str, site: str | None) -> bool:
+        scheme, _, address = origin.partition("://")
+        is_named = _without_port(address) in self._hosts
+        if scheme not in ("http", "https"):
+            return False
+        if address == host:  # under a name that was not listed, only the token keeps others out
+            return is_named or bool(self._token)
+        # A proxy may drop the port from Host, or put the server's local address there.
+        is_proxied = is_loopback_host(_without_port(host)) and not is_loopback_host(address)
+        return is_named and (site == "same-origin" or (is_proxied and address in self._hosts))
 
     async def _check_token(self, scope: Scope, receive: Receive, send: Send) -> None:
         """After CORS, since a browser sends no token when it asks what is allowed."""
         app: ASGIApp = self._with_bodies
-        if not self._has_token(Headers(scope=scope)):
+        if not (self._has_token(Headers(scope=scope)) or self._is_public(scope)):
             message = "This server needs its token. Send `Authorization: Bearer TOKEN`."
             app = HttpError(401, message, {"WWW-Authenticate": "Bearer"}).response()
         await app(scope, receive, send)

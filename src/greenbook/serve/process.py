@@ -10,7 +10,7 @@ import signal
 import socket
 import sys
 from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -27,6 +27,7 @@ from greenbook.protocol import Setup
 from greenbook.serve.app import BotApp
 from greenbook.serve.bodies import MAX_BODY_BYTES
 from greenbook.serve.guard import ANY_HOST, LOOPBACK_HOSTS, Guard
+from greenbook.serve.opening import opened_page
 from greenbook.serve.service import Service
 
 _SECONDS_FOR_CLIENTS = 2  # to read the end of their streams, once every turn is saved
@@ -46,6 +47,8 @@ class ServerSettings:
     allowed_origins: Sequence[str]
     max_turns: int
     allow_sql: bool
+    opens_page: bool
+    takes_any_port: bool  # if `port` is in use
 
 
 def serve(setup: Setup, settings: ServerSettings) -> ExitStatus:
@@ -80,7 +83,10 @@ async def _serve(
                 **_guard_options(settings, listener),
                 **options,
             )
-            return await _over_http(app, app.stop, listener, "/v1 (OpenAI) and /ag-ui")
+            page = opened_page(_url(listener), settings.token)
+            with page if settings.opens_page else nullcontext("") as link:
+                paths = "/ (the page), /v1 (OpenAI) and /ag-ui"
+                return await _over_http(app, app.stop, listener, paths, link)
         from greenbook.serve.mcp_http import McpApp
         from greenbook.serve.mcp_server import mcp_server
 
@@ -115,7 +121,11 @@ async def _over_stdio(server: Any) -> None:
 
 
 async def _over_http(
-    app: ASGIApp, stop: Callable[[], Awaitable[None]], listener: socket.socket, paths: str
+    app: ASGIApp,
+    stop: Callable[[], Awaitable[None]],
+    listener: socket.socket,
+    paths: str,
+    link: str = "",
 ) -> ExitStatus:
     config = uvicorn.Config(
         app,
@@ -134,12 +144,17 @@ async def _over_http(
         await serving
 
     async def wait() -> None:
-        address, port = listener.getsockname()[:2]
-        host = f"[{address}]" if ":" in address else address
-        current_host.get().notice(f"Serving on http://{host}:{port}, at {paths}. Ctrl-C stops it.")
+        current_host.get().notice(f"Serving on {_url(listener)}, at {paths}. Ctrl-C stops it.")
+        if link:
+            current_host.get().notice(f"If no browser opens, go to {link}")
         await asyncio.shield(serving)
 
     return await _until_signal(wait(), shut_down)
+
+
+def _url(listener: socket.socket) -> str:
+    address, port = listener.getsockname()[:2]
+    return f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
 
 
 class _Server(uvicorn.Server):
@@ -188,6 +203,8 @@ def _listen(settings: ServerSettings, port: int) -> socket.socket:
         listener = socket.create_server(address, family=family, backlog=1024)
     except (OSError, UnicodeError) as error:
         is_taken = getattr(error, "errno", None) == errno.EADDRINUSE
+        if is_taken and port and settings.takes_any_port:
+            return _listen(settings, 0)
         problem = "It is in use" if is_taken else getattr(error, "strerror", error)
         raise InputError(
             f"Cannot listen on {host}, port {port}. {problem}. Choose another --host or --port."

@@ -4,17 +4,20 @@ import re
 from dataclasses import asdict
 from functools import partial
 from typing import Any
+from urllib.parse import quote
 
 from starlette.responses import JSONResponse, Response
 
 from greenbook.agent import Chat, RunTrace, TabularEntry, TextEntry, Turn
+from greenbook.bots.answer_parts import AnswerParts
 from greenbook.core.errors import InputError
 from greenbook.core.worker_process import run_in_process
 from greenbook.core.workers import Workers
-from greenbook.serve.errors import NO_CHAT, HttpError
-from greenbook.serve.policy import Policy
+from greenbook.serve.errors import NO_CHAT, NO_RESULT, HttpError
+from greenbook.serve.markdown import html_of
+from greenbook.serve.service import Service
 
-_TABLE_TYPES = {
+TABLE_TYPES = {
     "csv": "text/csv",
     "json": "application/json",
     "parquet": "application/vnd.apache.parquet",
@@ -24,29 +27,43 @@ _READERS, _WRITERS = Workers(2), Workers(2)
 _CELLS_IN_A_THREAD = 10_000  # more would hold the GIL for longer than a turn takes
 _WRITING_SECONDS = 120
 # A result may hold a model's HTML, which a browser must save and never run.
-_NOT_A_PAGE = {"X-Content-Type-Options": "nosniff", "Content-Security-Policy": "sandbox"}
+NOT_A_PAGE = {"X-Content-Type-Options": "nosniff", "Content-Security-Policy": "sandbox"}
 
 
-def transcript(chat: Chat[Any], policy: Policy) -> Response:
+async def wait_for_turn(chat: Chat[Any]) -> None:
+    """A turn that its client has stopped is saved a moment later."""
+    async with chat.store.lock(chat.id):
+        pass
+
+
+def transcript(chat: Chat[Any], service: Service) -> Response:
     if not (turns := chat.turns):
         raise HttpError(404, NO_CHAT)
     shown = {"id", "name", "args", "kind"}
     return JSONResponse(
         {
-            "turns": [_shown(turn, policy) for turn in turns],
+            "turns": [_shown(turn, service) for turn in turns],
             "pending": [call.model_dump(mode="json", include=shown) for call in chat.pending],
             "results": chat.results.ids(),
         }
     )
 
 
-def _shown(turn: Turn, policy: Policy) -> dict[str, Any]:
+def _shown(turn: Turn, service: Service) -> dict[str, Any]:
     trace = RunTrace.model_validate_json(turn.trace or "{}")
+    bot = service.data_bot
+    parts = bot.answer_parts(turn) if bot else AnswerParts(turn.reply or "")
     of_call = {"name", "args", "success", "answered_by", "proposed_args"}
     return {name: getattr(turn, name) for name in ("question", "reply", "ending", "asked_at")} | {
-        "reason": policy.shown_reason(turn.ending, turn.reason),
+        "reason": service.policy.shown_reason(turn.ending, turn.reason),
         "sources": [asdict(each) for each in trace.sources],
         "calls": [call.model_dump(mode="json", include=of_call) for call in trace.tool_calls],
+        "attachments": [file.name for file in turn.attachments],
+        "results": list(dict.fromkeys(filter(None, (call.result_id for call in trace.tool_calls)))),
+        "html": html_of(parts.text),
+        "used": parts.used,
+        "answer": parts.result_id,
+        "choices": parts.choices,
     }
 
 
@@ -56,8 +73,8 @@ async def download(chat: Chat[Any], result_id: str, table_format: str) -> Respon
         media_type = entry.content_type if is_plain_type else "text/plain"
         data, name = entry.text.encode(errors="replace"), result_id
     else:
-        if not (media_type := _TABLE_TYPES.get(table_format, "")):
-            raise InputError(f"A table's format is one of {', '.join(_TABLE_TYPES)}.")
+        if not (media_type := TABLE_TYPES.get(table_format, "")):
+            raise InputError(f"A table's format is one of {', '.join(TABLE_TYPES)}.")
         from greenbook.bots.table_file import table_file
 
         write, name = partial(table_file, entry.arrow, table_format), f"{result_id}.{table_format}"
@@ -66,11 +83,15 @@ async def download(chat: Chat[Any], result_id: str, table_format: str) -> Respon
         else:
             too_slow = f"That table is too large to write as {table_format}. Ask for parquet."
             data = await run_in_process(_WRITERS, write, _WRITING_SECONDS, too_slow)
-    headers = _NOT_A_PAGE | {"Content-Disposition": f'attachment; filename="{name}"'}
+    return as_file(data, name, media_type)
+
+
+def as_file(data: bytes, name: str, media_type: str) -> Response:
+    headers = NOT_A_PAGE | {"Content-Disposition": f'attachment; filename="{quote(name)}"'}
     return Response(data, headers=headers, media_type=media_type)
 
 
 def _entry(chat: Chat[Any], result_id: str) -> TextEntry | TabularEntry:
     if result_id not in (results := chat.results):
-        raise HttpError(404, "That chat has no result with that id.")
+        raise HttpError(404, NO_RESULT)
     return results.get(result_id)

@@ -27,6 +27,7 @@ from greenbook.agent import (
     TextDelta,
     open_store,
 )
+from greenbook.bots.answer_parts import DataBot
 from greenbook.bots.tables import answer_table
 from greenbook.core.errors import GreenbookError, InputError, MissingExtraError
 from greenbook.core.host import hides_errors, may_read_rows
@@ -79,6 +80,11 @@ class Service:
                 return catalog if isinstance(catalog, Catalog) else None
         return None
 
+    @property
+    def data_bot(self) -> DataBot | None:
+        is_one = self.catalog and hasattr(self.bot, "answer_parts")
+        return cast("DataBot", self.bot) if is_one else None
+
     def chat(
         self,
         chat_id: str | None,
@@ -108,7 +114,7 @@ class Service:
             message = f"The server is at its limit of {self._max_turns} turns at once. Try again."
             raise HttpError(429, message, {"Retry-After": "1"})
 
-    def start(self, work: Coroutine[Any, Any, T]) -> "asyncio.Task[T]":
+    def start(self, work: Coroutine[Any, Any, T], scope: Scope | None = None) -> "asyncio.Task[T]":
         try:
             self.check_room()
         except HttpError:
@@ -117,8 +123,8 @@ class Service:
         context = copy_context()
         context.run(may_read_rows.set, self.allows_sql)
         context.run(hides_errors.set, not self.policy.allow_details)
-        # For MCP's tools, which read the catalog outside any chat.
-        context.run(active_scope.set, self._chat_options.get("scope"))
+        # For MCP's tools and the page, which read the catalog outside any chat.
+        context.run(active_scope.set, scope or self._chat_options.get("scope"))
         task = asyncio.create_task(work, context=context)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
@@ -184,11 +190,17 @@ class RunningTurn:
         self._events.put_nowait(self._policy.shown(response))
 
 
-async def with_table(chat: Chat[Any], events: AsyncIterator[Event]) -> AsyncGenerator[Event, None]:
+async def with_table(
+    chat: Chat[Any], events: AsyncIterator[Event], *, is_wanted: bool = True
+) -> AsyncGenerator[Event, None]:
     """A chat's events, with the answer's table as Markdown after its text."""
     async with aclosing(cast("AsyncGenerator[Event, None]", events)):
         async for event in events:
-            if isinstance(event, BotResponse) and (table := await table_text(chat, event)):
+            if (
+                is_wanted
+                and isinstance(event, BotResponse)
+                and (table := await table_text(chat, event))
+            ):
                 yield TextDelta(table)
             yield event
 

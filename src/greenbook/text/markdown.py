@@ -28,6 +28,11 @@ def markdown_text(value: object) -> str:
     return _LIST_NUMBER.sub(r"\1\\", _escaped(value, _IN_TEXT))
 
 
+def unescaped(text: str) -> str:
+    """The reverse of `markdown_text`."""
+    return re.sub(r"\\([!-/:-@\[-`{-~])", r"\1", text)
+
+
 def markdown_table(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     """Columns of numbers are aligned on the right."""
     rule = [

@@ -6,14 +6,17 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 from pydantic_ai import Agent, AgentRunResult, FunctionToolset
+from pydantic_ai.messages import ModelMessagesTypeAdapter, ModelResponse
 from pydantic_ai.models import Model
 from pydantic_core import to_jsonable_python
 
-from greenbook.agent import Bot, BotResponse, BotTurn, RunTrace, Status, Tools, register_tool
+from greenbook.agent import Bot, BotResponse, BotTurn, RunTrace, Status, Tools, Turn, register_tool
+from greenbook.bots.answer_parts import AnswerParts
 from greenbook.bots.query import prompt
-from greenbook.bots.query.answer import QueryAnswer
+from greenbook.bots.query.answer import QueryAnswer, primary_of
 from greenbook.bots.query.pipeline import Pipeline
 from greenbook.bots.query.plain.certain import read_certain
+from greenbook.bots.query.plain.examples import example_questions
 from greenbook.bots.query.plain.mentions import Alias
 from greenbook.bots.query.plain.vocabulary import Vocabulary
 from greenbook.bots.query.tools import QueryTools
@@ -99,6 +102,17 @@ class QueryBot(Bot[QueryPayload]):
         """Runs one of `reports()` under the current scope. It blocks, and uses no model."""
         return run_report(report_named(name, self.spec_cache), self._catalog, read_certain)
 
+    def example_questions(self) -> list[str]:
+        """A few that need no model. It reads the data, under the current scope."""
+        return example_questions(self._current_vocabulary())
+
+    def answer_parts(self, turn: Turn) -> AnswerParts:
+        """A saved turn's reply, apart from its result, its `Used:` line and its choices."""
+        match ModelMessagesTypeAdapter.validate_json(turn.messages or "[]"):
+            case [*_, ModelResponse() as last]:
+                return QueryAnswer.of(last).parts(turn.reply or "")
+        return AnswerParts(turn.reply or "")
+
     async def keep(self, result: AdHocResult, name: str = "") -> None:
         """Has DefinitionBot draft a metric from an ad hoc figure, and asks whether to save it."""
         from greenbook.bots.definition.bot import DefinitionBot
@@ -143,9 +157,7 @@ class QueryBot(Bot[QueryPayload]):
         except GreenbookError as error:
             failed = QueryAnswer(status=Status.error, reason=str(error))
             return turn.finish(str(error), failed.metadata)
-        if self._vocabulary.version != self._catalog.version:
-            self._vocabulary = Vocabulary(self._catalog)
-        own = QueryTurn(turn, self._vocabulary, self._store)
+        own = QueryTurn(turn, self._current_vocabulary(), self._store)
         token = current_turn.set(own)
         try:
             answer = await self._pipeline.answer(own, self.model)
@@ -154,6 +166,11 @@ class QueryBot(Bot[QueryPayload]):
         # The history stores the text that the user sees, so the model cannot later repeat a figure
         # that failed the check.
         return turn.finish(answer.narrative or answer.reason or "", answer.metadata)
+
+    def _current_vocabulary(self) -> Vocabulary:
+        if self._vocabulary.version != self._catalog.version:
+            self._vocabulary = Vocabulary(self._catalog)
+        return self._vocabulary
 
     def _respond(self, result: AgentRunResult[Any], trace: RunTrace) -> BotResponse[QueryPayload]:
         answer = QueryAnswer.of(result.response)
@@ -171,8 +188,7 @@ class QueryBot(Bot[QueryPayload]):
 def _payload(results: list[Result]) -> QueryPayload:
     if not results:
         return QueryPayload()
-    # That no row passes a SELECT is its answer, and an earlier look at the data is not.
-    primary = ([e for e in results if len(e.table) or isinstance(e, AdHocResult)] or results)[-1]
+    primary = primary_of(results)
     if isinstance(primary, AdHocResult):
         return QueryPayload(
             result_ids=[each.id for each in results],

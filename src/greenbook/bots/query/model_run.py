@@ -163,7 +163,7 @@ class ModelRun(AbstractCapability[Any]):
             if not (kept := without_faults(reply, self._faults).strip()) and not shown:
                 return QueryAnswer.refusal(_NO_RESULT)
             return self._with_tables(kept, shown, _LEFT_OUT)
-        return QueryAnswer.about(results, "\n\n".join([reply, *self._used(shown)]))
+        return QueryAnswer.about(results, reply, self._used(shown))
 
     def _with_tables(self, reply: str, results: list[Result], problem: str) -> QueryAnswer:
         """Code cannot tell which result answers the question, so it shows them all as they are."""
