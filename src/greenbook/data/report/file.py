@@ -85,7 +85,7 @@ def read_report(file: Path) -> Report:
         raise top.error("report", "`report` is empty. Indent `title` and `panels` under it.")
     keys = ("title", "panels", "as_of")
     fields = Fields(top.nodes["report"], file, "a report", keys, strict=True)
-    panels, as_of = fields.nodes.get("panels"), fields.text("as_of") or "today"
+    panels, as_of = fields.nodes.get("panels"), (fields.text("as_of") or "today").lower()
     if not (isinstance(panels, SequenceNode) and 0 < len(panels.value) <= MAX_PANELS):
         raise fields.error(
             "panels", f"`panels` must be a list of 1 to {MAX_PANELS}, as in `- ask: revenue`."

@@ -117,8 +117,16 @@ def _run_panel(panel: Panel, catalog: Catalog, read: Reader) -> PanelRun:
         result,
         dates=_dates(result, catalog),
         warning=warning,
-        sentence=" ".join(filter(None, [verdict(premise, result), narrative(result)])),
+        sentence=f"{verdict(premise, result)} {_sentence(result)}".strip(),
     )
+
+
+def _sentence(result: QueryResult) -> str:
+    """None where it would only read the table aloud."""
+    request = result.facts.request
+    is_table = request.breakdowns or len(request.metrics) > 1
+    is_summary = request.count or request.average or request.distribution
+    return narrative(result) if is_summary or not (is_table and result.rows) else ""
 
 
 @contextmanager
@@ -159,7 +167,7 @@ def _missing_days(query: PreparedQuery) -> str:
         )
     return " ".join(
         f"The data for {listed([spoken(name) for name in ends if ends[name] == day])} ends on "
-        f"{day_name(day)}, so the later days are missing."
+        f"{day_name(day)}, before this panel's dates do."
         for day in sorted(set(ends.values()))
         if day < wanted
     )

@@ -9,7 +9,7 @@ from greenbook.data.display.html import STYLE, result_html
 from greenbook.data.display.table import table_of
 from greenbook.data.report.run import PanelRun, ReportRun
 from greenbook.metrics import Sheet, write_workbook
-from greenbook.text.html import as_text, page
+from greenbook.text.html import as_text, from_markdown, page
 
 MAX_ROWS = 50
 
@@ -32,6 +32,7 @@ def report_html(run: ReportRun) -> str:
 def _section(panel: PanelRun) -> str:
     body = _line(panel.dates, "faint") + _line(panel.warning, "alert")
     if panel.result:
+        body += from_markdown(panel.sentence)
         body += result_html(panel.result, max_rows=MAX_ROWS, sql=False)
     else:
         body += _line(f"This panel failed. {panel.error}", "alert failed")

@@ -65,7 +65,7 @@ def report_files(paths: Iterable[Path]) -> list[Path]:
 def _is_meant_as_report(text: str) -> bool:
     """Other tools have a `report` key too, so it must have a report's keys under it."""
     text = text.lower()
-    has_panels = any(_is_like(key, ("panels", "ask")) for key in _ANY_KEY.findall(text))
+    has_panels = any(key == "ask" or _is_like(key, ["panels"]) for key in _ANY_KEY.findall(text))
     return has_panels and any(_is_like(key, ["report"]) for key in _TOP_KEY.findall(text))
 
 
