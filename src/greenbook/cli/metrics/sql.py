@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from contextlib import ExitStack
 from pathlib import Path
 
 import click
-from click.core import ParameterSource
 
 from greenbook.cli.metrics.output import (
     choose_format,
@@ -17,12 +15,11 @@ from greenbook.cli.metrics.output import (
 )
 from greenbook.cli.metrics.shared import (
     catalog_option,
-    connected,
-    load_catalog,
+    data_option,
+    opened,
     scope_option,
     showing_progress,
 )
-from greenbook.core.errors import InputError
 from greenbook.terminal import notices
 
 
@@ -30,12 +27,7 @@ from greenbook.terminal import notices
 @click.argument("statement")
 @catalog_option
 @scope_option
-@click.option(
-    "--data",
-    type=click.Path(path_type=Path),
-    metavar="FILE",
-    help="Read a data file or a database file, with a drafted catalog.",
-)
+@data_option
 @click.option(
     "--limit", type=click.IntRange(1), metavar="N", help="The most rows. Default: 100,000."
 )
@@ -56,18 +48,9 @@ def select(
 ) -> None:
     """Run one SELECT over the columns that the tables list. It may use METRIC(name)."""
     form = choose_format(form, output, sql=sql)
-    source = click.get_current_context().get_parameter_source("folder")
-    if data and source is not ParameterSource.DEFAULT:
-        raise InputError("-C and --data each say what to read. Use one of them.")
-    from greenbook.metrics import MetricCompute, check_destination, draft_specs
+    from greenbook.metrics import MetricCompute, check_destination
 
-    with ExitStack() as resources:
-        resources.enter_context(showing_progress("Running"))
-        if data:
-            cache, connections = draft_specs(data.expanduser(), has_model=False)
-            resources.enter_context(connections)
-        else:
-            cache, connections = load_catalog(folder), resources.enter_context(connected(folder))
+    with showing_progress("Running"), opened(folder, data) as (cache, connections):
         if output:
             check_destination(output, cache)
         engine = MetricCompute(cache, connections, time_zone=time_zone)

@@ -126,7 +126,7 @@ def _sentence(result: QueryResult) -> str:
     request = result.facts.request
     is_table = request.breakdowns or len(request.metrics) > 1
     is_summary = request.count or request.average or request.distribution
-    return narrative(result) if is_summary or not (is_table and result.rows) else ""
+    return narrative(result) if result.rows and (is_summary or not is_table) else ""
 
 
 @contextmanager

@@ -17,13 +17,17 @@ _STYLE = """
 .report-panel { margin-top: 2rem; border-top: 1px solid var(--rule); break-inside: avoid; }
 .report-panel h2 { margin: 1rem 0 0; }
 .report-panel h2 + p, h1 + p { margin-top: .2rem; }
+.report-panel .figures { gap: 1rem 2rem } .report-panel .figures strong { font-size: 1.6rem }
 .alert { padding: .6rem .9rem; border-left: 4px solid #c77700; background: var(--panel); }
 .alert.failed { border-color: #c62828; }
+@page { margin: 14mm }
+@media print { html { font-size: 11.5px } body { max-width: none; margin: 0; padding: 0 }
+  .report-panel { margin-top: 1rem } .report-panel .rows :is(th, td) { padding-block: .15rem } }
 """
 
 
 def report_html(run: ReportRun) -> str:
-    head = f"<h1>{as_text(run.title)}</h1>{_line(run.about, 'faint')}{_line(run.warning, 'alert')}"
+    head = _line(run.about, "faint") + _line(run.warning, "alert")
     if failed := len(run.failures):
         head += _line(f"{failed} of {len(run.panels)} panels failed.", "alert failed")
     return page(run.title, head + "".join(map(_section, run.panels)), STYLE + _STYLE)
@@ -33,7 +37,7 @@ def _section(panel: PanelRun) -> str:
     body = _line(panel.dates, "faint") + _line(panel.warning, "alert")
     if panel.result:
         body += from_markdown(panel.sentence)
-        body += result_html(panel.result, max_rows=MAX_ROWS, sql=False)
+        body += result_html(panel.result, width=768, max_rows=MAX_ROWS, sql=False, titled=False)
     else:
         body += _line(f"This panel failed. {panel.error}", "alert failed")
     return f'<section class="report-panel"><h2>{as_text(panel.title)}</h2>{body}</section>\n'

@@ -19,4 +19,6 @@ def read_certain(text: str, catalog: Catalog) -> tuple[PreparedQuery, Premise | 
     else:
         reason, choices = question.reason, [*question.choices()]
     offer = " or ".join(f'"{each.question}"' for each in choices if each)
-    raise QueryError(f"{reason} " + (f"You could ask {offer}." if offer else "Reword it, or use `query`."))
+    raise QueryError(
+        f"{reason} " + (f"You could ask {offer}." if offer else "Reword it, or use `query`.")
+    )
