@@ -24,14 +24,21 @@ def ad_hoc_measures(result: AdHocResult) -> list[Measure]:
     """There are none for a list of records, or where two rows have the same period and group."""
     if not 0 < len(result.table) <= _MAX_ROWS:
         return []
-    tree = sqlglot.parse_one(result.facts.statement, "duckdb")
+    try:
+        tree = sqlglot.parse_one(result.facts.statement, "duckdb")
+    except sqlglot.errors.SqlglotError:  # the rows behind a figure are in their source's dialect
+        return []
     grouped = _grouped_columns(tree, result.names)
     numbers = [
         name
         for name, kind in zip(result.names, result.table.schema.types, strict=True)
         if is_numeric(kind) and not names_a_row(name) and name not in grouped
     ]
-    keys = [name for name in result.names if name not in numbers]
+    # An aggregate such as MAX(day) is about its row, and does not name it.
+    columns = zip(result.names, tree.selects if isinstance(tree, exp.Query) else (), strict=False)
+    about = {name for name, column in columns if column.find(exp.AggFunc)}
+    keys = [name for name in result.names if name not in numbers and name not in about]
+    numbers = [name for name in numbers if name.casefold() not in result.facts.constants]
     aggregates = bool(result.facts.metrics or tree.find(exp.Group, exp.AggFunc))
     if not numbers or len(keys) > (_MAX_KEYS if aggregates else 1):
         return []
@@ -43,8 +50,8 @@ def ad_hoc_measures(result: AdHocResult) -> list[Measure]:
         texts = ([result.text_of(key, row[key]) for key in keys] for row in rows)
         is_total = [any(e in totals or _TOTAL.fullmatch(e) for e in each) for each in texts]
         rows = [row for row, drop in zip(rows, is_total, strict=True) if not drop]
-    columns = ((key, _times(key, [row[key] for row in rows])) for key in keys)
-    time_key, times = next((each for each in columns if any(each[1])), ("", [None] * len(rows)))
+    read = ((key, _times(key, [row[key] for row in rows])) for key in keys)
+    time_key, times = next((each for each in read if any(each[1])), ("", [None] * len(rows)))
     names = [key for key in keys if key != time_key]
     groups = [tuple(result.text_of(e, row[e]) or "(no value)" for e in names) for row in rows]
     periods = _periods(time_key, list(filter(None, times))) if time_key else None
