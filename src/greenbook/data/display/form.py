@@ -32,7 +32,10 @@ def charts_of(result: Result, *, plain: bool = False) -> list[Chart]:
 
 
 def _chart(measure: Measure, plain: bool) -> Chart | None:
-    points = [replace(e, earlier=None) for e in measure.points] if plain else list(measure.points)
+    points = [
+        replace(each, earlier=None) if plain and each.earlier is not None else each
+        for each in measure.points
+    ]
     if not (periods := measure.periods):
         return _bars(replace(measure, points=points), plain)
     dated = [each for each in points if each.period and 100 < each.period.year < 9000]

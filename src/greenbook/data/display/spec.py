@@ -52,7 +52,7 @@ def chart_spec(chart: Chart, width: int, colours: Colours, *, titled: bool) -> S
         for number, series in enumerate(chart.series)
         for at, (value, shown) in enumerate(zip(series.values, series.shown, strict=True))
     ]
-    ticks = _ticks([v for e in chart.series for v in e.values if v is not None], chart.is_line)
+    ticks = _ticks([v for e in chart.series for v in e.values if v is not None])
     marks = (_lines if chart.is_line else _bars)(chart, rows, ticks, width, colours)
     lookups = {
         "labels": list(chart.labels),
@@ -185,7 +185,7 @@ def _lines(
         }
         for number, series in reversed(list(enumerate(chart.series)))
     ]
-    dot = {"type": "circle", "size": 30 if count < 200 else 8, "opacity": 1}
+    dot = {"type": "circle", "size": 30 if count < 200 else 14, "opacity": 1}
     return {
         "height": _PLOT_HEIGHT,
         "data": {"values": rows},
@@ -283,12 +283,10 @@ def _colour(chart: Chart, width: int, colours: Colours) -> Spec:
     }
 
 
-def _ticks(values: list[float], is_line: bool) -> list[float]:
-    """Round numbers that span the values. Only a line that stays far from zero leaves zero out."""
-    low, high = min(values), max(values)
-    if not (is_line and 0 < high - low < min(abs(low), abs(high)) / 2):
-        low, high = min(low, 0), max(high, 0)
-    rough = max(high / 5 - low / 5, abs(high) * 1e-9) or 1
+def _ticks(values: list[float]) -> list[float]:
+    """Round numbers that span the values. They include zero, or a small change would look large."""
+    low, high = min(0, *values), max(0, *values)
+    rough = high / 5 - low / 5 or 1
     if all(each % 1 == 0 for each in values):
         rough = max(rough, 1)
     power = Decimal(10) ** math.floor(math.log10(rough))
@@ -300,12 +298,9 @@ def _ticks(values: list[float], is_line: bool) -> list[float]:
 def _tick_labels(ticks: list[float], format: str | None) -> list[str]:
     """The metric's format around fewer digits, as in €20k."""
     factor = 100 if format == "percentage" else 1
-    step = (ticks[1] - ticks[0]) * factor
     top = max(abs(ticks[0]), abs(ticks[-1])) * factor
     sizes = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
-    size, suffix = next(
-        (each for each in sizes if top >= max(each[0], 1e4) and step >= each[0] / 100), (1, "")
-    )
+    size, suffix = next((each for each in sizes if top >= max(each[0], 1e4)), (1, ""))
     zero = format_value(0, format)
     before, after = zero.partition("0")[0], zero.rpartition("0")[2]
 

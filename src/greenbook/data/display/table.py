@@ -87,7 +87,10 @@ class Table:
             keys = pc.index_in(keys, pa.array(TIME_DIMENSIONS[sort]))
         elif pa.types.is_string(keys.type):
             keys = _text_keys(keys)
-        elif not (column.numeric or pa.types.is_temporal(keys.type) or is_numeric(keys.type)):
+        elif pa.types.is_interval(keys.type):
+            spans = keys.to_pylist()
+            keys = pa.array(e and (e.months * 30 + e.days) * 864e11 + e.nanoseconds for e in spans)
+        elif not (pa.types.is_temporal(keys.type) or is_numeric(keys.type)):
             keys = pa.array([column.show(each) or None for each in keys.to_pylist()], pa.string())
         order: list[int] = pc.array_sort_indices(
             keys, "descending" if descending else "ascending"
