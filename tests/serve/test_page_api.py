@@ -119,10 +119,11 @@ def test_an_answer_comes_in_parts():
     table = client.get(f"{path}/table").json()
     assert ("SELECT" in table["sql"], table["has_rows"]) == (True, False)
     assert client.get(f"{path}/rows?row=0").status_code == 403
+    assert client.get(f"{path}?layout=shown").text.split() == ["Bookings", "3334"]
     for mistake in ("limit=501", "sort=nothing", "offset=-1"):
         assert client.get(f"{path}/table?{mistake}").status_code == 400
 
-    turn, _ = ask(client, "revenue by cuontry")
+    turn, _ = ask(client, "revenue by wibble")
     assert (turn["answer"], "<li>" in turn["html"]) == (None, False)
     assert ask(client, turn["choices"][0])[0]["used"].startswith("Used: revenue by country")
 

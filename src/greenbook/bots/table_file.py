@@ -1,9 +1,12 @@
 """A stored table as the bytes of a file."""
 
+from contextlib import suppress
+from dataclasses import replace
 from io import BytesIO
 
 import pyarrow as pa
 
+from greenbook.agent import TabularEntry
 from greenbook.core.errors import InputError, MissingExtraError
 from greenbook.files.tables import ARROW_FORMATS, write_with_arrow
 
@@ -22,3 +25,30 @@ def table_file(table: pa.Table, format: str) -> bytes:
     else:
         write_table(long_layout(table), stream, format)
     return stream.getvalue()
+
+
+def shown_file(table: pa.Table, format: str) -> bytes:
+    """An answer about data with the columns that a person sees. A workbook says what was used."""
+    from greenbook.data.display.table import table_of
+    from greenbook.data.narration.scope import scope
+    from greenbook.data.result import stored_result
+    from greenbook.metrics import write_table, write_workbook
+
+    if not (result := stored_result(TabularEntry("", table))):
+        return table_file(table, format)
+    stream, sheet = BytesIO(), table_of(result).sheet("Answer")
+    if format == "xlsx":
+        write_workbook([replace(sheet, notes=[scope(result, as_markdown=False)])], stream)
+    else:
+        columns = list(map(_plainest, sheet.table.columns))
+        write_table(pa.table(columns, sheet.table.column_names), stream, format)
+    return stream.getvalue()
+
+
+def _plainest(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Counts without `.0` and days without a time, where that loses nothing."""
+    if plain := {pa.float64(): pa.int64(), pa.timestamp("us"): pa.date32()}.get(column.type):
+        with suppress(pa.ArrowInvalid):
+            if (cast := column.cast(plain)).cast(column.type).equals(column):
+                return cast
+    return column

@@ -92,7 +92,8 @@ def _narrowed(result: QueryResult, figure: str | Row) -> QueryRequest:
         picked = {field: value for _, field, value in _labels(figure, result)}
         is_shared = any(picked[name] != label for name, label in result.labels_of(figure).items())
         lacks_days = figure["period_type"] != "all_time" and _DAYS not in picked
-        if is_shared or lacks_days or OTHER in picked.values():
+        is_the_rest = OTHER in picked.values() and (request.ranking or request.drivers)
+        if is_shared or lacks_days or is_the_rest:
             raise InputError(_NO_FILTER)
         picked[_METRIC] = figure["metric_name"]
     whole = " to ".join(facts.days) if facts.days and request.days else request.days

@@ -217,7 +217,9 @@ class BotApp:
     async def _download(self, request: Request) -> Response:
         result_id, form = request.path_params["result"], request.query_params.get("format", "csv")
         chat = await self._chat(request)
-        return await while_connected(request.receive, saved.download(chat, result_id, form))
+        as_shown = bool(self._data) and request.query_params.get("layout") == "shown"
+        work = saved.download(chat, result_id, form, as_shown=as_shown)
+        return await while_connected(request.receive, work)
 
     async def _body(self, request: Request) -> bytes:
         self._service.check_room()

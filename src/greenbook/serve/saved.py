@@ -67,7 +67,9 @@ def _shown(turn: Turn, service: Service) -> dict[str, Any]:
     }
 
 
-async def download(chat: Chat[Any], result_id: str, table_format: str) -> Response:
+async def download(
+    chat: Chat[Any], result_id: str, table_format: str, *, as_shown: bool
+) -> Response:
     if isinstance(entry := await _READERS.run(_entry, chat, result_id), TextEntry):
         is_plain_type = re.fullmatch(r"[\w.+-]+/[\w.+-]+", entry.content_type, re.ASCII)
         media_type = entry.content_type if is_plain_type else "text/plain"
@@ -75,9 +77,10 @@ async def download(chat: Chat[Any], result_id: str, table_format: str) -> Respon
     else:
         if not (media_type := TABLE_TYPES.get(table_format, "")):
             raise InputError(f"A table's format is one of {', '.join(TABLE_TYPES)}.")
-        from greenbook.bots.table_file import table_file
+        from greenbook.bots.table_file import shown_file, table_file
 
-        write, name = partial(table_file, entry.arrow, table_format), f"{result_id}.{table_format}"
+        write = partial(shown_file if as_shown else table_file, entry.arrow, table_format)
+        name = f"{result_id}.{table_format}"
         if entry.arrow.num_rows * entry.arrow.num_columns <= _CELLS_IN_A_THREAD:
             data = await _READERS.run(write)
         else:
