@@ -20,7 +20,7 @@ from greenbook.data.narration.scope import scope as used_line
 from greenbook.data.report.run import PanelRun
 from greenbook.data.report.writing import report_html, report_workbook
 from greenbook.data.rows import has_rows_behind, rows_behind
-from greenbook.metrics import run_cancellable
+from greenbook.metrics import QueryError, run_cancellable
 from greenbook.serve.bodies import while_connected
 from greenbook.serve.errors import HttpError, invalid_request
 from greenbook.serve.markdown import html_of
@@ -137,7 +137,10 @@ class DataRoutes:
     def _rows(self, shown: ShownResult, asked: _Asked) -> Response:
         if not self._service.allows_sql:
             raise HttpError(403, "This server shows no rows. It must be started with --allow-sql.")
-        rows = rows_behind(shown.result, shown.row(asked.row), self._bot.catalog)
+        try:
+            rows = rows_behind(shown.result, shown.row(asked.row), self._bot.catalog)
+        except QueryError as error:  # it is about the figure, and tells nothing of the host
+            raise InputError(str(error)) from error
         return JSONResponse(self._page(ShownResult(rows), asked))
 
     def _report(self, name: str, asked: _Asked) -> Response:
