@@ -16,8 +16,8 @@ _POLICY = (
 _STYLE = """
 :root { color-scheme: light dark; --paper: #fff; --ink: #1d2420; --faint: #5b675f;
   --panel: #f0f4f1; --rule: #d0d9d3; --accent: #17663c }
-@media (prefers-color-scheme: dark) { :root { --paper: #131815; --ink: #e1e8e3; --faint: #9aa89f;
-  --panel: #1e2621; --rule: #37443c; --accent: #74d29f } }
+@media screen and (prefers-color-scheme: dark) { :root { --paper: #131815; --ink: #e1e8e3;
+  --faint: #9aa89f; --panel: #1e2621; --rule: #37443c; --accent: #74d29f } }
 body { max-width: 48rem; margin: 2rem auto; padding: 0 1rem; background: var(--paper);
   color: var(--ink); font: 1rem/1.55 system-ui, sans-serif; overflow-wrap: break-word }
 h1 { font-size: 1.5rem } h2 { font-size: 1.2rem } a { color: var(--accent) }

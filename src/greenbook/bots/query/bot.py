@@ -25,7 +25,7 @@ from greenbook.core.errors import GreenbookError, InputError
 from greenbook.core.host import current_host
 from greenbook.data.ad_hoc import AdHocResult
 from greenbook.data.catalog import Catalog
-from greenbook.data.report.file import Report, report_named, reports_in
+from greenbook.data.report.file import Report, catalog_reports, report_named
 from greenbook.data.report.run import ReportRun, run_report
 from greenbook.data.result import Result, released_columns, results_in
 from greenbook.metrics import ConnectionManager, PeriodType, SpecCache, run_cancellable
@@ -95,8 +95,8 @@ class QueryBot(Bot[QueryPayload]):
         return self._catalog.specs
 
     def reports(self) -> list[Report]:
-        """The reports in the catalog's folder."""
-        return list(reports_in(self.spec_cache))
+        """The reports in the catalog's folder, but for those that cannot be read."""
+        return [e for e in catalog_reports(self.spec_cache).values() if isinstance(e, Report)]
 
     def run_report(self, name: str) -> ReportRun:
         """Runs one of `reports()` under the current scope. It blocks, and uses no model."""

@@ -1,7 +1,5 @@
 """A report's YAML: reading it, and writing a result as one of its panels."""
 
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
@@ -56,22 +54,27 @@ class Report:
         return self.file.stem
 
 
-def reports_in(specs: SpecCache) -> Iterator[Report]:
-    """Those of the catalog's reports that can be run by name. `metrics check` tells of the rest."""
-    for name in sorted({each.stem for each in report_files(specs.paths)}):
-        with suppress(InputError):
-            yield report_named(name, specs)
+def catalog_reports(specs: SpecCache) -> dict[str, Report | InputError]:
+    """Each report by its name, or else why it cannot be read."""
+    found: dict[str, Report | InputError] = {}
+    for file in report_files(specs.paths):
+        if file.stem in found:
+            found[file.stem] = InputError(f"{file} has the name of another report. Rename one.")
+            continue
+        try:
+            found[file.stem] = read_report(file)
+        except InputError as error:
+            found[file.stem] = error
+    return found
 
 
 def report_named(name: str, specs: SpecCache) -> Report:
-    files = report_files(specs.paths)
-    match [each for each in files if each.stem == name]:
-        case []:
-            raise UnknownNameError("report", name, sorted({each.stem for each in files}))
-        case [only]:
-            return read_report(only)
-        case several:
-            raise InputError(f"{' and '.join(map(str, several))} have the same name. Rename one.")
+    reports = catalog_reports(specs)
+    if name not in reports:
+        raise UnknownNameError("report", name, reports)
+    if isinstance(report := reports[name], InputError):
+        raise report
+    return report
 
 
 def read_report(file: Path) -> Report:

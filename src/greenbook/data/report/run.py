@@ -15,11 +15,11 @@ from greenbook.data.narration.cells import day_name, in_days, listed, spoken
 from greenbook.data.narration.premise import Premise, verdict
 from greenbook.data.narration.scope import scope
 from greenbook.data.narration.sentences import narrative
-from greenbook.data.report.file import Panel, Report, report_named
+from greenbook.data.report.file import Panel, Report, catalog_reports
 from greenbook.data.request import QueryRequest
 from greenbook.data.result import QueryResult, Result
 from greenbook.data.select import run_select
-from greenbook.metrics import Problem, QueryError, SpecError, SpecProblem, report_files
+from greenbook.metrics import Problem, QueryError, SpecError, SpecProblem
 
 Reader = Callable[[str, Catalog], tuple[PreparedQuery, Premise | None]]
 """Reads an `ask`, or raises `QueryError`. The plain language is in a package above this one."""
@@ -57,12 +57,12 @@ class ReportRun:
 
 def run_report(report: Report, catalog: Catalog, read: Reader) -> ReportRun:
     catalog.follow()
-    about, warning = f"Run on {day_name(catalog.today)}.", ""
+    about, warning = f"Dated {day_name(catalog.today)}.", ""
     last = _last_day(report, catalog, read) if report.is_as_of_data else None
-    if last and last + _ONE_DAY < catalog.today:
+    if last and (age := (catalog.today - last).days) > 1:
         warning = (
             f"These are not current figures. The data ends on {day_name(last)}, "
-            f"{(catalog.today - last).days:,} days before this was run, and dates count from there."
+            f"{age:,} days before this report, and dates count from there."
         )
         catalog = Catalog(catalog.specs, catalog.connections, last + _ONE_DAY)
     panels = []
@@ -79,11 +79,9 @@ def check_reports(catalog: Catalog, read: Reader) -> Iterator[Problem]:
     """Old data is no fault of a report, so a query is compiled and not run."""
     # Values and columns can be read only under a scope.
     can_compile = bool(current_scope()) or not catalog.specs.has_access
-    for name in sorted({each.stem for each in report_files(catalog.specs.paths)}):
-        try:
-            report = report_named(name, catalog.specs)
-        except InputError as error:
-            yield Problem(str(error))
+    for report in catalog_reports(catalog.specs).values():
+        if isinstance(report, InputError):
+            yield Problem(str(report))
             continue
         for panel in report.panels:
             try:
