@@ -13,7 +13,7 @@ from starlette.routing import Route
 
 from greenbook.agent import Chat
 from greenbook.bots.answer_parts import DataBot
-from greenbook.core.errors import GreenbookError
+from greenbook.core.errors import GreenbookError, InputError
 from greenbook.core.scope import Scope, ScopeError
 from greenbook.data.display import drawing
 from greenbook.data.narration.scope import scope as used_line
