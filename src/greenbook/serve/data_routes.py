@@ -16,6 +16,7 @@ from greenbook.bots.answer_parts import DataBot
 from greenbook.core.errors import GreenbookError, InputError
 from greenbook.core.scope import Scope, ScopeError
 from greenbook.data.display import drawing
+from greenbook.data.display.converter import draws_in_child
 from greenbook.data.narration.scope import scope as used_line
 from greenbook.data.report.run import PanelRun
 from greenbook.data.report.writing import report_html, report_workbook
@@ -55,7 +56,13 @@ class _Asked(BaseModel):
 @cache
 def _preload() -> None:
     """Once a page is opened, since a server for other clients draws no chart."""
-    threading.Thread(target=drawing.preload).start()
+    threading.Thread(target=_with_child, args=[drawing.preload]).start()
+
+
+def _with_child(work: Callable[[], T]) -> T:
+    """For a thread with a context of its own."""
+    draws_in_child.set(True)
+    return work()
 
 
 class DataRoutes:
@@ -92,7 +99,7 @@ class DataRoutes:
         return await self._run(request, scope, self._about)
 
     async def _run(self, request: Request, scope: Scope | None, work: Callable[[], T]) -> T:
-        task = self._service.start(run_cancellable(work), scope)
+        task = self._service.start(run_cancellable(_with_child, work), scope)
         return await while_connected(request.receive, task)
 
     def _follow(self) -> None:
@@ -124,7 +131,7 @@ class DataRoutes:
 
     def _table(self, shown: ShownResult, asked: _Asked) -> Response:
         more = {
-            "chart": drawing.has_chart(shown.result),
+            "chart": shown.has_chart,
             "has_rows": has_rows_behind(shown.result, self._bot.catalog),
         }
         return JSONResponse(self._page(shown, asked) | more)

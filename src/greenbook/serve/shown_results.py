@@ -1,11 +1,13 @@
 """Stored results, laid out as tables."""
 
 from collections import deque
+from functools import cached_property
 from typing import Any
 
 from greenbook.agent import Chat
 from greenbook.core.errors import InputError
 from greenbook.data.ad_hoc import AdHocResult
+from greenbook.data.display.drawing import has_chart
 from greenbook.data.display.table import table_of
 from greenbook.data.result import Result, Row, stored_result
 from greenbook.serve.errors import NO_RESULT, HttpError
@@ -17,6 +19,10 @@ class ShownResult:
     def __init__(self, result: Result) -> None:
         self.result, self.table = result, table_of(result)
         self.sql = result.facts.statement if isinstance(result, AdHocResult) else result.facts.sql
+
+    @cached_property
+    def has_chart(self) -> bool:
+        return has_chart(self.result)
 
     def row(self, index: int) -> Row:
         if index >= len(self.table):

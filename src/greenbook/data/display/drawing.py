@@ -1,4 +1,4 @@
-"""Draws a result's charts, in this process and with no network."""
+"""Draws a result's charts, with no network."""
 
 import re
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from textwrap import wrap
 
 from greenbook.core.errors import MissingExtraError
 from greenbook.core.result_view import Chart, Series
+from greenbook.data.display.converter import to_svg
 from greenbook.data.display.form import charts_of
 from greenbook.data.display.spec import COLOURS, Spec, Theme, caption_spec, chart_spec, figures_spec
 from greenbook.data.narration.scope import scope
@@ -85,7 +86,6 @@ def draw(
 
 def _svg(spec: Spec) -> str:
     try:
-        from vl_convert import vegalite_to_svg
+        return to_svg(spec)
     except ImportError as error:
         raise MissingExtraError("Drawing a chart", "metrics") from error
-    return vegalite_to_svg(spec, allowed_base_urls=[])
