@@ -30,6 +30,11 @@ from greenbook.serve import BotApp
 bot = BotApp(ChatBot("mock"), "chats.db", user=lambda request: request.cookies.get("user"))
 app = Starlette(routes=[Mount("/team/bot", bot)])
 """
+SALES = """
+metric: {name: amount, source: sales.csv, numerator: SUM(amount)}
+---
+slice: {name: product, where: product}
+"""
 GIVE_FILE = """(box, [kind, name]) => {
     const data = new DataTransfer();
     data.items.add(new File([`The text of ${name}`], name, {type: "text/plain"}));
@@ -205,10 +210,10 @@ def test_files_are_picked_pasted_and_dropped_and_sources_show(serve, visit, prov
     expect(page.get_by_role("alert")).to_contain_text("junk.bin")
     expect(box(page)).to_have_value("When does it end?")
 
-    provider.script("In May [lease.txt, line 2].")
+    provider.script('In May [lease.txt, "The lease ends in May"].')
     button(page, "Remove junk.bin").click()
     page.keyboard.press("Enter")
-    expect(page.locator(".sources li")).to_have_text(["lease.txt, line 2"])
+    expect(page.locator(".sources li")).to_contain_text(["lease.txt, line 2"])
     expect(page.locator(".turn .files li")).to_have_text(["lease.txt", "pasted.txt", "dropped.txt"])
     sent = str(provider.requests[-1].body)
     assert all(text in sent for text in ("ends in May", "text of pasted", "text of dropped"))
