@@ -169,6 +169,7 @@ def test_chats_are_found_renamed_and_deleted_by_keyboard(serve, visit):
     for key in ("Enter", "Shift+Tab", "Enter"):
         press(key)
     expect(page.get_by_text("What would you like to know?")).to_be_visible()
+    expect(chats).to_have_count(0)
     assert [chat["id"] for chat in server.http.get("/chats").json()["chats"]] == ["p"]
 
 
@@ -263,7 +264,7 @@ def test_a_data_answer_can_be_sorted_traced_and_downloaded(serve, visit):
     name, data = downloaded(page, button(turn, "CSV"))
     assert name.endswith(".csv") and b"239369.81" in data
 
-    ask(page, "revenue in March")
+    ask(page, "revnue by contry in 2025")
     choice = page.locator(".choices button").first
     label = choice.inner_text()
     choice.click()

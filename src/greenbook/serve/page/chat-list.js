@@ -82,10 +82,10 @@ export class ChatList {
     const dialog = find(document, "#delete", HTMLDialogElement);
     find(dialog, "bdi").textContent = title;
     if (!await ask(dialog)) return;
+    find(nav, ".button").focus();
+    this.#onDelete(id);
     attempt(state, "", async () => {
       await request(chatPath(id), { method: "DELETE" });
-      find(nav, ".button").focus();
-      this.#onDelete(id);
       await this.load();
     });
   }

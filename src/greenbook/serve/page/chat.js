@@ -106,7 +106,7 @@ export class Chat {
     if (!isKept && (failure || signal.aborted)) giveBack?.();
     const last = this.#turns.lastElementChild;
     if (failure && !(saved && (isKept || !giveBack) && last?.querySelector(".problem"))) {
-      const retry = saved ? undefined : () => this.#recover();
+      const retry = saved ? undefined : () => this.#recover(Boolean(giveBack));
       this.composer.state.replaceChildren(problem(failure, retry));
     } else if (this.view.isConnected) {
       const said = last?.querySelectorAll(".reply, .note, legend") ?? [];
@@ -117,12 +117,15 @@ export class Chat {
     this.#onChange(this);
   }
 
-  /** After the server was out of reach, it may hold turns that the page does not. */
-  #recover() {
+  /**
+   * After the server was out of reach, it may hold turns that the page does not.
+   * @param {boolean} wasAsking whether to send the question again, if the server never had it
+   */
+  #recover(wasAsking) {
     attempt(this.composer.state, "Connecting…", async () => {
       const before = this.#drawn.size;
       this.#draw(await this.#read());
-      if (this.#drawn.size === before) this.composer.form.requestSubmit();
+      if (wasAsking && this.#drawn.size === before) this.composer.form.requestSubmit();
     });
   }
 
