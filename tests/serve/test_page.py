@@ -264,7 +264,7 @@ def test_a_data_answer_can_be_sorted_traced_and_downloaded(serve, visit):
     name, data = downloaded(page, button(turn, "CSV"))
     assert name.endswith(".csv") and b"239369.81" in data
 
-    ask(page, "revnue by contry in 2025")
+    ask(page, "top 5 guests by country")
     choice = page.locator(".choices button").first
     label = choice.inner_text()
     choice.click()

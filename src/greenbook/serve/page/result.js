@@ -67,14 +67,13 @@ export function offerDownloads(view, path, state) {
 function fill(view, table, cells) {
   const [sql, toggle] = [find(view, ".sql"), find(view, ".show-sql")];
   find(view, ".content").replaceChildren(cells);
-  find(view, "footer").hidden = false;
+  find(view, "header").hidden = false;
   find(view, ".used").textContent = table.used;
   sql.textContent = table.sql;
   toggle.hidden = !table.sql;
   toggle.onclick = () => {
     sql.hidden = !sql.hidden;
     toggle.ariaExpanded = String(!sql.hidden);
-    sql.scrollIntoView({ block: "nearest" });
   };
 }
 
