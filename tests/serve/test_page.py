@@ -19,7 +19,7 @@ pytestmark = [
         not (CHROMIUM or os.environ.get("REQUIRE_BROWSER")), reason="chromium is not installed"
     ),
 ]
-PATIENCE_MS = 60_000
+PATIENCE_MS = 12_000
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
 HOST_APP = """
 from starlette.applications import Starlette
