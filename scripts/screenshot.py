@@ -21,7 +21,7 @@ def main() -> None:
         closing(Greenbook(Path(folder), provider)) as greenbook,
         chromium() as browser,
     ):
-        server = Server(greenbook, ["-C", HOTEL, "--allow-sql"])
+        server = Server(greenbook, ["-C", HOTEL])
         for number, question in enumerate(EARLIER):
             server.run(str(number), question)
         page = browser.new_page(viewport={"width": 1160, "height": 760})

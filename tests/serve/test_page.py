@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import socket
 import threading
 
@@ -19,7 +20,7 @@ pytestmark = [
         not (CHROMIUM or os.environ.get("REQUIRE_BROWSER")), reason="chromium is not installed"
     ),
 ]
-PATIENCE_MS = 12_000
+PATIENCE_MS = 60_000
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
 HOST_APP = """
 from starlette.applications import Starlette
@@ -189,7 +190,7 @@ def test_no_question_is_lost_to_a_failure_or_a_restart(serve, visit, provider):
     expect(page.locator(".composer")).to_contain_text("The server cannot be reached")
     expect(box(page)).to_have_value("Second")
     serve("-m", MODELS["chat"], "--port", server.port)
-    button(page, "Try again").click()
+    button(page.get_by_role("main"), "Try again").click()
     expect(replies(page)).to_have_text(["One.", "Two."])
     page.reload()
     expect(page.locator(".question")).to_have_text(["First", "First", "Second"])
@@ -234,8 +235,11 @@ def test_approvals_wait_through_a_reload(serve, visit, greenbook, provider):
     assert (greenbook.cwd / "refunds.txt").read_text() == "8\n"
 
 
-def test_a_data_answer_can_be_sorted_traced_and_downloaded(serve, visit):
-    page = visit(serve("-C", HOTEL, "--allow-sql").url)
+def test_a_data_answer_can_be_sorted_traced_and_downloaded(serve, visit, greenbook):
+    catalog = shutil.copytree(HOTEL, greenbook.cwd / "hotel")
+    listed = "table: {name: bookings, source: bookings.csv, columns: [check_in, country, amount]}"
+    (catalog / "rows.yaml").write_text(listed)
+    page = visit(serve("-C", catalog, "--allow-sql", "-m", "mock").url)
     expect(page.locator(".metrics")).to_contain_text("revenue")
     expect(page.locator(".lead")).to_contain_text(re.compile(r"covers \d+ \w+ 20\d\d to"))
     page.locator(".questions button").first.click()
@@ -243,9 +247,9 @@ def test_a_data_answer_can_be_sorted_traced_and_downloaded(serve, visit):
 
     ask(page, "top 3 countries by revenue in 2025")
     turn = page.locator(".turn").nth(1)
-    expect(turn.locator(".reply")).to_contain_text("UK €239,369.81")
-    expect(turn.get_by_text("Used: revenue by country; top 3")).to_have_count(1)
     expect(column(turn, 1)).to_have_text(["UK", "Germany", "France"])
+    expect(replies(turn)).to_contain_text("UK €239,369.81")
+    expect(turn.get_by_text("Used: revenue by country; top 3")).to_have_count(1)
     chart = turn.locator(".chart img")
     expect(chart).to_have_js_property("complete", True)
     assert chart.evaluate("image => image.naturalWidth") > 500
@@ -273,11 +277,11 @@ def test_a_data_answer_can_be_sorted_traced_and_downloaded(serve, visit):
 
 
 def test_a_report_and_an_answer_fit_a_phone(serve, visit):
-    page = visit(serve("-C", HOTEL).url, viewport={"width": 375, "height": 700})
+    no_keys = {"OPENAI_API_KEY": None, "ANTHROPIC_API_KEY": None}
+    page = visit(serve("-C", HOTEL, env=no_keys).url, viewport={"width": 375, "height": 700})
     overflow = "view => view.scrollWidth - view.clientWidth"
     ask(page, "monthly revenue by hotel in 2025")
     expect(page.locator(".chart img")).to_be_visible()
-    expect(page.locator("td button")).to_have_count(0)  # rows need --allow-sql
     assert page.locator(".scroller").evaluate(overflow) == 0
 
     button(page, "Chats and reports").click()

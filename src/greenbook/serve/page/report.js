@@ -13,7 +13,7 @@ export function showReport(name, title, place) {
   place.replaceChildren(view);
   find(view, "h1").textContent = title;
   find(view, "h1").focus();
-  offerDownloads(view, path, state);
+  offerDownloads(view, `${path}?format=`, state);
   attempt(state, "Running the report…", async () => {
     const width = state.clientWidth - 34; // less a chart's padding and border
     /** @type {Report} */

@@ -38,7 +38,7 @@ export function resultView(path, used) {
     attempt(state, "Loading the result…", load);
   });
   nearing.observe(view);
-  offerDownloads(view, path, state);
+  offerDownloads(view, `${path}?layout=shown&format=`, state);
   return view;
 }
 
@@ -55,10 +55,14 @@ export function panelView(table, svg) {
   return view;
 }
 
-/** @param {Element} view @param {string} path @param {Element} state */
-export function offerDownloads(view, path, state) {
+/**
+ * @param {Element} view
+ * @param {string} url which each button's format completes
+ * @param {Element} state
+ */
+export function offerDownloads(view, url, state) {
   for (const button of find(view, ".downloads").querySelectorAll("button")) {
-    const save = () => download(`${path}?format=${button.value}`);
+    const save = () => download(url + button.value);
     button.onclick = () => attempt(state, "Writing the file…", save);
   }
 }
@@ -127,6 +131,6 @@ function rowsDialog(path, row, name) {
   attempt(state, "Finding the rows…", async () => {
     /** @type {Table} */
     const table = await read(path, { row, limit: PAGE_ROWS });
-    state.before(tableView(table, { path, query: { row } }), make("p", "used", table.used));
+    state.before(make("p", "used", table.used), tableView(table, { path, query: { row } }));
   });
 }

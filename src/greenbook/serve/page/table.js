@@ -72,13 +72,13 @@ export function tableView(first, { path, query, showRows } = {}) {
 /** @param {Table} page @param {number} n @param {(index: number, name: string) => void} [showRows] */
 function rowView({ columns, rows, indexes, totals }, n, showRows) {
   const name = rows[n].filter((text, column) => text && !columns[column].numeric).join(", ");
-  const firstFigure = rows[n].findIndex((text, column) => text && columns[column].numeric);
+  // The rows are those of the line's first figure, and not of an earlier period's beside it.
+  const firstFigure = columns.findIndex((column) => column.numeric);
   const cells = rows[n].map((text, column) => {
     if (!columns[column].numeric) return make("td", "", text);
-    if (!showRows || !text) return make("td", "numeric", text);
+    if (!showRows || !text || column !== firstFigure) return make("td", "numeric", text);
     const figure = button(text, () => showRows(indexes[n], name || text));
     figure.title = "Show the rows behind this figure";
-    if (column !== firstFigure) figure.tabIndex = -1; // they all open the same rows
     return make("td", "numeric", figure);
   });
   return make("tr", totals[n] ? "total" : "", ...cells);
