@@ -186,10 +186,13 @@ def test_no_question_is_lost_to_a_failure_or_a_restart(serve, visit, provider):
 
     server.process.terminate()
     server.process.wait(30)
-    ask(page, "Second")
-    expect(page.locator(".composer")).to_contain_text("The server cannot be reached")
-    expect(box(page)).to_have_value("Second")
-    serve("-m", MODELS["chat"], "--port", server.port)
+    with socket.socket() as holder:  # keeps the port from other tests, and takes no connection
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", server.port))
+        ask(page, "Second")
+        expect(page.locator(".composer")).to_contain_text("The server cannot be reached")
+        expect(box(page)).to_have_value("Second")
+        serve("-m", MODELS["chat"], "--port", server.port)
     button(page.get_by_role("main"), "Try again").click()
     expect(replies(page)).to_have_text(["One.", "Two."])
     page.reload()

@@ -83,7 +83,10 @@ export async function attempt(place, label, work) {
 export function ask(dialog) {
   dialog.returnValue = "";
   dialog.showModal();
-  return new Promise((resolve) => dialog.onclose = () => resolve(dialog.returnValue === "yes"));
+  return new Promise((resolve) => {
+    // The event for an earlier closing can come after the dialog was opened again.
+    dialog.onclose = () => dialog.open || resolve(dialog.returnValue === "yes");
+  });
 }
 
 /** @param {string} text for a screen reader to say */

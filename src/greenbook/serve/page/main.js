@@ -91,6 +91,11 @@ addEventListener("click", ({ target }) => {
 addEventListener("keydown", ({ key }) => {
   if (key === "Escape" && !document.querySelector("dialog[open], :popover-open")) current?.stop();
 });
+addEventListener("beforeunload", (event) => {
+  // Leaving would stop a reply, or lose a question that is not sent yet.
+  const isInUse = [...chats.values()].some((chat) => chat.asked || chat.composer.box.value.trim());
+  if (isInUse) event.preventDefault();
+});
 dark.addEventListener("change", () => named("report") && route());
 find(document, ".skip").onclick = () => (current?.composer.box ?? find(main, "h1")).focus();
 

@@ -85,7 +85,7 @@ export function approvalViews(pending, send) {
     find(view, "code").textContent = call.name;
     for (const [name, value] of Object.entries(call.args)) {
       const text = typeof value === "string" ? value : JSON.stringify(value, null, 2);
-      find(view, "dl").append(make("dt", "", name), make("dd", "", text));
+      find(view, "dl").append(make("dt", "", name), make("dd", "", unhidden(text)));
     }
     for (const choice of view.querySelectorAll("button")) {
       choice.onclick = () => {
@@ -97,6 +97,17 @@ export function approvalViews(pending, send) {
     }
     return view;
   });
+}
+
+/**
+ * An invisible character could hide or reorder part of what is being approved.
+ * @param {string} text
+ */
+function unhidden(text) {
+  return text.replace(
+    /(?![\n\t])[\p{Cc}\p{Cf}]/gu,
+    (c) => `\\u{${c.codePointAt(0)?.toString(16)}}`,
+  );
 }
 
 /**
