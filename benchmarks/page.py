@@ -18,8 +18,8 @@ from benchmarks.speed.programs import Cold, Llm
 
 ROUNDS = 5
 QUESTIONS = {
-    "A new server's first question": "revenue by genre",
-    "A later question": "revenue by month",
+    "A new server's first question": ("revenue by genre", "2,500"),
+    "A later question": ("revenue by month", "Feb 2021"),
 }
 _CHARTS_DRAWN = """count => [...document.images]
     .filter(image => image.src.startsWith("blob:") && image.naturalWidth).length >= count"""
@@ -43,7 +43,7 @@ def main():
                 page.goto(url)
                 page.get_by_text("Revenue by month").wait_for()
                 for count, (name, question) in enumerate(QUESTIONS.items(), 1):
-                    taken[name].append(_ask(page, question, count))
+                    taken[name].append(_ask(page, *question, count))
             taken["llm"].append(samples.one_shot(llm)["one-shot"])
     medians = {name: statistics.median(seconds) for name, seconds in taken.items()}
     peer = medians.pop("llm")
@@ -54,7 +54,7 @@ def main():
         sys.exit("The page was slower than llm.")
 
 
-def _ask(page, question, count):
+def _ask(page, question, expected, count):
     """The seconds from Enter until the answer's chart and table are drawn."""
     (box := page.locator("textarea")).fill(question)
     started = time.monotonic()
@@ -62,8 +62,8 @@ def _ask(page, question, count):
     page.wait_for_function(_CHARTS_DRAWN, arg=count)
     page.locator("table").nth(count - 1).wait_for()
     seconds = time.monotonic() - started
-    if page.inner_text("body").count("2,500") < count:
-        raise RuntimeError(f"The page did not give the total for {question!r}.")
+    if expected not in page.inner_text("body"):
+        raise RuntimeError(f"The page did not show {expected!r} for {question!r}.")
     return seconds
 
 
