@@ -99,7 +99,7 @@ class DataRoutes:
         return await self._run(request, scope, self._about)
 
     async def _run(self, request: Request, scope: Scope | None, work: Callable[[], T]) -> T:
-        task = self._service.start(run_cancellable(_with_child, work), scope)
+        task = self._service.start(run_cancellable(lambda: _with_child(work)), scope)
         return await while_connected(request.receive, task)
 
     def _follow(self) -> None:
