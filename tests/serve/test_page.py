@@ -235,6 +235,8 @@ def test_approvals_wait_through_a_reload(serve, visit, greenbook, provider):
     button(page, "Approve").click()
     expect(page.get_by_role("status")).to_contain_text("One is paid.")
     expect(page.locator(".approval")).to_have_count(0)
+    expect(page.locator(".calls li")).to_contain_text(['refund {"order":8}'])
+    expect(page.locator(".calls")).to_contain_text('refund (not done) {"order":7}')
     assert (greenbook.cwd / "refunds.txt").read_text() == "8\n"
 
 

@@ -38,6 +38,7 @@ export function resultView(path, used) {
     attempt(state, "Loading the result…", load);
   });
   nearing.observe(view);
+  view.tabIndex = 0; // or Tab would pass over one that is not fetched yet
   offerDownloads(view, `${path}?layout=shown&format=`, state);
   return view;
 }

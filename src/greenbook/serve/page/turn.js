@@ -28,17 +28,18 @@ export function turnView(turn, chatPath, ask) {
   setRendered(find(view, ".reply"), turn.html);
   choices.append(...turn.choices.map((choice) => button(choice, () => ask(choice))));
   list(find(view, ".sources"), turn.sources.map(sourceText));
-  list(find(view, ".calls"), turn.answer ? [] : turn.calls.map(callText));
-  const tools = new Set(turn.calls.map((call) => call.name));
+  const calls = turn.calls.map((call) => `${callName(call)} ${JSON.stringify(call.args)}`);
+  list(find(view, ".calls"), turn.answer ? [] : calls);
+  const tools = new Set(turn.calls.map(callName));
   find(view, "summary").textContent = `Tools: ${[...tools].join(", ")}`;
 
   if (turn.answer) {
     find(view, ".results").append(resultView(pathOf(turn.answer), turn.used));
   } else {
     find(view, ".used").textContent = turn.used;
-    for (const id of turn.results) {
+    for (const [n, id] of turn.results.entries()) {
       const save = () => attempt(state, "Writing the file…", () => download(pathOf(id)));
-      find(view, ".results").append(button(`Download ${id}`, save));
+      find(view, ".results").append(button(`Download result ${n + 1}`, save));
     }
   }
   if (turn.ending === "interrupted") {
@@ -65,8 +66,8 @@ function sourceText({ file, unit, first, last, quote, was_sent }) {
 }
 
 /** @param {Turn["calls"][number]} call */
-function callText({ name, args, success }) {
-  return `${name} ${JSON.stringify(args)}${success ? "" : " (did not succeed)"}`;
+function callName({ name, success }) {
+  return success ? name : `${name} (not done)`;
 }
 
 /**
