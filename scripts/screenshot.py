@@ -10,7 +10,7 @@ from tests.support.provider import Provider
 from tests.support.server import HOTEL, Server
 
 PICTURE = Path(__file__).resolve().parents[1] / "docs/page.png"
-EARLIER = ["bookings by channel last month", "monthly revenue by hotel in 2025"]
+EARLIER = ["bookings by channel in December 2025", "monthly revenue by hotel in 2025"]
 QUESTION = "top 3 countries by revenue in 2025"
 
 

@@ -93,6 +93,33 @@ def test_old_data_never_passes_for_last_week(bot_on):
     assert bot_on("2024-03-14").run_report("weekly").warning == ""
 
 
+def test_a_fresh_table_or_a_row_dated_ahead_hides_no_old_data(shop, bot_on):
+    (shop / "orders.csv").write_text(f"{ROWS}acme,NO,1,2042-03-04\n")
+    (shop / "visits.csv").write_text("day\n2024-03-04\n2024-03-17\n2024-03-31\n")
+    (shop / "more.yaml").write_text(
+        "metric: {name: visits, source: visits.csv, numerator: COUNT(*), timestamp_col: day}\n"
+        "---\nmetric: {name: worth, expression: revenue / visits}\n"
+    )
+    write("ask: worth last week", "ask: revenue in 2042")
+    worth, ahead = bot_on("2024-03-18").run_report("weekly").panels
+    assert "ends on 13 March 2024" in worth.warning
+    assert (figures(ahead), ahead.warning) == ([1], "")
+    assert "ends on 13 March 2024" in bot_on("2024-04-01").run_report("weekly").panels[0].error
+    write("ask: revenue last week", head="  as_of: data\n")
+    assert "13 March 2024, 30 days before" in bot_on("2024-04-12").run_report("weekly").warning
+
+
+def test_a_question_beyond_the_data_is_told_its_dates(bot_on):
+    for question in ("revenue last month", "revenue by country in 2023"):
+        said = bot_on("2025-01-01").ask_sync(question).narrative
+        assert "The data runs from 2024-03-04 to 2024-03-13." in said
+
+
+def test_a_panel_with_a_mistyped_key_keeps_its_title(bot_on):
+    write("{title: Takings, aks: revenue}")
+    assert [e.title for e in bot_on("2024-03-18").run_report("weekly").failures] == ["Takings"]
+
+
 @pytest.mark.parametrize(
     ("panel", "why"),
     [

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import socket
 import threading
 
@@ -240,11 +239,8 @@ def test_approvals_wait_through_a_reload(serve, visit, greenbook, provider):
     assert (greenbook.cwd / "refunds.txt").read_text() == "8\n"
 
 
-def test_a_data_answer_can_be_sorted_traced_and_downloaded(serve, visit, greenbook):
-    catalog = shutil.copytree(HOTEL, greenbook.cwd / "hotel")
-    listed = "table: {name: bookings, source: bookings.csv, columns: [check_in, country, amount]}"
-    (catalog / "rows.yaml").write_text(listed)
-    page = visit(serve("-C", catalog, "--allow-sql", "-m", "mock").url)
+def test_a_data_answer_can_be_sorted_traced_and_downloaded(serve, visit):
+    page = visit(serve("-C", HOTEL, "--allow-sql", "-m", "mock").url)
     expect(page.locator(".metrics")).to_contain_text("revenue")
     expect(page.locator(".lead")).to_contain_text(re.compile(r"covers \d+ \w+ 20\d\d to"))
     page.locator(".questions button").first.click()

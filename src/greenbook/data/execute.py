@@ -61,8 +61,10 @@ def execute(
 ) -> QueryResult:
     request, catalog, result = prepared.request, prepared.catalog, prepared.result
     query, table = result.query, result.to_table()
-    if query.having and query.counts_empty_groups and not table.num_rows:
-        _check_within_data(result, catalog)
+    beyond = [] if table.num_rows else list(_beyond_data(query, catalog))
+    # Beyond the data, it is as wrong to say that none were under a threshold as that all were.
+    if beyond and query.having and query.counts_empty_groups:
+        raise QueryError(*beyond)
     dimensions = query.dimensions
     if request.drivers:
         table, dimensions = _without_constant_drivers(result)
@@ -80,6 +82,7 @@ def execute(
         and (str(result.earlier_days[0]), str(result.earlier_days[1])),
         notes=[
             *result.notes,
+            *beyond,
             *_date_notes(request, catalog),
             *shared_name_notes(request, catalog),
         ],
@@ -97,14 +100,13 @@ def execute(
     return QueryResult(store.store_tabular(for_storing(table, facts), view), table, facts)
 
 
-def _check_within_data(result: MetricResult, catalog: Catalog) -> None:
-    """Beyond the data, it is as wrong to say that none were under a threshold as that all were."""
-    query, data = result.query, catalog.engine.days_covered(result.query.metrics)
+def _beyond_data(query: Query, catalog: Catalog) -> Iterator[str]:
+    data = (query.start or query.end) and catalog.engine.days_covered(query.metrics)
     if data and (
         (query.start and query.start.date() > data[1])
         or (query.end and query.end.date() <= data[0])
     ):
-        raise QueryError(f"The data runs from {data[0]} to {data[1]}. Ask about days within that.")
+        yield f"The data runs from {data[0]} to {data[1]}. Ask about days within that."
 
 
 def _query_of(request: QueryRequest, catalog: Catalog) -> Query:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
-from datetime import date
+from datetime import date, datetime, timedelta
 from typing import Any, Literal, Self, cast
 
 import pyarrow as pa
@@ -233,6 +233,12 @@ class MetricCompute:
     def days_covered(self, metrics: Names) -> tuple[date, date] | None:
         """The first and the last day on which any of the metrics has a row."""
         return self._now()._compiler.days_covered(_listed(metrics))
+
+    def loaded_until(self, metrics: Names, today: date) -> date | None:
+        """The last day of the table that stops first. Rows dated after `today` do not count."""
+        tomorrow = datetime(today.year, today.month, today.day) + timedelta(1)
+        times = self._now()._compiler.last_times(_listed(metrics), tomorrow)
+        return min(times).date() if times else None
 
     def last_day(self, metrics: Names) -> date | None:
         days = self.days_covered(metrics)

@@ -41,6 +41,7 @@ class _Asked(BaseModel):
     sort: str = ""
     descending: bool = False
     row: int = Field(0, ge=0)
+    column: str = ""
     width: int = 720
     theme: Literal["light", "dark"] = "light"
     format: Literal["json", "html", "xlsx"] = "json"
@@ -145,7 +146,7 @@ class DataRoutes:
         if not self._service.allows_sql:
             raise HttpError(403, "This server shows no rows. It must be started with --allow-sql.")
         try:
-            rows = rows_behind(shown.result, shown.row(asked.row), self._bot.catalog)
+            rows = rows_behind(shown.result, shown.row(asked.row, asked.column), self._bot.catalog)
         except QueryError as error:  # it is about the figure, and tells nothing of the host
             raise InputError(str(error)) from error
         return JSONResponse(self._page(ShownResult(rows), asked))
@@ -183,6 +184,7 @@ class DataRoutes:
                 for each in table.columns
             ],
             "rows": [line.cells for line in lines],
+            "figures": shown.figures,
             "indexes": [line.index for line in lines],
             "totals": [line.is_total for line in lines],
             "total": len(table),

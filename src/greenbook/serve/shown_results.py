@@ -24,12 +24,22 @@ class ShownResult:
     def has_chart(self) -> bool:
         return has_chart(self.result)
 
-    def row(self, index: int) -> Row:
+    @cached_property
+    def figures(self) -> list[str]:
+        """The columns whose cells have rows behind them."""
+        is_ad_hoc = isinstance(self.result, AdHocResult)
+        return [e.name for e in self.table.columns if (e.numeric if is_ad_hoc else e.metric)]
+
+    def row(self, index: int, column: str = "") -> Row:
+        if column and column not in self.figures:
+            raise InputError(f"`column` must be one of {', '.join(self.figures)}.")
         if index >= len(self.table):
             raise InputError(f"That result has {len(self.table):,} rows, counted from 0.")
         if isinstance(result := self.result, AdHocResult):
             return dict(zip(result.names, (e[index].as_py() for e in result.table), strict=True))
-        return self.table.sources[index]
+        source = self.table.sources[index]
+        metrics = {each.name: each.metric for each in self.table.columns}
+        return {**source, "metric_name": metrics[column]} if column else source
 
 
 class ShownResults:

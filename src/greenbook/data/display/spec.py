@@ -203,7 +203,10 @@ def _bars(chart: Chart, rows: list[Spec], ticks: list[float], width: int, colour
     label_room = slot if upright else width * 0.34
     value = _value_axis(ticks)
     gap = max(0.3, 1 - max(_BAR_WIDTH, figures) * sides / slot) if upright else 0.3
-    if not upright:
+    if upright:
+        # Grid lines would strike through the figures, which say the same more exactly.
+        value["axis"]["grid"] = figures * sides >= slot
+    else:
         value["axis"] |= {"labelOverlap": True, "labelSeparation": 8, "labelFlush": False}
         # The scale runs on far enough for the longest bar's figure.
         room = width - min(_longest(chart.labels), label_room) - 20

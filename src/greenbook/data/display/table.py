@@ -34,6 +34,7 @@ class Column:
     numeric: bool
     format: str | None
     show: Callable[[Any], str]
+    metric: str | None = None  # only for its own values, and not for a change or a rank
 
 
 @dataclass(frozen=True)
@@ -166,7 +167,8 @@ def _query_table(result: QueryResult) -> Table:
                 name, label = prefix + option, prefix + _LABELS.get(option, option)
             format = OPTION_FORMATS.get(option, formats.get(metric))
             show = partial(format_value, format=format)
-            column = Column(unique(name), _heading(label), True, format, show)
+            own_metric = metric if option == "metric_value" else None
+            column = Column(unique(name), _heading(label), True, format, show, own_metric)
             add(column, pa.array(own, pa.float64()))
     total_count = sum(not each for each in labels) if details else 0
     return Table(columns, pa.table(arrays, [each.name for each in columns]), total_count, sources)

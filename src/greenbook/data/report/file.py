@@ -7,7 +7,7 @@ from typing import Any, get_args
 import yaml
 from pydantic import BaseModel, ValidationError
 from sqlglot import exp, parse_one
-from yaml import MappingNode, Node, SequenceNode
+from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from greenbook.core.errors import InputError
 from greenbook.data.ad_hoc import AdHocResult
@@ -105,6 +105,9 @@ def _keys(node: Node) -> list[object]:
 
 def _panel(node: Node, file: Path) -> Panel:
     line, title = node.start_mark.line + 1, ""
+    if "title" in (keys := _keys(node)):  # read apart, so that a panel with a mistake keeps it
+        given = node.value[keys.index("title")][1]
+        title = given.value if isinstance(given, ScalarNode) else ""
     try:
         fields = Fields(node, file, "a panel", ("title", *_KINDS), strict=True)
         title, kind = fields.text("title") or "", fields.one_of(*_KINDS)

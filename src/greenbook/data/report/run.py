@@ -144,10 +144,10 @@ def _last_day(report: Report, catalog: Catalog, read: Reader) -> date | None:
         with suppress(GreenbookError):  # its run meets the same fault, and reports it
             metrics += _prepared(panel, catalog, read)[0].request.metrics
     days = []
-    for metric in metrics or catalog.specs.metrics:
+    for metric in dict.fromkeys(metrics or catalog.specs.metrics):
         with suppress(GreenbookError):
-            days.append(catalog.days_covered(metric))
-    return max((each[1] for each in days if each), default=None)
+            days.append(catalog.engine.loaded_until(metric, catalog.today))
+    return max(filter(None, days), default=None)
 
 
 def _missing_days(query: PreparedQuery) -> str:
@@ -156,8 +156,12 @@ def _missing_days(query: PreparedQuery) -> str:
     if not (start or end):
         return ""
     wanted = min(end.date() if end else date.max, catalog.today) - _ONE_DAY
-    covered = {name: catalog.days_covered(name) for name in query.request.metrics}
-    ends = {name: days[1] for name, days in covered.items() if days}
+    # Rows dated ahead show that data is fresh only to a panel about the days ahead.
+    until = (
+        end.date() - _ONE_DAY if start and end and start.date() >= catalog.today else catalog.today
+    )
+    loaded = {name: catalog.engine.loaded_until(name, until) for name in query.request.metrics}
+    ends = {name: day for name, day in loaded.items() if day}
     if start and ends and (last := max(ends.values())) < min(start.date(), wanted):
         raise QueryError(
             f"The data ends on {day_name(last)}, and this panel starts on {day_name(start)}. Load "

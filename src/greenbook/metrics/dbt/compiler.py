@@ -60,6 +60,9 @@ class DbtCompiler:
         found = self._data_range(self._names(metrics))
         return (found.start.date(), (found.end - TICK).date()) if found else None
 
+    def last_times(self, metrics: Sequence[str], before: datetime) -> list[datetime]:
+        return [max(each) for each in self._bounds(self._names(metrics), before) if each]
+
     def is_column(self, name: str, metrics: Sequence[str]) -> bool:
         """Always false, because a query can use only what the project defines."""
         return False
@@ -77,12 +80,15 @@ class DbtCompiler:
 
     def _data_range(self, metrics: Sequence[str]) -> Range | None:
         """Return the time range of the real rows, ignoring dbt's time spine."""
-        catalog, warehouse = self._catalog, self._warehouse()
-        times = {time for name in metrics for time in catalog.traits[name].times}
-        ends = [
-            end for time in sorted(times) for end in _time_bounds(warehouse, catalog.element(*time))
-        ]
+        ends = [end for each in self._bounds(metrics) for end in each]
         return span_of(ends) if ends else None
+
+    def _bounds(
+        self, metrics: Sequence[str], before: datetime | None = None
+    ) -> list[list[datetime]]:
+        catalog, warehouse = self._catalog, self._warehouse()
+        times = sorted({time for name in metrics for time in catalog.traits[name].times})
+        return [list(_time_bounds(warehouse, catalog.element(*each), before)) for each in times]
 
 
 def preload(folder: Path) -> None:
@@ -104,8 +110,11 @@ def distinct_labels(warehouse: Warehouse, element: Element, limit: int) -> list[
     return list(found.column(0).to_pylist())
 
 
-def _time_bounds(warehouse: Warehouse, element: Element) -> Iterator[datetime]:
+def _time_bounds(
+    warehouse: Warehouse, element: Element, before: datetime | None
+) -> Iterator[datetime]:
     time = f"CAST({element.expression}\nAS TIMESTAMP)"
-    found = warehouse.run(f"SELECT MIN({time}) AS low, MAX({time}) AS high FROM {element.table}")
+    rows = element.table + (f" WHERE {time} < CAST('{before}' AS TIMESTAMP)" if before else "")
+    found = warehouse.run(f"SELECT MIN({time}) AS low, MAX({time}) AS high FROM {rows}")
     for column in found.columns:
         yield from column.cast(pa.timestamp("us")).drop_null().to_pylist()

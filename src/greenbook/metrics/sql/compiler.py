@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, datetime
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -101,6 +101,11 @@ class SpecCompiler:
             for moment in time.first_and_last(joins)
         ]
         return (min(days), max(days)) if days else None
+
+    def last_times(self, metrics: Sequence[str], before: datetime) -> list[datetime]:
+        columns = self._time_columns(metrics)
+        ends = (time.first_and_last(joins, before) for joins, time in columns if time)
+        return [max(each) for each in ends if each]
 
     def is_column(self, name: str, metrics: Sequence[str]) -> bool:
         return any(facts.root.find(name) for facts in self._fact_tables(metrics))

@@ -74,12 +74,13 @@ class TimeColumn:
         is_finite, value = self._is_finite(), self._wall_time()
         return value if is_finite is None else exp.case().when(is_finite, value)
 
-    def first_and_last(self, joins: Joins) -> list[datetime]:
+    def first_and_last(self, joins: Joins, before: datetime | None = None) -> list[datetime]:
         """Read the `ends` alone, which an index can answer. A table with no times gives none."""
-        select = joins.select(self.ends())
+        early = [self.compared(exp.LT, before)] if before else []
+        select = joins.select(self.ends(), early)
         if (is_finite := self._is_finite()) is not None:
             ends: list[exp.Expr] = [kind(this=self._wall_time()) for kind in (exp.Min, exp.Max)]
-            select = joins.select(ends, [is_finite])
+            select = joins.select(ends, [is_finite, *early])
         return as_datetimes(*(column[0] for column in joins.backend.run(select).columns))
 
     def ends(self) -> list[exp.Expr]:

@@ -122,8 +122,8 @@ function showChart(chart, svg) {
   chart.hidden = false;
 }
 
-/** @param {string} path @param {number} row @param {string} name */
-function rowsDialog(path, row, name) {
+/** @param {string} path @param {number} row @param {string} column @param {string} name */
+function rowsDialog(path, row, column, name) {
   const dialog = find(document, "#rows", HTMLDialogElement);
   const state = make("div", "state");
   find(dialog, "bdi").textContent = name;
@@ -131,7 +131,7 @@ function rowsDialog(path, row, name) {
   dialog.showModal();
   attempt(state, "Finding the rows…", async () => {
     /** @type {Table} */
-    const table = await read(path, { row, limit: PAGE_ROWS });
-    state.before(make("p", "used", table.used), tableView(table, { path, query: { row } }));
+    const table = await read(path, { row, column, limit: PAGE_ROWS });
+    state.before(make("p", "used", table.used), tableView(table, { path, query: { row, column } }));
   });
 }

@@ -3,6 +3,7 @@ import { read } from "./api.js";
 import { attempt, button, copy, find, make } from "./dom.js";
 
 /** @import { Table } from "./types.d.ts" */
+/** @typedef {(row: number, column: string, name: string) => void} ShowRows */
 
 export const PAGE_ROWS = 15;
 
@@ -10,8 +11,8 @@ export const PAGE_ROWS = 15;
  * @param {Table} first its first page
  * @param {object} [options]
  * @param {string} [options.path] where other pages come from. Without it, the first is all.
- * @param {Record<string, number>} [options.query]
- * @param {(index: number, name: string) => void} [options.showRows] for a click on a figure
+ * @param {Record<string, number | string>} [options.query]
+ * @param {ShowRows} [options.showRows] for a click on a figure
  */
 export function tableView(first, { path, query, showRows } = {}) {
   const view = copy("table");
@@ -69,15 +70,15 @@ export function tableView(first, { path, query, showRows } = {}) {
   return view;
 }
 
-/** @param {Table} page @param {number} n @param {(index: number, name: string) => void} [showRows] */
-function rowView({ columns, rows, indexes, totals }, n, showRows) {
+/** @param {Table} page @param {number} n @param {ShowRows} [showRows] */
+function rowView({ columns, rows, figures, indexes, totals }, n, showRows) {
   const name = rows[n].filter((text, column) => text && !columns[column].numeric).join(", ");
-  // The rows are those of the line's first figure, and not of an earlier period's beside it.
-  const firstFigure = columns.findIndex((column) => column.numeric);
   const cells = rows[n].map((text, column) => {
-    if (!columns[column].numeric) return make("td", "", text);
-    if (!showRows || !text || column !== firstFigure) return make("td", "numeric", text);
-    const figure = button(text, () => showRows(indexes[n], name || text));
+    const { name: key, label, numeric } = columns[column];
+    if (!numeric) return make("td", "", text);
+    if (!showRows || !text || !figures.includes(key)) return make("td", "numeric", text);
+    const title = `${name && `${name}, `}${label}: ${text}`;
+    const figure = button(text, () => showRows(indexes[n], key, title));
     figure.title = "Show the rows behind this figure";
     return make("td", "numeric", figure);
   });

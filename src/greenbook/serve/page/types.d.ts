@@ -58,6 +58,7 @@ export type RunEvent =
 export interface Table {
   columns: { name: string; label: string; numeric: boolean }[];
   rows: string[][];
+  figures: string[];
   indexes: number[];
   totals: boolean[];
   total: number;
