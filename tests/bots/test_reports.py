@@ -14,6 +14,7 @@ from greenbook.cli.root import run
 from greenbook.core.errors import InputError
 from greenbook.core.host import hides_errors, may_read_rows
 from greenbook.core.scope import active_scope, scope_from_flags
+from greenbook.data.display.form import charts_of
 from greenbook.data.report.file import as_panel
 from greenbook.data.result import stored_result
 from greenbook.data.select import run_select
@@ -113,6 +114,14 @@ def test_a_question_beyond_the_data_is_told_its_dates(bot_on):
     for question in ("revenue last month", "revenue by country in 2023"):
         said = bot_on("2025-01-01").ask_sync(question).narrative
         assert "The data runs from 2024-03-04 to 2024-03-13." in said
+
+
+def test_a_chart_says_when_the_data_stops_within_a_period(bot_on):
+    write("ask: weekly revenue", "ask: daily revenue")
+    weekly, daily = (
+        charts_of(e.result)[0] for e in bot_on("2025-01-01").run_report("weekly").panels
+    )
+    assert ("ends on 13 March 2024" in weekly.note, daily.note) == (True, "")
 
 
 def test_a_panel_with_a_mistyped_key_keeps_its_title(bot_on):

@@ -129,6 +129,23 @@ def test_an_answer_comes_in_parts():
 
 
 @pytest.mark.slow
+def test_each_metrics_figure_has_its_own_rows():
+    client = client_of(QueryBot("mock", SpecCache.from_folder(HOTEL), ibis=False), allow_sql=True)
+    _, path = ask(client, "revenue and bookings by hotel in May 2025 vs the previous month")
+    table = client.get(f"{path}/table?sort=bookings").json()
+    assert table["figures"] == ["revenue", "bookings"]
+    for index, cells in zip(table["indexes"], table["rows"], strict=True):
+        shown = dict(zip((each["name"] for each in table["columns"]), cells, strict=True))
+        stays, bookings = (
+            client.get(f"{path}/rows?row={index}&column={name}&limit=500").json()["rows"]
+            for name in table["figures"]
+        )
+        earned = sum(float(row[-1].replace(",", "")) for row in stays)
+        assert (f"€{earned:,.2f}", str(len(bookings))) == (shown["revenue"], shown["bookings"])
+    assert client.get(f"{path}/rows?column=revenue_change").status_code == 400
+
+
+@pytest.mark.slow
 def test_each_viewer_of_a_mounted_page_sees_only_their_own(sales):
     tenants, service = {"acme": "acme", "zenith": "zenith"}, FastAPI()
     app = BotApp(

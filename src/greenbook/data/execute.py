@@ -90,6 +90,11 @@ def execute(
         column_sums=[name for name in request.metrics if catalog.kind(name).sums_own_column],
         tied_out=sum(tie.count - tie.shown for tie in result.ties),
         partial_periods=[each.period_start for each in result.partial_periods],
+        last_days={
+            name: str(days[1])
+            for name in request.metrics
+            if query.unit and (days := catalog.days_covered(name))
+        },
         fiscal_year_start=catalog.specs.calendar.fiscal_year_start,
     )
     view = None

@@ -49,6 +49,7 @@ class Facts(BaseModel):
     assumptions: list[str] = []
     tied_out: int = 0  # how many tie with the last of a ranking, but are not in it
     partial_periods: list[str] = []  # their starts
+    last_days: dict[str, str] = {}  # where each metric's data ends, for a result with periods
     fiscal_year_start: int = 1
     column_sums: list[str] = []  # metrics whose name, a column's, does not say that they are sums
 
