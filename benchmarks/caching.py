@@ -15,9 +15,9 @@ from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.function import FunctionModel
 
 from greenbook import ChatBot
-from greenbook.config import Config
-from greenbook.text.tokens import estimate_tokens
-from greenbook.tools.toolbox import Toolbox
+from greenbook.agent.tools.toolbox import Toolbox
+from greenbook.core.config import Config
+from greenbook.core.text.tokens import estimate_tokens
 
 READS, WINDOW = 22, 32_000
 

@@ -23,8 +23,8 @@ from pathlib import Path
 from benchmarks import document_replies
 from benchmarks.speed.texts import Prose
 from benchmarks.window import WINDOW, Requests, new_home
+from greenbook.chat.terminal.attachments import gather
 from greenbook.core.turn import Turn
-from greenbook.terminal.attachments import gather
 
 _FILE_BYTES = 25_000
 _SENTENCE_END = re.compile(r"[.!?।؟]\s|[。！？]")

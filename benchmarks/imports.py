@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 from benchmarks.speed.texts import Prose
-from greenbook.logbook.store import Logbook
+from greenbook.core.logbook.store import Logbook
 from tests.support.command import COMMAND
 from tests.support.exports import conversation
 

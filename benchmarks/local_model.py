@@ -12,7 +12,7 @@ from pathlib import Path
 
 import httpx2
 
-from greenbook.models.local.catalog import STAND_IN
+from greenbook.agent.models.local.catalog import STAND_IN
 from tests.support.command import Greenbook
 from tests.support.daemons import Runtime
 from tests.support.provider import Provider

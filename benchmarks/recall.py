@@ -19,11 +19,11 @@ from pathlib import Path
 from benchmarks.speed.texts import Prose, messages
 from benchmarks.window import WINDOW, Requests, new_home
 from greenbook.agent.window.plan import make_plan
+from greenbook.core.logbook.exchange.importing import add_chat, add_chats
+from greenbook.core.logbook.exchange.messages import from_messages
+from greenbook.core.logbook.other_chats import OtherChats
+from greenbook.core.logbook.store import Logbook
 from greenbook.core.turn import Turn
-from greenbook.logbook.exchange.importing import add_chat, add_chats
-from greenbook.logbook.exchange.messages import from_messages
-from greenbook.logbook.other_chats import OtherChats
-from greenbook.logbook.store import Logbook
 
 _BUDGET = WINDOW * 7 // 8
 

@@ -11,7 +11,7 @@ from pydantic_ai.models.function import FunctionModel
 
 from greenbook import Chat, ChatBot
 from greenbook.core.host import LibraryHost, current_host
-from greenbook.text.tokens import estimate_tokens
+from greenbook.core.text.tokens import estimate_tokens
 
 WINDOW = 4096
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
+from greenbook.chat.terminal.commands import COMMANDS
+from greenbook.chat.terminal.commands.basics import KEYS
 from greenbook.cli.root import CHAT, SUBCOMMANDS, load
-from greenbook.terminal.commands import COMMANDS
-from greenbook.terminal.commands.basics import KEYS
 
 PAGE = Path(__file__).parents[1] / "docs" / "commands.md"
 

@@ -19,7 +19,7 @@ from tests.support.provider import MODELS, Provider, Reply
 LARGE_PACKAGES = ("openai", "anthropic", "xllamacpp", "numpy", "pyarrow", "PIL", "prompt_toolkit")
 
 NEED_PSYCOPG = "greenbook.agent.postgres_"
-FOR_THE_COMMAND_ONLY = ("greenbook.models.listing", "greenbook.tools.search_process")
+FOR_THE_COMMAND_ONLY = ("greenbook.agent.models.listing", "greenbook.agent.tools.search_process")
 
 
 def expect_advice(extra, action):
@@ -93,7 +93,7 @@ def switched():
 
 
 def local():
-    import_all("greenbook.models")
+    import_all("greenbook.agent.models")
     bot = ChatBot("local:HuggingFaceTB/SmolLM2-135M-Instruct")
     expect("Status.ok", [bot.chat_sync("What is the capital of France?").status])
 
@@ -107,7 +107,7 @@ def media():
 
 
 def mcp():
-    import_all("greenbook.tools")
+    import_all("greenbook.agent.tools")
 
 
 def serve():

@@ -16,8 +16,8 @@ from pydantic_ai import Agent
 from pydantic_ai.messages import ModelRequest, ModelResponse, TextPart, UserPromptPart
 
 from benchmarks.prose.cases import results
+from greenbook.agent.models.resolve import resolve_model
 from greenbook.data.narration.summary import summary
-from greenbook.models.resolve import resolve_model
 
 TASK = "Answer the question from the result, in one sentence. "
 RULES = {

@@ -22,7 +22,7 @@ from greenbook.agent import (
     Status,
     Turn,
 )
-from greenbook.logbook.store import Logbook
+from greenbook.core.logbook.store import Logbook
 from tests.agent.kit import Plain, double, obedient, said, together
 from tests.support.provider import MODELS, Failure, Reply
 

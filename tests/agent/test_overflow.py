@@ -5,9 +5,9 @@ from pydantic_ai.exceptions import ModelHTTPError
 
 from greenbook import ChatBot
 from greenbook.agent import Status
+from greenbook.agent.models.failures import provider_message
+from greenbook.agent.models.overflow import Exceeded, Overflow, overflow_in
 from greenbook.core.turn import Ending
-from greenbook.models.failures import provider_message
-from greenbook.models.overflow import Exceeded, Overflow, overflow_in
 from tests.agent.kit import Plain, small_talk, streamed
 from tests.support.provider import MODELS, Failure, Reply, limits
 

@@ -7,11 +7,11 @@ import httpx2
 import pytest
 
 from greenbook.agent import Status
+from greenbook.agent.models.http import http_client
+from greenbook.agent.models.local.model import LocalModel
+from greenbook.agent.models.stream.body import StreamEndedEarly
 from greenbook.agent.turns import messages_of, pack
 from greenbook.core.turn import Ending, Turn
-from greenbook.models.http import http_client
-from greenbook.models.local.model import LocalModel
-from greenbook.models.stream.body import StreamEndedEarly
 from tests.agent.kit import Plain, double, streamed
 from tests.support.provider import MODELS, Failure, Raw, Reply
 

@@ -20,8 +20,8 @@ from pydantic_ai.models.test import TestModel
 
 from greenbook import ChatBot
 from greenbook.agent import Chat, RunTrace, Status, TextDelta
+from greenbook.agent.models.resolve import resolve_model
 from greenbook.core.errors import InputError
-from greenbook.models.resolve import resolve_model
 from tests.agent.kit import Plain, double, obedient
 from tests.support.provider import MODELS, Reply
 

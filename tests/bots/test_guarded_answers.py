@@ -7,7 +7,7 @@ from pydantic_ai.capabilities import Hooks
 from pydantic_ai.models.fallback import FallbackModel
 
 from greenbook.agent import Chat, Status
-from greenbook.models.resolve import resolve_model
+from greenbook.agent.models.resolve import resolve_model
 from tests.support.provider import MODELS, Reply
 
 

@@ -4,8 +4,8 @@ import re
 import pyarrow.parquet
 import pytest
 
+from greenbook.chat.terminal.charts import draw
 from greenbook.core.result_view import Chart, Series
-from greenbook.terminal.charts import draw
 
 
 @pytest.mark.slow

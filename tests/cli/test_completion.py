@@ -3,8 +3,8 @@ import shutil
 import pytest
 
 from greenbook.cli.completion import candidates
-from greenbook.config.templates import Template, save_template
-from greenbook.logbook.store import ChatInfo, Logbook
+from greenbook.core.config.templates import Template, save_template
+from greenbook.core.logbook.store import ChatInfo, Logbook
 
 SHELLS = {
     "bash": ("bash --norc", 'eval "$(greenbook completion bash)"'),

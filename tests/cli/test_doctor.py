@@ -1,7 +1,7 @@
 import pytest
 
 from greenbook.cli.root import run
-from greenbook.logbook.store import ChatInfo, Logbook
+from greenbook.core.logbook.store import ChatInfo, Logbook
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ import threading
 
 import pytest
 
+from greenbook.chat.terminal.proposal import command_in
 from greenbook.core.errors import GreenbookError
-from greenbook.terminal.proposal import command_in
 from tests.support.provider import MODELS, Reply
 
 ASK = ("-m", MODELS["chat"], "-e")

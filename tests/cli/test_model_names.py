@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from greenbook.config import Config
+from greenbook.agent.models.names import current_models
+from greenbook.core.config import Config
 from greenbook.core.errors import InputError
-from greenbook.model_choice import short_names
-from greenbook.models.names import current_models
+from greenbook.core.model_choice import short_names
 from tests.support.provider import MODELS, Failure
 
 CURRENT = [

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from greenbook.chat.engine.schema import Schema
 from greenbook.cli.flags import Flags
 from greenbook.cli.schemas import schema_from
 from greenbook.core.errors import InputError
-from greenbook.engine.schema import Schema
 from tests.support.provider import MODELS
 
 

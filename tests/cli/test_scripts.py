@@ -3,11 +3,11 @@ import json
 
 import pytest
 
+from greenbook.agent.models.local import weights
+from greenbook.agent.models.resolve import release_model, resolve_model
+from greenbook.chat.engine.schema import Schema, SchemaBot
 from greenbook.core.errors import InputError
-from greenbook.engine.schema import Schema, SchemaBot
-from greenbook.model_choice.choice import ModelChoice
-from greenbook.models.local import weights
-from greenbook.models.resolve import release_model, resolve_model
+from greenbook.core.model_choice.choice import ModelChoice
 from tests.support.provider import MODELS, Failure, Reply
 
 CHAT = MODELS["chat"]

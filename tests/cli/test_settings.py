@@ -13,18 +13,18 @@ from socketserver import BaseRequestHandler, ThreadingTCPServer
 import httpx2
 import pytest
 
-from greenbook.config import load_config
-from greenbook.config.options import model_settings
+from greenbook.agent.models.http import http_client
+from greenbook.agent.models.pool import PROXY_VARIABLES
+from greenbook.agent.models.resolve import resolve_model
+from greenbook.chat.engine.runtime import BotRuntime
+from greenbook.chat.protocol import Setup
+from greenbook.core.config import load_config
+from greenbook.core.config.options import model_settings
 from greenbook.core.errors import InputError, ModelError
+from greenbook.core.logbook.branch import Branch
+from greenbook.core.logbook.store import Logbook
+from greenbook.core.model_choice.choice import ModelChoice, choose_model, default_model
 from greenbook.core.tls import CA_VARIABLES
-from greenbook.engine.runtime import BotRuntime
-from greenbook.logbook.branch import Branch
-from greenbook.logbook.store import Logbook
-from greenbook.model_choice.choice import ModelChoice, choose_model, default_model
-from greenbook.models.http import http_client
-from greenbook.models.pool import PROXY_VARIABLES
-from greenbook.models.resolve import resolve_model
-from greenbook.protocol import Setup
 from tests.support.provider import MODELS, Failure
 
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from greenbook.config.templates import Template, load_template, save_template
+from greenbook.core.config.templates import Template, load_template, save_template
 from tests.support.provider import MODELS
 
 CHAT = MODELS["chat"]

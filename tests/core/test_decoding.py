@@ -4,9 +4,9 @@ import random
 
 import pytest
 
+from greenbook.agent.tools.text_file import TextFile
 from greenbook.core.errors import InputError
-from greenbook.text.decoding import decode_text
-from greenbook.tools.text_file import TextFile
+from greenbook.core.text.decoding import decode_text
 from tests.support.provider import MODELS
 
 ROWS = "name,n\n" + "".join(f"row{n},{n}\n" for n in range(30_000))

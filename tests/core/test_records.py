@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from greenbook import agent, protocol
+from greenbook import agent
+from greenbook.chat import protocol
 from greenbook.core import light_records
 from greenbook.core.result_view import ResultView
 from greenbook.core.turn import Result

@@ -5,7 +5,7 @@ import random
 import pytest
 from markdown_it import MarkdownIt
 
-from greenbook.text.markdown import markdown_table, markdown_text
+from greenbook.core.text.markdown import markdown_table, markdown_text
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 PIECES = [

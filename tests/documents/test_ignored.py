@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from greenbook.core.documents.files import list_files
 from greenbook.core.errors import InputError
-from greenbook.documents.files import list_files
-from greenbook.files.walking import is_ignored
+from greenbook.core.files.walking import is_ignored
 
 FOLDERS = ["lib", "build", "a", "Doc", "x y"]
 FILES = ["a.py", "b.key", "c.PY", "é.txt", "1.log", "#x", "!y", "{a,b}", "out"]

@@ -10,12 +10,12 @@ import xlsxwriter
 from openpyxl.comments import Comment
 from openpyxl.styles import Font
 
+from greenbook.chat.terminal.attachments import gather
+from greenbook.core.documents.files import attachment_of
+from greenbook.core.documents.readers import archive
+from greenbook.core.documents.readers.office import WORKBOOK_NOTE
+from greenbook.core.documents.readers.unread import unread, unread_parts
 from greenbook.core.errors import InputError
-from greenbook.documents.files import attachment_of
-from greenbook.documents.readers import archive
-from greenbook.documents.readers.office import WORKBOOK_NOTE
-from greenbook.documents.readers.unread import unread, unread_parts
-from greenbook.terminal.attachments import gather
 
 SCHEMAS = "http://schemas.openxmlformats.org"
 LINKS = f"{SCHEMAS}/officeDocument/2006/relationships"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from greenbook.documents.readers.unread import unread
+from greenbook.core.documents.readers.unread import unread
 from tests.documents.samples import FACT, QUESTION, write_notes
 from tests.support.provider import MODELS
 

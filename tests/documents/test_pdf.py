@@ -8,9 +8,9 @@ from fpdf import FPDF
 from PIL import Image
 from pypdf import PdfWriter
 
+from greenbook.core.documents.readers import pdf as reader
+from greenbook.core.documents.readers.unread import unread, unread_parts
 from greenbook.core.errors import InputError
-from greenbook.documents.readers import pdf as reader
-from greenbook.documents.readers.unread import unread, unread_parts
 from tests.support.provider import MODELS
 
 HELVETICA = "/Type/Font/Subtype/Type1/BaseFont/Helvetica"

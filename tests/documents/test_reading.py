@@ -13,11 +13,11 @@ from pydantic_ai.models.function import FunctionModel
 from greenbook import ChatBot
 from greenbook.agent import Chat, Documents, Source, Turn
 from greenbook.core.attachment import TEXT_OF_PDF, Attachment
+from greenbook.core.documents.citations import Place, SentText
+from greenbook.core.documents.files import attachment_of
+from greenbook.core.documents.outline import file_list
 from greenbook.core.errors import InputError
-from greenbook.documents.citations import Place, SentText
-from greenbook.documents.files import attachment_of
-from greenbook.documents.outline import file_list
-from greenbook.text.tokens import estimate_tokens
+from greenbook.core.text.tokens import estimate_tokens
 from tests.documents.samples import FACT, QUESTION, filler, write_notes, write_pdf
 from tests.support.provider import MODELS, Reply
 from tests.support.server import Server

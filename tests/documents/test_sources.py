@@ -5,9 +5,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from greenbook.chat.terminal.attachments import gather
+from greenbook.core.documents import download
 from greenbook.core.errors import InputError
-from greenbook.documents import download
-from greenbook.terminal.attachments import gather
 from tests.documents.samples import FACT, write_docx, write_pdf
 from tests.support.provider import MODELS, Failure, Reply
 

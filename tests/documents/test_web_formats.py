@@ -6,12 +6,12 @@ from io import BytesIO
 
 import pytest
 
+from greenbook.chat.terminal.attachments import gather
+from greenbook.core.documents import store
+from greenbook.core.documents.files import attachment_of
+from greenbook.core.documents.readers.html import html_text
+from greenbook.core.documents.readers.unread import unread
 from greenbook.core.errors import InputError
-from greenbook.documents import store
-from greenbook.documents.files import attachment_of
-from greenbook.documents.readers.html import html_text
-from greenbook.documents.readers.unread import unread
-from greenbook.terminal.attachments import gather
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from pydantic_ai import UsageLimits
 
 from greenbook.agent import Chat, Documents, Status
 from greenbook.bots.chat import ChatBot
-from greenbook.text.tokens import estimate_tokens
+from greenbook.core.text.tokens import estimate_tokens
 from tests.support.provider import MODELS, Failure, Reply
 from tests.support.waiting import wait_until
 

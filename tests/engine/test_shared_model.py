@@ -7,9 +7,9 @@ import psutil
 import pytest
 from pydantic_ai import Agent
 
-from greenbook.models.local import weights
-from greenbook.models.local.catalog import STAND_IN
-from greenbook.models.local.model import LocalModel
+from greenbook.agent.models.local import weights
+from greenbook.agent.models.local.catalog import STAND_IN
+from greenbook.agent.models.local.model import LocalModel
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.real_model
@@ -58,7 +58,7 @@ def test_changed_code_is_replaced_and_stop_unloads(cold, path, tmp_path):
     )
     env = {"PYTHONPATH": tmp_path}
     (first,) = ask(cold, path, env)
-    (tmp_path / "greenbook/models/local/server.py").touch()
+    (tmp_path / "greenbook/agent/models/local/server.py").touch()
     (second,) = ask(cold, path, env) - {first}
     wait_until(lambda: cold.runtime.pids("model") == [second])
     assert "Local model: stopped" in cold.run("engine", "stop").stdout

@@ -160,7 +160,7 @@ def test_edited_source_and_another_installation_never_run_stale_code(cold, tmp_p
     shutil.copytree(Path(package.__file__).parent, copy)
     env, source = {"PYTHONPATH": tmp_path}, copy / "engine" / "runtime.py"
     source.write_text(source.read_text() + "\nEDITION = 'old'\n")
-    edition = "getattr(__import__('sys').modules['greenbook.engine.runtime'], 'EDITION', None)"
+    edition = "getattr(__import__('sys').modules['greenbook.chat.engine.runtime'], 'EDITION', None)"
     asking = WITNESS.replace('"edition": 1', f'"edition": {edition}')
     parent = cold.warm_up(env)
     seen = witness(cold, env, source=asking)
@@ -333,7 +333,7 @@ def test_an_off_switch_passes_a_running_parent_by(warm, config, env):
 @pytest.mark.slow
 def test_the_warmup_completes_on_every_wire_and_leaves_one_thread():
     code = (
-        "import threading; from greenbook.warm.warmup import MODELS, warm_up;"
+        "import threading; from greenbook.chat.warm.warmup import MODELS, warm_up;"
         "endings = {ending.name for ending in warm_up(MODELS)};"
         "print(endings, threading.active_count())"
     )

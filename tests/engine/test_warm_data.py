@@ -57,7 +57,7 @@ def test_the_plain_chat_loads_nothing_for_data(warm):
 @pytest.mark.slow
 def test_the_sample_question_is_answered():
     code = (
-        "from greenbook.warm.data_warmup import *; import_modules();"
+        "from greenbook.chat.warm.data_warmup import *; import_modules();"
         "print(ask_sample_question().name)"
     )
     said = subprocess.check_output([sys.executable, "-c", code], text=True, timeout=120)

@@ -4,9 +4,9 @@ import subprocess
 
 import pytest
 
+from greenbook.core.documents.files import MAX_BYTES
 from greenbook.core.errors import InputError
-from greenbook.documents.files import MAX_BYTES
-from greenbook.text.decoding import decode_text
+from greenbook.core.text.decoding import decode_text
 from tests.support.provider import MODELS, Reply
 
 CHAT = MODELS["chat"]

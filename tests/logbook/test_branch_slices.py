@@ -2,8 +2,8 @@
 
 from itertools import product, starmap
 
+from greenbook.core.logbook.store import ChatInfo, Logbook
 from greenbook.core.turn import Turn
-from greenbook.logbook.store import ChatInfo, Logbook
 
 
 def test_every_index_and_slice_of_a_forked_branch():

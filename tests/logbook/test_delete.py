@@ -3,13 +3,13 @@ import random
 import pytest
 
 from greenbook.core.errors import LogbookError
+from greenbook.core.logbook import inputs
+from greenbook.core.logbook.branch import Mark
+from greenbook.core.logbook.delete import delete_chats
+from greenbook.core.logbook.drafts import TurnDraft
+from greenbook.core.logbook.search import search
+from greenbook.core.logbook.store import ChatInfo, Logbook
 from greenbook.core.turn import Attachment, Result, Turn
-from greenbook.logbook import inputs
-from greenbook.logbook.branch import Mark
-from greenbook.logbook.delete import delete_chats
-from greenbook.logbook.drafts import TurnDraft
-from greenbook.logbook.search import search
-from greenbook.logbook.store import ChatInfo, Logbook
 
 SECRET = "9zqxjkvw"
 

@@ -10,12 +10,12 @@ from markdown_it import MarkdownIt
 
 from greenbook.cli.chats import _load_yaml
 from greenbook.core.errors import InputError
+from greenbook.core.logbook.exchange.formats import read_chats
+from greenbook.core.logbook.exchange.importing import add_chats, staged
+from greenbook.core.logbook.exchange.markdown import to_markdown
+from greenbook.core.logbook.exchange.messages import ImportedChat, to_document
+from greenbook.core.logbook.store import ChatInfo, Logbook
 from greenbook.core.turn import Turn, now
-from greenbook.logbook.exchange.formats import read_chats
-from greenbook.logbook.exchange.importing import add_chats, staged
-from greenbook.logbook.exchange.markdown import to_markdown
-from greenbook.logbook.exchange.messages import ImportedChat, to_document
-from greenbook.logbook.store import ChatInfo, Logbook
 from tests.fixtures.peers.make import HERE, QUESTIONS, REPLIES
 from tests.support.exports import conversation
 

@@ -9,12 +9,12 @@ import zipfile
 import pytest
 
 from greenbook.core.errors import InputError
-from greenbook.logbook import store
-from greenbook.logbook.exchange import formats, json_stream
-from greenbook.logbook.exchange.chatgpt import from_conversation
-from greenbook.logbook.exchange.importing import add_chats
-from greenbook.logbook.exchange.messages import from_messages
-from greenbook.logbook.store import Logbook
+from greenbook.core.logbook import store
+from greenbook.core.logbook.exchange import formats, json_stream
+from greenbook.core.logbook.exchange.chatgpt import from_conversation
+from greenbook.core.logbook.exchange.importing import add_chats
+from greenbook.core.logbook.exchange.messages import from_messages
+from greenbook.core.logbook.store import Logbook
 from tests.support.exports import conversation
 from tests.support.waiting import wait_until
 

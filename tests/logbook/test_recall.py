@@ -1,9 +1,9 @@
 import pytest
 
+from greenbook.core.logbook.quoting import framed, quote
+from greenbook.core.logbook.recall import rank_turns
+from greenbook.core.logbook.store import ChatInfo, Logbook
 from greenbook.core.turn import Turn
-from greenbook.logbook.quoting import framed, quote
-from greenbook.logbook.recall import rank_turns
-from greenbook.logbook.store import ChatInfo, Logbook
 
 
 def chat_of(book, texts, days=None):

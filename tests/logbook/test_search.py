@@ -2,9 +2,9 @@ import random
 
 import pytest
 
+from greenbook.core.logbook.search import search
+from greenbook.core.logbook.store import ChatInfo, Logbook
 from greenbook.core.turn import Turn, now
-from greenbook.logbook.search import search
-from greenbook.logbook.store import ChatInfo, Logbook
 
 
 @pytest.fixture

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from greenbook.core.logbook.changes import AddTurn, Batch, MoveHead
+from greenbook.core.logbook.store import ChatInfo, Logbook
+from greenbook.core.logbook.writer import Writer
 from greenbook.core.turn import Attachment, Ending, Result, Turn, TurnUsage, now
-from greenbook.logbook.changes import AddTurn, Batch, MoveHead
-from greenbook.logbook.store import ChatInfo, Logbook
-from greenbook.logbook.writer import Writer
 
 RELEASED = Path(__file__).parents[1] / "released" / "0.1.0" / "logbook.db"
 CHAT = ChatInfo(name="a")

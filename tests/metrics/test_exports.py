@@ -22,7 +22,7 @@ from python_calamine import load_workbook
 
 from greenbook.cli.root import run
 from greenbook.core.errors import GreenbookError, InputError
-from greenbook.files.writing import output_file
+from greenbook.core.files.writing import output_file
 from greenbook.metrics import long_layout, readable, wide_layout, write_table
 from greenbook.metrics.analysis.layout import COLUMNS
 

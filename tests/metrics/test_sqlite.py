@@ -10,7 +10,7 @@ import pytest
 from sqlglot import exp
 
 from greenbook.core.errors import InputError
-from greenbook.logbook.migrations import APPLICATION_ID
+from greenbook.core.logbook.migrations import APPLICATION_ID
 from greenbook.metrics import ConnectionManager, DataError, MetricCompute, QueryError, SpecCache
 from greenbook.metrics.sources.backend import ColumnKind, ForeignKey, Keys
 from greenbook.metrics.specs.model import Source

@@ -3,7 +3,7 @@
 import pytest
 
 from greenbook import ChatBot, GreenbookError
-from greenbook.models.resolve import resolve_model
+from greenbook.agent.models.resolve import resolve_model
 
 SOUND = """
 [aliases]

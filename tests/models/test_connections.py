@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from greenbook import ChatBot
-from greenbook.models.http import http_client
+from greenbook.agent.models.http import http_client
 from tests.agent.kit import double, streamed
 from tests.support.provider import MODELS, Failure, Reply
 

@@ -17,14 +17,14 @@ import gguf
 import numpy as np
 import pytest
 
+from greenbook.agent.models.local import machine, weights
+from greenbook.agent.models.local.catalog import DEFAULT, FALLBACK, STAND_IN
+from greenbook.agent.models.local.header import model_title
+from greenbook.agent.models.resolve import resolve_model
 from greenbook.bots.download import DownloadConsent, can_plan
 from greenbook.core.errors import InputError, ModelError
 from greenbook.core.host import current_host
 from greenbook.core.tls import CA_VARIABLES
-from greenbook.models.local import machine, weights
-from greenbook.models.local.catalog import DEFAULT, FALLBACK, STAND_IN
-from greenbook.models.local.header import model_title
-from greenbook.models.resolve import resolve_model
 
 DATA = b"GGUF" + random.Random(1).randbytes(400_000)
 COMMIT = {"X-Repo-Commit": "0" * 40}
@@ -177,7 +177,7 @@ def test_a_large_download_needs_a_yes(hub, person):
 
 @pytest.mark.parametrize("obtain, questions", [(weights.find, 1), (weights.pull, 0)])
 def test_a_yes_or_a_pull_gets_the_default(hub, person, monkeypatch, obtain, questions):
-    monkeypatch.setattr("greenbook.models.local.weights._LARGE_DOWNLOAD_BYTES", 1000)
+    monkeypatch.setattr("greenbook.agent.models.local.weights._LARGE_DOWNLOAD_BYTES", 1000)
     hub.repos[DEFAULT.repo] = ["Qwen3-4B-Q4_K_M.gguf"]
     person.answer = True
     path = asyncio.run(obtain())
@@ -205,7 +205,7 @@ def test_pull_says_so_when_the_hub_refuses_the_default(person):
 @pytest.fixture
 def smol(hub, monkeypatch):
     """The hub refuses the default, and has both SmolLM2 models as a few kilobytes of weights."""
-    monkeypatch.setattr("greenbook.models.local.weights._LARGE_DOWNLOAD_BYTES", 5000)
+    monkeypatch.setattr("greenbook.agent.models.local.weights._LARGE_DOWNLOAD_BYTES", 5000)
     hub.sources = {FALLBACK.repo: safetensors_model(128), STAND_IN.repo: safetensors_model(8)}
 
 
@@ -361,7 +361,7 @@ except KeyboardInterrupt:
 def test_two_processes_share_one_download_and_load_no_pydantic(hub):
     hub.cut = 100_001
     code = (
-        "import asyncio, sys; from greenbook.models.local import weights;"
+        "import asyncio, sys; from greenbook.agent.models.local import weights;"
         "asyncio.run(weights.pull('acme/tiny')); sys.exit('pydantic' in sys.modules)"
     )
     processes = [subprocess.Popen([sys.executable, "-c", code]) for _ in range(2)]

@@ -16,12 +16,12 @@ from pydantic import BaseModel
 from pydantic_ai import Agent, BinaryContent
 from pydantic_ai.exceptions import ModelContextWindowExceededError, ModelTimeoutError
 
+from greenbook.agent.models.http import ModelTransport
+from greenbook.agent.models.local import weights
+from greenbook.agent.models.local.catalog import STAND_IN
+from greenbook.agent.models.local.model import LocalModel
+from greenbook.agent.models.stream.sse import EventParser
 from greenbook.core.errors import ModelError
-from greenbook.models.http import ModelTransport
-from greenbook.models.local import weights
-from greenbook.models.local.catalog import STAND_IN
-from greenbook.models.local.model import LocalModel
-from greenbook.models.stream.sse import EventParser
 
 pytestmark = pytest.mark.real_model
 
@@ -245,7 +245,7 @@ def test_the_stand_in_warns_once_and_dies_with_its_killed_owner(path, tmp_path):
         "http_proxy": "unusable://",
     }
     code = (
-        "import asyncio, os; from greenbook.models.local.model import LocalModel;"
+        "import asyncio, os; from greenbook.agent.models.local.model import LocalModel;"
         "model = LocalModel(); asyncio.run(model.prepare()); model.close();"
         "asyncio.run(model.prepare());"
         "print(model.server.process.pid, model.server.socket, flush=True); os.kill(os.getpid(), 9)"

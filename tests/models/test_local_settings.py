@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from greenbook.models.local.catalog import DEFAULT
-from greenbook.models.local.launch import ModelFeatures, Thinking
-from greenbook.models.local.settings import request_settings, unsupported_effort_notice
+from greenbook.agent.models.local.catalog import DEFAULT
+from greenbook.agent.models.local.launch import ModelFeatures, Thinking
+from greenbook.agent.models.local.settings import request_settings, unsupported_effort_notice
 
 QWEN = DEFAULT.folder / "Qwen3-4B-Q4_K_M.gguf"
 

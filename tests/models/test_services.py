@@ -8,9 +8,14 @@ import pytest
 from pydantic_ai import Agent
 
 from greenbook import ChatBot
-from greenbook.config import Config, Server
+from greenbook.core.config import Config, Server
 from greenbook.core.errors import ModelError
-from greenbook.model_choice.choice import DEFAULT_FOR_KEY, SERVICES, choose_model, default_model
+from greenbook.core.model_choice.choice import (
+    DEFAULT_FOR_KEY,
+    SERVICES,
+    choose_model,
+    default_model,
+)
 from tests.support.provider import Failure, Raw
 
 ROUTED = "openrouter:google/gemini-3-pro"

@@ -13,7 +13,7 @@ from pydantic_ai import Tool
 
 from greenbook import ChatBot
 from greenbook.agent import Ending, TextDelta, ThinkingDelta
-from greenbook.models.stream.sse import EventParser
+from greenbook.agent.models.stream.sse import EventParser
 from tests.agent.kit import streamed
 from tests.agent.test_providers import chunk, claude_says, stream_of
 from tests.support.provider import MODELS, Raw, Reply

@@ -12,7 +12,7 @@ from starlette.testclient import TestClient
 from greenbook import Chat, ChatBot, QueryBot, SpecCache
 from greenbook.agent import MemoryStore, current_scope
 from greenbook.core.errors import GreenbookError, InputError
-from greenbook.logbook.store import Logbook
+from greenbook.core.logbook.store import Logbook
 from greenbook.serve import BotApp
 from tests.support.provider import MODELS, Failure, Reply
 from tests.support.server import events_in, of_type, run_input, said, text_in

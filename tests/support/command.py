@@ -113,7 +113,7 @@ class Greenbook:
             for process in self.processes():
                 with suppress(psutil.Error):
                     words = process.cmdline()
-                    if "greenbook.engine" in words and process.ppid() == front.pid:
+                    if "greenbook.chat.engine" in words and process.ppid() == front.pid:
                         return process
                     if {PARENT, SPARE} & set(words) and process.cwd() == folder:
                         forks.append(process)

@@ -3,11 +3,11 @@
 import json
 import sys
 
-from greenbook.client.record import ChatRecorder
-from greenbook.client.session import Preferences, Session
-from greenbook.config import Config
-from greenbook.logbook.store import ChatInfo
-from greenbook.terminal.display import Display
+from greenbook.chat.client.record import ChatRecorder
+from greenbook.chat.client.session import Preferences, Session
+from greenbook.chat.terminal.display import Display
+from greenbook.core.config import Config
+from greenbook.core.logbook.store import ChatInfo
 
 if __name__ == "__main__":
     orders = json.load(sys.stdin)

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import psutil
 
-from greenbook.logbook.writer import Writer
+from greenbook.core.logbook.writer import Writer
 from tests.support.provider import MODELS, Reply
 from tests.support.waiting import wait_until
 

@@ -7,10 +7,10 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from greenbook.processes.daemon import Daemon
-from greenbook.protocol import Hello, encode
+from greenbook.chat.protocol import Hello, encode
+from greenbook.core.processes.daemon import Daemon
 
-PARENT, SPARE = "greenbook.warm.parent", "greenbook.warm.spare"
+PARENT, SPARE = "greenbook.chat.warm.parent", "greenbook.chat.warm.spare"
 
 
 class Runtime:

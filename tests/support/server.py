@@ -10,7 +10,7 @@ import httpx2
 from openai import OpenAI
 
 from greenbook import Chat, ChatBot
-from greenbook.logbook.store import Logbook
+from greenbook.core.logbook.store import Logbook
 
 HOTEL = Path(__file__).resolve().parents[2] / "examples/hotel"
 SHOP_BOT = '''

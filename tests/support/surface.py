@@ -7,9 +7,8 @@ from importlib import import_module
 
 from pydantic import BaseModel
 
-from greenbook import config
-from greenbook.core import records
-from greenbook.terminal.commands import COMMANDS
+from greenbook.chat.terminal.commands import COMMANDS
+from greenbook.core import config, records
 from scripts.reference import commands
 
 MODULES = (

@@ -2,8 +2,8 @@
 
 import pytest
 
-from greenbook.config import Config, McpEntry
-from greenbook.config.settings import expand_sets
+from greenbook.core.config import Config, McpEntry
+from greenbook.core.config.settings import expand_sets
 from tests.support.provider import MODELS, Failure, Reply
 
 CHAT = MODELS["chat"]

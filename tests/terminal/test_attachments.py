@@ -4,8 +4,8 @@ import os
 
 import pytest
 
+from greenbook.chat.terminal.attachments import gather
 from greenbook.core.errors import InputError
-from greenbook.terminal.attachments import gather
 from tests.support.provider import MODELS
 
 PNG = base64.b64decode(

@@ -13,9 +13,9 @@ from prompt_toolkit.input.typeahead import store_typeahead
 from prompt_toolkit.input.vt100 import Vt100Input
 from prompt_toolkit.output import DummyOutput
 
-from greenbook.terminal.markdown.inline import InlineStream, styled
-from greenbook.terminal.markdown.spans import BOLD
-from greenbook.text.markdown_parser import document_parser
+from greenbook.chat.terminal.markdown.inline import InlineStream, styled
+from greenbook.chat.terminal.markdown.spans import BOLD
+from greenbook.core.text.markdown_parser import document_parser
 
 
 def test_markdown_it_tells_whether_a_mark_is_still_open():

@@ -2,9 +2,9 @@ import re
 
 import pytest
 
-from greenbook.terminal.markdown import render
-from greenbook.text.html import from_markdown
-from greenbook.text.markdown_parser import code_blocks
+from greenbook.chat.terminal.markdown import render
+from greenbook.core.text.html import from_markdown
+from greenbook.core.text.markdown_parser import code_blocks
 
 SHAPES = {
     "list": lambda depth: "".join(f"{'  ' * n}- w{n}x\n" for n in range(depth)),

@@ -1,7 +1,7 @@
 import pytest
 from wcwidth import wcswidth
 
-from greenbook.terminal.wrapping import wrapped
+from greenbook.chat.terminal.wrapping import wrapped
 
 
 def test_an_error_wraps_at_a_terminal_and_not_in_a_pipe(greenbook):

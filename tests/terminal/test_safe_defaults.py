@@ -2,7 +2,7 @@
 
 import pytest
 
-from greenbook.terminal.line import InputLine
+from greenbook.chat.terminal.line import InputLine
 from tests.support.provider import MODELS
 from tests.terminal.test_acting_on_files import calls, converse, edit, write
 

@@ -11,12 +11,12 @@ from pydantic_ai import ModelRequest, RunContext, RunUsage, ToolReturnPart
 from pydantic_ai.exceptions import ToolFailed
 from pydantic_ai.models.test import TestModel
 
+from greenbook.agent.tools.editing import MAX_FILE_BYTES, edit_file, write_file
+from greenbook.agent.tools.files import read_file
+from greenbook.agent.tools.seen_files import note_sent
+from greenbook.agent.tools.text_file import TextFile
 from greenbook.core.host import current_tool_host
-from greenbook.text.diffs import unified_diff
-from greenbook.tools.editing import MAX_FILE_BYTES, edit_file, write_file
-from greenbook.tools.files import read_file
-from greenbook.tools.seen_files import note_sent
-from greenbook.tools.text_file import TextFile
+from greenbook.core.text.diffs import unified_diff
 
 KEY = "sk-81Qm4TvB7nLp2Kd9Zx"
 

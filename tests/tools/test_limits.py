@@ -6,8 +6,8 @@ from pydantic_ai import Tool
 from pydantic_ai.models.test import TestModel as Scripted
 
 from greenbook import ChatBot
+from greenbook.agent.tools.limits import ToolLimits
 from greenbook.core.host import LibraryHost, current_host
-from greenbook.tools.limits import ToolLimits
 
 pytestmark = pytest.mark.slow
 

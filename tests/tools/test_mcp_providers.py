@@ -8,8 +8,8 @@ from pydantic_ai import BinaryContent, ToolReturn
 
 from greenbook import ChatBot
 from greenbook.agent import Status
-from greenbook.tools.limits import ToolLimits
-from greenbook.tools.media import SendableToolFiles
+from greenbook.agent.tools.limits import ToolLimits
+from greenbook.agent.tools.media import SendableToolFiles
 from tests.support.provider import MODELS, Failure, Reply
 from tests.tools.refusals import checked_tools, files_in
 

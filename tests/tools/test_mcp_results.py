@@ -6,7 +6,7 @@ from mcp.types import ImageContent, TextContent
 from pydantic_ai import BinaryImage
 from pydantic_ai.exceptions import ToolFailed
 
-from greenbook.tools.mcp_results import result_value
+from greenbook.agent.tools.mcp_results import result_value
 
 IMAGE = ImageContent(type="image", data="cG5n", mime_type="image/png")
 

@@ -22,7 +22,7 @@ from pydantic_ai.models.function import FunctionModel
 
 from greenbook import Chat, ChatBot, GreenbookError
 from greenbook.agent import McpServer, Status
-from greenbook.tools import mcp_connection
+from greenbook.agent.tools import mcp_connection
 from tests.support.waiting import wait_until
 
 SERVER = Path(__file__).with_name("counter_server.py")

@@ -4,9 +4,9 @@ import tomllib
 
 import pytest
 
-from greenbook.config import load_config
-from greenbook.config.permissions import denial_by, is_allowed, narrow_rule
-from greenbook.config.saving import save_allow_rule
+from greenbook.core.config import load_config
+from greenbook.core.config.permissions import denial_by, is_allowed, narrow_rule
+from greenbook.core.config.saving import save_allow_rule
 from greenbook.core.errors import InputError
 from greenbook.core.events import Confirm
 

@@ -4,7 +4,7 @@ import random
 import pytest
 from jsonschema import Draft202012Validator
 
-from greenbook.tools.schemas import portable_name, portable_parameters, portable_schema
+from greenbook.agent.tools.schemas import portable_name, portable_parameters, portable_schema
 from tests.tools.refusals import check_schema
 
 TEXT, NUMBER = {"type": "string"}, {"type": "number"}

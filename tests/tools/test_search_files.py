@@ -3,7 +3,7 @@ import asyncio
 import pytest
 from pydantic_ai.exceptions import ToolFailed
 
-from greenbook.tools import searching
+from greenbook.agent.tools import searching
 
 KEY = "sk-81Qm4TvB7nLp2Kd9Zx"
 

@@ -4,9 +4,9 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from greenbook.config import Config
+from greenbook.agent.tools.toolbox import Toolbox
+from greenbook.core.config import Config
 from greenbook.core.errors import InputError
-from greenbook.tools.toolbox import Toolbox
 from tests.support.provider import MODELS, Reply
 from tests.support.waiting import wait_until
 

@@ -11,8 +11,8 @@ from pydantic_ai.models.test import TestModel
 
 from greenbook import Chat, ChatBot
 from greenbook.agent import Window
+from greenbook.chat.engine.workspace import Workspace
 from greenbook.core.events import ToolFinished
-from greenbook.engine.workspace import Workspace
 from tests.support.provider import MODELS, Reply
 
 CHAT = MODELS["chat"]

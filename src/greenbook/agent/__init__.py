@@ -1,90 +1,25 @@
-"""The kit for building bots on pydantic-ai."""
+"""The kit for building bots on pydantic-ai. `exports.py` lists its names."""
 
-from greenbook.agent.approval import ask_user
-from greenbook.agent.base import Bot
-from greenbook.agent.bot_turn import BotTurn
-from greenbook.agent.chat import Chat, ChatOptions
-from greenbook.agent.chat_store import (
-    ChatQuery,
-    ChatStore,
-    ListedChat,
-    MemoryStore,
-    SavedChat,
-    UnmanagedStoreError,
-)
-from greenbook.agent.documents import Documents
-from greenbook.agent.file_limits import takes_files
-from greenbook.agent.history import HistoryError
-from greenbook.agent.logbook_store import LogbookStore
-from greenbook.agent.recorder import pending_in
-from greenbook.agent.response import Approver, BotResponse, PayloadT, PendingCall, Status
-from greenbook.agent.retry import Retry
-from greenbook.agent.store import Entry, ResultStore, TabularEntry, TextEntry, WrongEntryKindError
-from greenbook.agent.stores import WaitingChat, list_chats, open_store, waiting_chats
-from greenbook.agent.tools import Tools, register_tool
-from greenbook.agent.trace import NO_MODEL, RunTrace, ToolCall, Usage, assemble_trace, result_id_in
-from greenbook.agent.trim import trim_history
-from greenbook.agent.window import Window
-from greenbook.agent.window.summary import summarise
-from greenbook.core.events import BotEvent, TextDelta, ThinkingDelta, ToolFinished, ToolStarted
-from greenbook.core.scope import ScopeError, current_scope
-from greenbook.core.source import Source
-from greenbook.core.turn import Ending, Result, Turn
-from greenbook.tools.mcp_server import McpServer
+TYPE_CHECKING = False  # as typing's own, which would have to be imported
+if TYPE_CHECKING:
+    from greenbook import DefinitionBot as DefinitionBot
+    from greenbook import DefinitionPayload as DefinitionPayload
+    from greenbook import QueryBot as QueryBot
+    from greenbook import QueryPayload as QueryPayload
+    from greenbook.agent.exports import *  # noqa: F403
+else:
+    # Names load on first use, so that `models` and `tools` can be imported without pydantic-ai.
+    from importlib import import_module
 
-__all__ = [
-    "NO_MODEL",
-    "Approver",
-    "Bot",
-    "BotEvent",
-    "BotResponse",
-    "BotTurn",
-    "Chat",
-    "ChatOptions",
-    "ChatQuery",
-    "ChatStore",
-    "Documents",
-    "Ending",
-    "Entry",
-    "HistoryError",
-    "ListedChat",
-    "LogbookStore",
-    "McpServer",
-    "MemoryStore",
-    "PayloadT",
-    "PendingCall",
-    "Result",
-    "ResultStore",
-    "Retry",
-    "RunTrace",
-    "SavedChat",
-    "ScopeError",
-    "Source",
-    "Status",
-    "TabularEntry",
-    "TextDelta",
-    "TextEntry",
-    "ThinkingDelta",
-    "ToolCall",
-    "ToolFinished",
-    "ToolStarted",
-    "Tools",
-    "Turn",
-    "UnmanagedStoreError",
-    "Usage",
-    "WaitingChat",
-    "Window",
-    "WrongEntryKindError",
-    "ask_user",
-    "assemble_trace",
-    "current_scope",
-    "list_chats",
-    "open_store",
-    "pending_in",
-    "register_tool",
-    "result_id_in",
-    "summarise",
-    "takes_files",
-    "trim_history",
-    "waiting_chats",
-]
+    _BOTS = ("DefinitionBot", "DefinitionPayload", "QueryBot", "QueryPayload")
+
+    def __getattr__(name: str) -> object:
+        if name in _BOTS:
+            return getattr(import_module("greenbook"), name)
+        exports = import_module("greenbook.agent.exports")
+        if name != "__all__" and name not in exports.__all__:
+            raise AttributeError(f"module 'greenbook.agent' has no attribute {name!r}")
+        return getattr(exports, name)
+
+    def __dir__() -> list[str]:
+        return [*import_module("greenbook.agent.exports").__all__, *_BOTS]

@@ -14,14 +14,14 @@ from greenbook.agent.call import CallCapability
 from greenbook.agent.response import Approver, PendingCall
 from greenbook.agent.splitting import answered_id
 from greenbook.agent.tool_runs import arguments_text, logger
+from greenbook.agent.tools.call_order import ONLY_WAITS
+from greenbook.agent.tools.values import sendable_value
 from greenbook.agent.trace import ANSWERS
 from greenbook.core.errors import InputError
 from greenbook.core.events import Confirm
 from greenbook.core.host import LibraryHost, current_host, current_tool_host, denial
+from greenbook.core.text.printable import printable_json
 from greenbook.core.workers import TOOLS
-from greenbook.text.printable import printable_json
-from greenbook.tools.call_order import ONLY_WAITS
-from greenbook.tools.values import sendable_value
 
 
 class Paused(Exception):

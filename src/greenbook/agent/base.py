@@ -17,19 +17,26 @@ from greenbook.agent.call import Call, CallOptions, checked_options, events_of
 from greenbook.agent.chat import Chat, ChatOptions
 from greenbook.agent.concurrency import iterate_blocking, run_blocking
 from greenbook.agent.history import History, from_bundle, to_bundle
+from greenbook.agent.models.resolve import resolve_model
 from greenbook.agent.outcome import output_response
 from greenbook.agent.response import BotResponse, PayloadT, Status
 from greenbook.agent.runner import Runner
 from greenbook.agent.store import Entry, ResultStore
 from greenbook.agent.subclassing import ask_as_tool
 from greenbook.agent.tool_runs import logger
-from greenbook.agent.tools import ToolLike, Tools, as_tool, check_names, names_in, register_tool
+from greenbook.agent.tools.register import (
+    ToolLike,
+    Tools,
+    as_tool,
+    check_names,
+    names_in,
+    register_tool,
+)
 from greenbook.agent.trace import NESTED_USAGE, RunTrace
 from greenbook.agent.turns import Prompt
 from greenbook.agent.window import Window
 from greenbook.core.events import BotEvent
 from greenbook.core.host import hides_errors
-from greenbook.models.resolve import resolve_model
 
 __all__ = ["Bot", "_register_tool", "register_tool"]
 

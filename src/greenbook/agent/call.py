@@ -20,7 +20,7 @@ from pydantic_ai.tools import DeferredToolResults
 from greenbook.agent.response import Approver, BotResponse, PayloadT, PendingCall
 from greenbook.agent.run_record import RunRecord
 from greenbook.agent.store import ResultStore
-from greenbook.agent.tools import Tools
+from greenbook.agent.tools.register import Tools
 from greenbook.agent.trace import RunTrace, Usage, sources_in, trace_of
 from greenbook.agent.trim import without_system_prompt
 from greenbook.agent.turns import with_calls_closed

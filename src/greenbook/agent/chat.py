@@ -29,13 +29,16 @@ from greenbook.agent.runner import Answerer, Memory, scoped_results, setting
 from greenbook.agent.store import Entry, ResultStore
 from greenbook.agent.stores import open_store
 from greenbook.agent.subclassing import through_override
-from greenbook.agent.tools import Tools, as_toolsets, check_names, names_in
+from greenbook.agent.tools.limits import DEFAULT_SECONDS, ToolLimits
+from greenbook.agent.tools.media import SendableToolFiles
+from greenbook.agent.tools.register import Tools, as_toolsets, check_names, names_in
 from greenbook.agent.trace import RunTrace
 from greenbook.agent.turns import Prompt, messages_of, prompt_of, turn_of
 from greenbook.agent.window import Window
 from greenbook.agent.window.attachments import CurrentQuestion, as_attached
 from greenbook.core.errors import InputError
 from greenbook.core.events import BotEvent
+from greenbook.core.logbook.branch import IndexedTurns
 from greenbook.core.scope import (
     Scope,
     ScopeError,
@@ -44,12 +47,9 @@ from greenbook.core.scope import (
     current_scope,
     scope_text,
 )
+from greenbook.core.text.decoding import storable
+from greenbook.core.text.printable import one_line
 from greenbook.core.turn import Turn, now
-from greenbook.logbook.branch import IndexedTurns
-from greenbook.text.decoding import storable
-from greenbook.text.printable import one_line
-from greenbook.tools.limits import DEFAULT_SECONDS, ToolLimits
-from greenbook.tools.media import SendableToolFiles
 
 T = TypeVar("T")
 

@@ -7,9 +7,9 @@ from typing import Protocol, TypeVar, runtime_checkable
 
 from greenbook.agent.concurrency import TurnQueues, finish_in_thread
 from greenbook.core.errors import GreenbookError
+from greenbook.core.text.decoding import storable
+from greenbook.core.text.printable import one_line
 from greenbook.core.turn import Result, Turn, now
-from greenbook.text.decoding import storable
-from greenbook.text.printable import one_line
 
 T = TypeVar("T")
 

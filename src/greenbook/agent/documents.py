@@ -16,12 +16,12 @@ from pydantic_ai.toolsets import ToolsetTool
 
 from greenbook.agent.trace import SUMMARY
 from greenbook.core.attachment import Attachment
-from greenbook.documents.attached import AttachedDocuments, open_attached
-from greenbook.documents.citations import names_meant
-from greenbook.documents.outline import file_list
-from greenbook.documents.quoting import Excerpt
-from greenbook.logbook.quoting import FRAME_TOKENS, framed
-from greenbook.text.tokens import estimate_tokens
+from greenbook.core.documents.attached import AttachedDocuments, open_attached
+from greenbook.core.documents.citations import names_meant
+from greenbook.core.documents.outline import file_list
+from greenbook.core.documents.quoting import Excerpt
+from greenbook.core.logbook.quoting import FRAME_TOKENS, framed
+from greenbook.core.text.tokens import estimate_tokens
 
 TOOL_NAMES = frozenset({"search_documents", "read_document"})
 PLACES = "greenbook.places"  # a key in the metadata of a tool's result
@@ -66,7 +66,7 @@ class Documents(FunctionToolset[Any]):
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        from greenbook.documents.folder import FolderIndex
+        from greenbook.core.documents.folder import FolderIndex
 
         super().__init__([Tool(search_documents), Tool(read_document)])
         self.index = FolderIndex(path)

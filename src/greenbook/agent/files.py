@@ -13,8 +13,8 @@ from pydantic_ai.messages import (
     UserPromptPart,
 )
 
+from greenbook.core.documents.readers.pdf import count_pages
 from greenbook.core.errors import MissingExtraError
-from greenbook.documents.readers.pdf import count_pages
 
 _USUAL_PAGE_BYTES = 50_000
 _page_counts: dict[tuple[int, int], int] = {}  # by length and hash, so that no file is kept alive

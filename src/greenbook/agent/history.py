@@ -11,8 +11,8 @@ from pydantic_ai.messages import ModelMessage, ModelMessagesTypeAdapter, ToolRet
 
 from greenbook.agent.store import ResultStore
 from greenbook.core.errors import InputError, MissingExtraError
+from greenbook.core.text.printable import one_line
 from greenbook.core.turn import Result
-from greenbook.text.printable import one_line
 
 VERSION = 1
 

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from greenbook.agent.chat_store import ChatQuery, ListedChat, SavedChat
 from greenbook.agent.concurrency import TurnQueues
+from greenbook.core.logbook import database, index, locks
+from greenbook.core.logbook.branch import Branch
+from greenbook.core.logbook.store import ChatInfo, Logbook
 from greenbook.core.turn import Result, Turn, now
-from greenbook.logbook import database, index, locks
-from greenbook.logbook.branch import Branch
-from greenbook.logbook.store import ChatInfo, Logbook
 
 _POLL_SECONDS = 0.02
 _OPEN_WRITERS = 32
@@ -79,7 +79,7 @@ class LogbookStore:
 
     def delete(self, chat_id: str) -> None:
         """The file is not rewritten, as the command's delete does, since every chat would wait."""
-        from greenbook.logbook.delete import more_to_delete, remove_chat
+        from greenbook.core.logbook.delete import more_to_delete, remove_chat
 
         logbook, thread_lock = self._writer()
         with thread_lock, logbook.writing():

@@ -20,9 +20,9 @@ from greenbook.agent.concurrency import TurnQueues, finish_in_thread
 from greenbook.agent.postgres_pool import Pool
 from greenbook.agent.postgres_turns import PostgresResults, PostgresTurns, word_keys
 from greenbook.core.errors import LogbookError
+from greenbook.core.logbook.rows import estimated_size
+from greenbook.core.text.decoding import storable
 from greenbook.core.turn import Result, Turn, now
-from greenbook.logbook.rows import estimated_size
-from greenbook.text.decoding import storable
 
 LEASE_SECONDS = 15.0
 _POLL_SECONDS = 0.1

@@ -7,10 +7,10 @@ from itertools import accumulate
 
 from greenbook.agent.postgres_pool import Pool
 from greenbook.core.errors import LogbookError
+from greenbook.core.logbook.branch import IndexedTurns
+from greenbook.core.logbook.index import stems
+from greenbook.core.logbook.recall import NEWEST_HITS, OLDEST_HITS, named_periods, rank
 from greenbook.core.turn import Result, Turn
-from greenbook.logbook.branch import IndexedTurns
-from greenbook.logbook.index import stems
-from greenbook.logbook.recall import NEWEST_HITS, OLDEST_HITS, named_periods, rank
 
 _OF_CHAT = "FROM greenbook_turns WHERE chat = %(chat)s"
 

@@ -19,6 +19,7 @@ from pydantic_core import to_jsonable_python
 
 from greenbook.agent.call import Call
 from greenbook.agent.chat_store import ChatStore, call_store
+from greenbook.agent.models.members import members_of
 from greenbook.agent.outcome import failed_response, interrupted_response
 from greenbook.agent.response import BotResponse, PendingCall, Status
 from greenbook.agent.runner import Memory
@@ -27,9 +28,8 @@ from greenbook.agent.trace import NO_MODEL, RunTrace, Usage
 from greenbook.agent.trim import without_system_prompt
 from greenbook.agent.turns import pack, stored_messages, unpack
 from greenbook.agent.window.attachments import CurrentQuestion
+from greenbook.core.text.decoding import storable
 from greenbook.core.turn import Ending, Turn, TurnUsage, now
-from greenbook.models.members import members_of
-from greenbook.text.decoding import storable
 
 _ENDINGS = {Status.error: Ending.FAILED, Status.refused: Ending.REFUSED}
 _PROCESS_DIED = "The process stopped before the reply was finished."

@@ -16,8 +16,8 @@ from pydantic_ai import exceptions as errors
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.models import ModelRequestContext
 
+from greenbook.agent.models.failures import is_retryable
 from greenbook.core.host import current_host
-from greenbook.models.failures import is_retryable
 
 # Reasoning models, and local ones reading a long prompt, can be silent for minutes.
 DEFAULT_TIMEOUT = 300.0

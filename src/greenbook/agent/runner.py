@@ -43,6 +43,7 @@ from greenbook.agent.guards import (
     masks_table,
     through_guards,
 )
+from greenbook.agent.models.resolve import resolve_model
 from greenbook.agent.outcome import failed_response, paused_response
 from greenbook.agent.replies import DeltaEmitter, ReplyTracker, can_stream
 from greenbook.agent.response import BotResponse, PayloadT, Status
@@ -52,13 +53,12 @@ from greenbook.agent.sampling import ClaudeSampling
 from greenbook.agent.stale_thinking import WithoutStaleThinking
 from greenbook.agent.store import ResultStore, SharedResultStore
 from greenbook.agent.tool_runs import ToolTracker
-from greenbook.agent.tools import Tools, as_toolsets, check_names, names_in
+from greenbook.agent.tools.register import Tools, as_toolsets, check_names, names_in
 from greenbook.agent.trace import RunTrace
 from greenbook.agent.trim import without_system_prompt
 from greenbook.agent.turns import Prompt, with_calls_closed
 from greenbook.agent.window import Window
 from greenbook.agent.window.capability import named_model
-from greenbook.models.resolve import resolve_model
 
 _T = TypeVar("_T")
 

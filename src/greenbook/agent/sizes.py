@@ -19,7 +19,7 @@ from pydantic_ai.models import ModelRequestContext
 
 from greenbook.agent.files import files_in, page_count
 from greenbook.core.attachment import PDF
-from greenbook.text.tokens import MEDIA_TOKENS, MESSAGE_OVERHEAD, PAGE_TOKENS, estimate_tokens
+from greenbook.core.text.tokens import MEDIA_TOKENS, MESSAGE_OVERHEAD, PAGE_TOKENS, estimate_tokens
 
 MIN_PAGE_TOKENS = 250  # about what Gemini charges
 

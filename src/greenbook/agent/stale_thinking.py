@@ -10,7 +10,7 @@ from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.exceptions import ModelHTTPError, RetryModelRequest
 from pydantic_ai.models import ModelRequestContext
 
-from greenbook.models.members import profile_of
+from greenbook.agent.models.members import profile_of
 
 _REFUSAL = re.compile(r"Invalid `(signature|data)` in `(redacted_)?thinking` block")
 

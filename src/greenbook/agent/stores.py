@@ -11,7 +11,7 @@ from greenbook.agent.recorder import pending_in
 from greenbook.agent.response import PendingCall
 from greenbook.core.errors import InputError, MissingExtraError
 from greenbook.core.scope import Scope, checked_scope, current_scope, scope_from_text, scope_text
-from greenbook.text.decoding import storable
+from greenbook.core.text.decoding import storable
 
 _NO_LIMIT = 2**31 - 1
 

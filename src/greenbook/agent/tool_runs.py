@@ -14,14 +14,14 @@ from pydantic_ai.tools import ToolDefinition
 from greenbook.agent.call import CallCapability
 from greenbook.agent.response import PendingCall
 from greenbook.agent.run_record import RunRecord
+from greenbook.agent.tools.values import as_text, sendable_value
 from greenbook.agent.trace import SUMMARY, result_id_in
 from greenbook.core.events import ToolFinished, ToolStarted
 from greenbook.core.host import hides_errors
 from greenbook.core.secrets import mask_passwords, mask_secrets
+from greenbook.core.text.decoding import storable
+from greenbook.core.text.printable import one_line, printable_json
 from greenbook.core.workers import TOOLS, nested
-from greenbook.text.decoding import storable
-from greenbook.text.printable import one_line, printable_json
-from greenbook.tools.values import as_text, sendable_value
 
 logger = logging.getLogger("greenbook")
 

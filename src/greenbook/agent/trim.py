@@ -8,7 +8,7 @@ from pydantic_ai.messages import ModelMessage, ModelRequest, SystemPromptPart
 from greenbook.agent.sizes import message_tokens
 from greenbook.agent.splitting import split_turns
 from greenbook.core.errors import InputError
-from greenbook.text.tokens import estimate_tokens
+from greenbook.core.text.tokens import estimate_tokens
 
 
 def trim_history(max_tokens: int) -> Callable[[list[ModelMessage]], list[ModelMessage]]:

@@ -17,8 +17,8 @@ from pydantic_ai.messages import (
 
 from greenbook.agent.splitting import answered_id
 from greenbook.agent.trim import without_system_prompt
+from greenbook.core.text.decoding import storable
 from greenbook.core.turn import Attachment, Ending, Turn, now
-from greenbook.text.decoding import storable
 
 Prompt = str | Sequence[UserContent]
 

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, cast
 
 from pydantic_ai.models import Model
 
+from greenbook.agent.models.local import catalog, weights
 from greenbook.core.host import current_host
-from greenbook.models.local import catalog, weights
 
 if TYPE_CHECKING:
-    from greenbook.models.local.model import LocalModel
+    from greenbook.agent.models.local.model import LocalModel
 
 HOW_TO_GET_A_MODEL = "For other questions, name a model with -m, or run 'greenbook models pull'."
 # Both sizes are given, so that the network is not used before the answer.

@@ -6,10 +6,10 @@ from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, Text
 from pydantic_ai.models import Model
 
 from greenbook.agent import BotResponse, Status, TextDelta, Window
+from greenbook.agent.models.resolve import resolve_model
 from greenbook.bots.chat import ChatBot
 from greenbook.core.errors import ModelError
 from greenbook.core.transcript import Message, Role
-from greenbook.models.resolve import resolve_model
 
 
 class IncompleteReplyError(ModelError):

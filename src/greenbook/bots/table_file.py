@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from greenbook.agent import TabularEntry
 from greenbook.core.errors import InputError, MissingExtraError
-from greenbook.files.tables import ARROW_FORMATS, write_with_arrow
+from greenbook.core.files.tables import ARROW_FORMATS, write_with_arrow
 
 
 def table_file(table: pa.Table, format: str) -> bytes:

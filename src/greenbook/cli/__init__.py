@@ -35,7 +35,7 @@ def main() -> None:
 
 
 def _fail(message: str, status: ExitStatus) -> ExitStatus:
-    from greenbook.terminal import notices
+    from greenbook.chat.terminal import notices
 
     notices.error(f"greenbook: {message}")
     return status

@@ -7,17 +7,17 @@ from pathlib import Path
 
 import click
 
+from greenbook.chat.terminal import notices
 from greenbook.core.errors import ExitStatus, InputError
+from greenbook.core.logbook.changes import preview
+from greenbook.core.logbook.database import BUSY_SECONDS, LockedError, NotWritableError
+from greenbook.core.logbook.drafts import unfinished
+from greenbook.core.logbook.store import ChatInfo, Logbook, check_unused, checked_name
+from greenbook.core.logbook.writer import Writer
 from greenbook.core.records import replace
+from greenbook.core.text.decoding import from_system
+from greenbook.core.text.printable import one_line, printable_json
 from greenbook.core.turn import Turn, local_time
-from greenbook.logbook.changes import preview
-from greenbook.logbook.database import BUSY_SECONDS, LockedError, NotWritableError
-from greenbook.logbook.drafts import unfinished
-from greenbook.logbook.store import ChatInfo, Logbook, check_unused, checked_name
-from greenbook.logbook.writer import Writer
-from greenbook.terminal import notices
-from greenbook.text.decoding import from_system
-from greenbook.text.printable import one_line, printable_json
 
 _BRIEF_WAIT = 0.5  # seconds, for another process's lock
 
@@ -66,7 +66,7 @@ def list_(limit: int, as_json: bool) -> None:
 @click.argument("reference", metavar="CHAT")
 def show(reference: str) -> None:
     """Print a chat."""
-    from greenbook.terminal.replay import show_turns
+    from greenbook.chat.terminal.replay import show_turns
 
     chat, turns = _whole_chat(reference)
     show_turns(turns, chat.system)
@@ -78,8 +78,8 @@ def show(reference: str) -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON array.")
 def search(text: tuple[str, ...], limit: int, as_json: bool) -> None:
     """Search all chats, undone branches too. Any text will do."""
-    from greenbook.logbook.search import search as find
-    from greenbook.terminal.replay import show_hits
+    from greenbook.chat.terminal.replay import show_hits
+    from greenbook.core.logbook.search import search as find
 
     with _reading() as book:
         hits = find(book, from_system(" ".join(text)), limit)
@@ -104,7 +104,7 @@ def search(text: tuple[str, ...], limit: int, as_json: bool) -> None:
 @click.option("--format", "kind", type=click.Choice(["json", "markdown", "html"]), default="json")
 def export(reference: str, kind: str) -> None:
     """Write a chat's current branch to stdout."""
-    from greenbook.terminal.export import exported
+    from greenbook.chat.terminal.export import exported
 
     print(exported(*_whole_chat(reference), kind))
 
@@ -114,8 +114,8 @@ def export(reference: str, kind: str) -> None:
 @click.option("--name", help="A name for the chat.")
 def import_(file: Path, name: str | None) -> None:
     """Add chats from JSON or JSON Lines messages, llm, aichat, ChatGPT or Claude."""
-    from greenbook.logbook.exchange.formats import read_chats
-    from greenbook.logbook.exchange.importing import add_chats, staged
+    from greenbook.core.logbook.exchange.formats import read_chats
+    from greenbook.core.logbook.exchange.importing import add_chats, staged
 
     name = None if name is None else checked_name(from_system(name))
     try:
@@ -163,8 +163,8 @@ def rename(reference: str, name: str) -> None:
 @click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
 def delete(references: tuple[str, ...], yes: bool) -> int:
     """Erase chats, with their branches, attachments and input history."""
-    from greenbook.logbook.delete import delete_chats
-    from greenbook.terminal.keyboard import ask
+    from greenbook.chat.terminal.keyboard import ask
+    from greenbook.core.logbook.delete import delete_chats
 
     with _writing() as book:
         targets = list(dict.fromkeys(book.chat(from_system(each)) for each in references))

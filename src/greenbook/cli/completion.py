@@ -9,11 +9,11 @@ import click
 from click.shell_completion import split_arg_string
 
 from greenbook.cli.root import CHAT, SUBCOMMANDS, load
-from greenbook.config import load_config
-from greenbook.config.options import USUAL_NAMES
+from greenbook.core.config import load_config
+from greenbook.core.config.options import USUAL_NAMES
 from greenbook.core.errors import ExitStatus, GreenbookError
-from greenbook.logbook.store import Logbook
-from greenbook.model_choice.short_names import completions
+from greenbook.core.logbook.store import Logbook
+from greenbook.core.model_choice.short_names import completions
 
 _USE_FILES = 3  # the status that tells a script to complete file names itself
 _SCRIPTS = {
@@ -148,7 +148,7 @@ def _values(parameter: click.Parameter) -> Iterable[str] | None:
     if kind == "SERVER":
         return load_config().servers
     if kind == "TEMPLATE":
-        from greenbook.config.templates import template_names
+        from greenbook.core.config.templates import template_names
 
         return template_names()
     return ()

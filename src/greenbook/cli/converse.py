@@ -7,23 +7,24 @@ import sys
 from contextlib import ExitStack
 from stat import S_ISFIFO
 
+from greenbook.chat.client.record import ChatRecorder
+from greenbook.chat.client.session import Preferences, Session
+from greenbook.chat.protocol import ASK_CATALOG, DEFINE
+from greenbook.chat.terminal import endings, keyboard, notices
+from greenbook.chat.terminal.display import Display
+from greenbook.chat.terminal.state import ReplState, working_folder
+from greenbook.chat.warm import CHAT_PARENT, DATA_PARENT
 from greenbook.cli.flags import Flags
 from greenbook.cli.front import explain_missing_key, front_for
-from greenbook.client.record import ChatRecorder
-from greenbook.client.session import Preferences, Session
-from greenbook.config import Config, load_config
-from greenbook.config.settings import default_tools
+from greenbook.core.config import Config, load_config
+from greenbook.core.config.settings import default_tools
 from greenbook.core.errors import ExitStatus, InputError
+from greenbook.core.logbook.database import damaged
+from greenbook.core.logbook.store import ChatInfo
 from greenbook.core.paths import absolute, from_any_folder
 from greenbook.core.records import dataclass, replace
 from greenbook.core.scratch import choose_scratch, delete_scratch
-from greenbook.logbook.database import damaged
-from greenbook.logbook.store import ChatInfo
-from greenbook.protocol import ASK_CATALOG, DEFINE
-from greenbook.terminal import endings, keyboard, notices
-from greenbook.terminal.display import Display
-from greenbook.terminal.state import ReplState, working_folder
-from greenbook.text.decoding import (
+from greenbook.core.text.decoding import (
     ENCODING_VARIABLE,
     MAX_INPUT_BYTES,
     codec_named,
@@ -32,7 +33,6 @@ from greenbook.text.decoding import (
     tell_host,
     too_large,
 )
-from greenbook.warm import CHAT_PARENT, DATA_PARENT
 
 _HINT_SECONDS = 1.5
 
@@ -126,7 +126,7 @@ def converse(flags: Flags, bot: ShippedBot | None = None, output: str | None = N
                 from greenbook.cli.output import with_file
 
                 return with_file(state, output, lambda: _answer_once(state, question, flags))
-            from greenbook.terminal.repl import chat
+            from greenbook.chat.terminal.repl import chat
 
             chat(state, question)
             return ExitStatus.COMPLETE
@@ -169,7 +169,7 @@ def _takes_default_tools(flags: Flags, config: Config) -> bool:
 def _preferences(flags: Flags, *, interactive: bool) -> Preferences:
     options, schema = tuple(map(from_system, flags.options)), None
     if options:
-        from greenbook.config.options import model_settings
+        from greenbook.core.config.options import model_settings
 
         model_settings({}, options)  # refuse a bad one before anything starts
     if flags.shapes_output:
@@ -225,7 +225,7 @@ def _chosen_chat(flags: Flags, session: Session, bot: ShippedBot | None) -> Chat
         reference = from_system(flags.resume)
         return record.find(reference) or record.on_disk.chat(reference)
     if flags.resume is not None:
-        from greenbook.terminal.picker import pick_chat
+        from greenbook.chat.terminal.picker import pick_chat
 
         if picked := pick_chat(record.on_disk):
             return picked

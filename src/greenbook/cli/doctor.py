@@ -12,15 +12,15 @@ from pathlib import Path
 import click
 
 from greenbook import __version__
-from greenbook.config import Config, load_config
+from greenbook.chat.terminal.style import can_draw, has_color, size_of
+from greenbook.core.config import Config, load_config
 from greenbook.core.distribution import is_installed
 from greenbook.core.errors import ExitStatus, GreenbookError
+from greenbook.core.logbook.database import damaged
+from greenbook.core.logbook.store import Logbook
+from greenbook.core.model_choice.choice import DEFAULT_FOR_KEY, SERVICES, default_model
 from greenbook.core.paths import config_file, logbook_file
-from greenbook.logbook.database import damaged
-from greenbook.logbook.store import Logbook
-from greenbook.model_choice.choice import DEFAULT_FOR_KEY, SERVICES, default_model
-from greenbook.terminal.style import can_draw, has_color, size_of
-from greenbook.text.printable import printable
+from greenbook.core.text.printable import printable
 
 _SECONDS_FOR_A_TURN = 60
 _EXTRAS = {
@@ -115,9 +115,9 @@ def _keys(config: Config) -> str:
 
 
 def _network() -> str:
+    from greenbook.agent.models.http import http_client
+    from greenbook.agent.models.pool import PROXY_VARIABLES
     from greenbook.core.tls import CA_VARIABLES
-    from greenbook.models.http import http_client
-    from greenbook.models.pool import PROXY_VARIABLES
 
     http_client()
     # Show only the names, because a proxy's address may hold a password.
@@ -127,11 +127,11 @@ def _network() -> str:
 
 
 def _model(config: Config) -> str:
+    from greenbook.agent.models.local import catalog, weights
+    from greenbook.agent.models.local.header import trained_window
+    from greenbook.agent.models.resolve import resolve_model
     from greenbook.cli.front import front_for
-    from greenbook.model_choice.choice import choose_model
-    from greenbook.models.local import catalog, weights
-    from greenbook.models.local.header import trained_window
-    from greenbook.models.resolve import resolve_model
+    from greenbook.core.model_choice.choice import choose_model
 
     name = default_model(config)
     choice = choose_model(name, config, lambda command, provider: "not-run", front_for(None))
@@ -146,8 +146,8 @@ def _model(config: Config) -> str:
 
 
 def _local() -> str:
-    from greenbook.models.local import weights
-    from greenbook.models.local.header import trained_window
+    from greenbook.agent.models.local import weights
+    from greenbook.agent.models.local.header import trained_window
 
     if problem := weights.llama_problem():
         return f"not available. {problem}"

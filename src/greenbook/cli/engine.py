@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from greenbook.config import load_config
-from greenbook.processes.daemon import Daemon, daemons_allowed
-from greenbook.warm import CHAT_PARENT, DATA_PARENT
+from greenbook.chat.warm import CHAT_PARENT, DATA_PARENT
+from greenbook.core.config import load_config
+from greenbook.core.processes.daemon import Daemon, daemons_allowed
 
 _NAMES = {CHAT_PARENT: "Warm engine", DATA_PARENT: "Warm engine for data", "model": "Local model"}
 

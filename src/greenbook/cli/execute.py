@@ -5,13 +5,13 @@ import subprocess
 import sys
 from contextlib import suppress
 
+from greenbook.chat.terminal import endings, keyboard, notices, proposal
+from greenbook.chat.terminal.display import Display
+from greenbook.chat.terminal.state import ReplState
+from greenbook.chat.terminal.style import DIM, can_draw, is_at_terminal
 from greenbook.cli.flags import Flags, given_flags
 from greenbook.core.errors import ExitStatus, GreenbookError, InputError
 from greenbook.core.turn import Ending
-from greenbook.terminal import endings, keyboard, notices, proposal
-from greenbook.terminal.display import Display
-from greenbook.terminal.state import ReplState
-from greenbook.terminal.style import DIM, can_draw, is_at_terminal
 
 _NOT_WITH_EXECUTE = ("extract", "schema", "schema_multi", "json", "interactive", "bot", "tools")
 _CHOICES = "[r]un, [e]dit, e[x]plain, [c]opy or [q]uit:"
@@ -69,7 +69,7 @@ def _offer(state: ReplState, command: str) -> str | int:
                 case "x" | "explain":
                     _explain(state, command)
                 case "c" | "copy":
-                    from greenbook.terminal.clipboard import copy
+                    from greenbook.chat.terminal.clipboard import copy
 
                     notices.note(copy(command))
                     return ExitStatus.COMPLETE

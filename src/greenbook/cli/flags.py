@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from greenbook.core.records import dataclass, field, fields
-from greenbook.text.numbers import positive
+from greenbook.core.text.numbers import positive
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -4,12 +4,12 @@ import os
 import sys
 from collections.abc import Iterator
 
-from greenbook.config import Config
+from greenbook.chat.terminal import notices
+from greenbook.chat.terminal.style import is_at_terminal
+from greenbook.core.config import Config
+from greenbook.core.logbook.store import Logbook
+from greenbook.core.model_choice.choice import HOW_TO_SET_A_KEY, CommandContext, default_model
 from greenbook.core.turn import Ending
-from greenbook.logbook.store import Logbook
-from greenbook.model_choice.choice import HOW_TO_SET_A_KEY, CommandContext, default_model
-from greenbook.terminal import notices
-from greenbook.terminal.style import is_at_terminal
 
 _RECENT_CHATS = 50
 

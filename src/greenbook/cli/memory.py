@@ -2,11 +2,11 @@
 
 import click
 
-from greenbook.logbook import memories
-from greenbook.logbook.store import Logbook
-from greenbook.terminal import notices
-from greenbook.text.decoding import from_system
-from greenbook.text.printable import printable, printable_json
+from greenbook.chat.terminal import notices
+from greenbook.core.logbook import memories
+from greenbook.core.logbook.store import Logbook
+from greenbook.core.text.decoding import from_system
+from greenbook.core.text.printable import printable, printable_json
 
 
 @click.group(no_args_is_help=False)

@@ -2,10 +2,10 @@
 
 import click
 
-from greenbook.config import load_config
+from greenbook.chat.terminal import notices
+from greenbook.core.config import load_config
 from greenbook.core.host import current_host
-from greenbook.terminal import notices
-from greenbook.text.printable import one_line, printable
+from greenbook.core.text.printable import one_line, printable
 
 
 class _ModelsGroup(click.Group):
@@ -36,8 +36,8 @@ def list_(server: str | None) -> None:
         return
     import asyncio
 
-    from greenbook.model_choice.lists import keep_server_models
-    from greenbook.models.listing import list_models
+    from greenbook.agent.models.listing import list_models
+    from greenbook.core.model_choice.lists import keep_server_models
 
     config, server = load_config(), server.removesuffix(":")
     names = asyncio.run(list_models(server, config))
@@ -66,7 +66,7 @@ def pull(model: str) -> None:
     """Download the default local model, or local:OWNER/REPO[:QUANT]."""
     import asyncio
 
-    from greenbook.models.local import weights
+    from greenbook.agent.models.local import weights
 
     host = _DownloadHost()
     current_host.set(host)

@@ -5,15 +5,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from greenbook.chat.protocol import ASK_CATALOG
+from greenbook.chat.terminal import endings, notices
+from greenbook.chat.terminal.state import ReplState
+from greenbook.chat.terminal.style import DIM
 from greenbook.cli.flags import Flags
 from greenbook.core.errors import ExitStatus, GreenbookError, InputError
 from greenbook.core.paths import absolute
+from greenbook.core.text.printable import printable, printable_json
 from greenbook.core.turn import Ending, Turn, TurnUsage
-from greenbook.protocol import ASK_CATALOG
-from greenbook.terminal import endings, notices
-from greenbook.terminal.state import ReplState
-from greenbook.terminal.style import DIM
-from greenbook.text.printable import printable, printable_json
 
 
 def check_forms(flags: Flags, *, interactive: bool) -> None:
@@ -46,7 +46,7 @@ def answer_in_form(state: ReplState, question: str, flags: Flags) -> int:
 
 def with_file(state: ReplState, output: str, answer: Callable[[], int]) -> int:
     """Write the answer's own result, and never one that an earlier turn left in the chat."""
-    from greenbook.terminal.commands.results import check_destination, write_result
+    from greenbook.chat.terminal.commands.results import check_destination, write_result
 
     path = Path(absolute(output))
     check_destination(state, path)
@@ -67,7 +67,7 @@ def _result_id(response: dict[str, Any]) -> str | None:
 
 
 def _print_code(reply: str) -> int:
-    from greenbook.text.markdown_parser import code_blocks
+    from greenbook.core.text.markdown_parser import code_blocks
 
     if blocks := code_blocks(reply):
         print(printable(blocks[0]))

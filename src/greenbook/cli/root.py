@@ -48,7 +48,7 @@ def run(arguments: list[str]) -> int:
             if name not in _ALSO_QUESTIONS:
                 raise
             as_command = error
-    from greenbook.warm import connect
+    from greenbook.chat.warm import connect
 
     connect.dial_ahead()  # the engine forks while this process imports the rest
     from greenbook.cli.flags import quick_flags
@@ -70,15 +70,15 @@ def run(arguments: list[str]) -> int:
 
 def _ask_quickly(arguments: list[str]) -> int | None:
     """Run `metrics ask` without importing click. Return None if the arguments need click."""
-    from greenbook.warm import DATA_PARENT, connect
+    from greenbook.chat.warm import DATA_PARENT, connect
 
     connect.dial_ahead(DATA_PARENT)
     from greenbook.cli.flags import quick_ask_flags
 
     if not (found := quick_ask_flags(arguments)):
         return None
+    from greenbook.chat.protocol import ASK_CATALOG, ASK_FILE
     from greenbook.cli.converse import converse_about
-    from greenbook.protocol import ASK_CATALOG, ASK_FILE
 
     catalog, data, flags = found
     return converse_about(ASK_FILE if data else ASK_CATALOG, data or catalog, flags)

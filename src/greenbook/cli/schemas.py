@@ -9,8 +9,8 @@ from typing import Any
 from greenbook.cli.flags import Flags
 from greenbook.core.errors import InputError
 from greenbook.core.paths import absolute
-from greenbook.text.decoding import from_system, read_text
-from greenbook.text.printable import one_line
+from greenbook.core.text.decoding import from_system, read_text
+from greenbook.core.text.printable import one_line
 
 _TYPES = {"str": "string", "int": "integer", "float": "number", "bool": "boolean"}
 _FIELD_NAME = re.compile(r"[\w@$-]+")

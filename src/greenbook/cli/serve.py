@@ -9,16 +9,16 @@ from typing import Any
 
 import click
 
+from greenbook.chat.protocol import ASK_CATALOG, ASK_FILE, Setup
 from greenbook.cli.front import front_for
-from greenbook.config import load_config
+from greenbook.core.config import load_config
 from greenbook.core.errors import InputError
+from greenbook.core.model_choice.choice import choose_model, default_model
 from greenbook.core.paths import absolute, data_folder, from_any_folder
 from greenbook.core.scope import scope_from_flags, scope_text
 from greenbook.core.scratch import choose_scratch, delete_scratch, scratch_folder
 from greenbook.core.secrets import add_secret
-from greenbook.model_choice.choice import choose_model, default_model
-from greenbook.protocol import ASK_CATALOG, ASK_FILE, Setup
-from greenbook.text.decoding import from_system
+from greenbook.core.text.decoding import from_system
 
 _DEFAULT_PORT = 8000
 _positive = click.IntRange(min=1)

@@ -3,17 +3,23 @@
 import json
 from collections.abc import Callable
 
+from greenbook.chat.terminal import keyboard, notices
 from greenbook.cli.flags import Flags, given_flags
 from greenbook.cli.schemas import schema_from
-from greenbook.config import Config
-from greenbook.config.options import model_settings
-from greenbook.config.templates import INPUT, Template, load_template, save_template, template_file
+from greenbook.core.config import Config
+from greenbook.core.config.options import model_settings
+from greenbook.core.config.templates import (
+    INPUT,
+    Template,
+    load_template,
+    save_template,
+    template_file,
+)
 from greenbook.core.errors import ExitStatus, InputError
+from greenbook.core.model_choice.choice import CommandContext, full_model_name
 from greenbook.core.paths import absolute
 from greenbook.core.records import replace
-from greenbook.model_choice.choice import CommandContext, full_model_name
-from greenbook.terminal import keyboard, notices
-from greenbook.text.decoding import from_system
+from greenbook.core.text.decoding import from_system
 
 _SAVED = ("model", "system", "persona", "options", "files", "extract", "tools", "params")
 _GO_WITH_SAVE = (*_SAVED, "schema", "schema_multi", "save", "yes")

@@ -2,16 +2,16 @@
 
 import click
 
-from greenbook.config.templates import (
+from greenbook.chat.terminal import notices
+from greenbook.core.config.templates import (
     existing_file,
     load_template,
     template_names,
     templates_folder,
 )
 from greenbook.core.errors import GreenbookError, InputError
-from greenbook.terminal import notices
-from greenbook.text.decoding import read_text
-from greenbook.text.printable import one_line, printable
+from greenbook.core.text.decoding import read_text
+from greenbook.core.text.printable import one_line, printable
 
 _name = click.argument("name", metavar="TEMPLATE")
 

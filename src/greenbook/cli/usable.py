@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 
 from genai_prices import Usage, calc_price
 
+from greenbook.agent.models.local import weights
+from greenbook.agent.models.local.header import trained_window
+from greenbook.agent.models.names import current_models
+from greenbook.chat.terminal.endings import short_count
 from greenbook.cli.front import front_for
-from greenbook.config import Config
+from greenbook.core.config import Config
 from greenbook.core.errors import GreenbookError, InputError
-from greenbook.model_choice.choice import SERVICES, default_model, full_model_name, has_key
-from greenbook.models.local import weights
-from greenbook.models.local.header import trained_window
-from greenbook.models.names import current_models
-from greenbook.terminal.endings import short_count
+from greenbook.core.model_choice.choice import SERVICES, default_model, full_model_name, has_key
 
 
 @dataclass(frozen=True)

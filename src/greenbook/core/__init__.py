@@ -1,3 +1,3 @@
-"""The data types, errors and paths that every other package shares. Standard library only."""
+"""What the chat, the kit and the data share. Nothing here imports pydantic-ai."""
 
 use_light_records = False  # the command sets this before anything imports `core.records`

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from greenbook.core.text.printable import one_line
 from greenbook.metrics import (
     MetricSpec,
     SegmentSpec,
@@ -11,7 +12,6 @@ from greenbook.metrics import (
     TableSpec,
     nearest,
 )
-from greenbook.text.printable import one_line
 
 _MAX_FOUND = 15
 

@@ -10,6 +10,7 @@ from sqlglot import exp
 from greenbook.agent import ResultStore
 from greenbook.core.host import may_read_rows
 from greenbook.core.result_view import AD_HOC_FACTS
+from greenbook.core.text.printable import one_line
 from greenbook.data.ad_hoc import AdHocFacts, AdHocResult
 from greenbook.data.catalog import Catalog
 from greenbook.data.narration.scope import scope
@@ -17,7 +18,6 @@ from greenbook.data.result import Result, stored_result
 from greenbook.data.values import Values
 from greenbook.data.wide import is_partial, wide_table
 from greenbook.metrics import MetricCompute, QueryError, SelectResult, SpecCache
-from greenbook.text.printable import one_line
 
 _MAX_LOOKUPS = 8
 

@@ -8,6 +8,7 @@ from typing import Any, cast
 from pydantic import BaseModel, ConfigDict, Field
 
 from greenbook.agent import ResultStore
+from greenbook.core.text.printable import one_line
 from greenbook.data.ad_hoc import AdHocResult
 from greenbook.data.catalog import MAX_VALUES, Catalog
 from greenbook.data.english.words import value_key
@@ -19,7 +20,6 @@ from greenbook.data.result import QueryResult, Row
 from greenbook.data.search import describe_table, search
 from greenbook.data.select import run_select
 from greenbook.metrics import MetricSpec, QueryError, option_columns
-from greenbook.text.printable import one_line
 
 DEFAULT_ROWS, MAX_ROWS = 50, 500
 _MAX_NAMES, _MAX_LABEL, _MAX_DESCRIPTION = 200, 200, 500

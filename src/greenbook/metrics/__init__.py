@@ -8,6 +8,7 @@ if not all(map(find_spec, ("sqlglot", "duckdb", "pyarrow", "yaml"))):
     raise MissingExtraError("Computing metrics", "metrics")
 
 from greenbook.core.scope import ScopeError
+from greenbook.core.text.months import MONTH_NAMES
 from greenbook.metrics.analysis.layout import DIMENSION_PREFIX, KEY_PREFIX
 from greenbook.metrics.arguments import all_of, having_of
 from greenbook.metrics.authoring.change import SpecChange
@@ -75,7 +76,6 @@ from greenbook.metrics.writing import (
     write_workbook,
 )
 from greenbook.metrics.writing.columns import OPTION_FORMATS, option_columns, with_dimension_columns
-from greenbook.text.months import MONTH_NAMES
 
 __all__ = [
     "DIMENSION_PREFIX",

@@ -7,9 +7,9 @@ from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
 from zoneinfo import ZoneInfo, available_timezones
 
+from greenbook.core.text.months import MONTH_NAMES
 from greenbook.metrics.errors import QueryError, UnknownNameError
 from greenbook.metrics.specs.model import Unit
-from greenbook.text.months import MONTH_NAMES
 
 PERIOD_UNITS: dict[str, Unit | None] = {
     "all_time": None,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Literal
 
-from greenbook.text.months import MONTH_NAMES
+from greenbook.core.text.months import MONTH_NAMES
 
 _YEAR = r"(?P<year>(?:1[5-9]|2[01])\d\d)"
 _SHORT_YEAR = r"'?(?P<year>(?:1[5-9]|2[01])\d\d|\d\d)"

@@ -5,11 +5,11 @@ from dataclasses import replace
 from datetime import timedelta
 from types import MappingProxyType
 
+from greenbook.core.text.months import MONTH_NAMES
 from greenbook.metrics.calendar import TICK, WEEKDAYS, Calendar, Range
 from greenbook.metrics.errors import QueryError, UnknownNameError
 from greenbook.metrics.query import Filter, Scalar
 from greenbook.metrics.specs.model import OTHER, Frame
-from greenbook.text.months import MONTH_NAMES
 
 TIME_DIMENSIONS: Mapping[str, tuple[str, ...]] = MappingProxyType(
     {

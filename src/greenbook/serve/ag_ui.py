@@ -18,6 +18,8 @@ from starlette.types import Receive
 
 from greenbook.agent import BotResponse, Chat, ChatOptions, PendingCall, TextDelta, Turn
 from greenbook.core.errors import InputError
+from greenbook.core.text.decoding import storable
+from greenbook.core.text.printable import one_line
 from greenbook.serve.ag_ui_events import NativeEvents, ToolResults
 from greenbook.serve.client_turns import (
     NO_URLS,
@@ -29,8 +31,6 @@ from greenbook.serve.client_turns import (
 from greenbook.serve.completions import STREAM_HEADERS
 from greenbook.serve.errors import invalid_request
 from greenbook.serve.service import Event, RunningTurn, Service, stored_id, with_table
-from greenbook.text.decoding import storable
-from greenbook.text.printable import one_line
 
 _NEVER_RUN: Agent[Any, Any] = Agent()  # the adapter needs one, but here it only converts
 

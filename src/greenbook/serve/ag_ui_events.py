@@ -22,8 +22,8 @@ from greenbook.agent import (
     ToolStarted,
 )
 from greenbook.core.errors import GreenbookError
+from greenbook.core.text.decoding import storable
 from greenbook.serve.service import Event, RunningTurn, failure_of
-from greenbook.text.decoding import storable
 
 _WAITS = "The request waits for approval."
 

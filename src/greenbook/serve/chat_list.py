@@ -12,7 +12,7 @@ from starlette.responses import JSONResponse, Response
 
 from greenbook.agent import Chat, ListedChat, list_chats
 from greenbook.core.errors import InputError
-from greenbook.logbook.delete import more_to_delete
+from greenbook.core.logbook.delete import more_to_delete
 from greenbook.serve.errors import NO_CHAT, HttpError, invalid_request
 from greenbook.serve.service import CHAT_ID
 

@@ -15,9 +15,9 @@ from itertools import islice, takewhile
 from typing import Any, cast
 
 from greenbook.agent import ChatStore, Result, SavedChat, Turn
+from greenbook.core.logbook.branch import Branch
+from greenbook.core.logbook.store import ChatInfo, Logbook
 from greenbook.core.scope import Scope, ScopeError, scope_text
-from greenbook.logbook.branch import Branch
-from greenbook.logbook.store import ChatInfo, Logbook
 from greenbook.serve.service import stored_id, turn_count
 
 _TURNS_WITHOUT_INDEX = 50

@@ -21,12 +21,12 @@ from greenbook.agent import (
     ThinkingDelta,
     Turn,
 )
+from greenbook.core.text.decoding import storable
 from greenbook.serve.client_history import ClientHistory
 from greenbook.serve.client_turns import ClientMessage, question_in, read_turns
 from greenbook.serve.completion_request import CompletionRequest
 from greenbook.serve.errors import HttpError
 from greenbook.serve.service import Event, RunningTurn, Service, failure_of, with_table
-from greenbook.text.decoding import storable
 
 STREAM_HEADERS = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
 _KEEPALIVE_SECONDS = 15

@@ -7,8 +7,8 @@ from pydantic import ValidationError
 from starlette.responses import JSONResponse, Response
 
 from greenbook.core.errors import GreenbookError, InputError
-from greenbook.text.decoding import storable
-from greenbook.text.printable import one_line
+from greenbook.core.text.decoding import storable
+from greenbook.core.text.printable import one_line
 
 NO_CHAT = "There is no chat with that id."
 NO_RESULT = "That chat has no result with that id."

@@ -9,9 +9,9 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from greenbook.core.errors import InputError
+from greenbook.core.text.printable import one_line
 from greenbook.serve.bodies import Bodies
 from greenbook.serve.errors import HttpError
-from greenbook.text.printable import one_line
 
 LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "[::1]")
 ANY_HOST = "*"

@@ -5,9 +5,9 @@ import re
 from pydantic import BaseModel, ValidationError
 from starlette.responses import JSONResponse, Response
 
+from greenbook.core.text.html import as_text, from_markdown
 from greenbook.core.workers import Workers
 from greenbook.serve.errors import invalid_request
-from greenbook.text.html import as_text, from_markdown
 
 _MAX_CHARACTERS = 200_000
 _RENDERERS = Workers(2)

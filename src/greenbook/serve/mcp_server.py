@@ -17,6 +17,7 @@ from pydantic_core import to_jsonable_python
 from greenbook import __version__
 from greenbook.agent import BotResponse, Chat, Status
 from greenbook.core.errors import GreenbookError, InputError, did_you_mean
+from greenbook.core.text.decoding import storable
 from greenbook.core.workers import nested
 from greenbook.serve.errors import invalid_request
 from greenbook.serve.service import (
@@ -27,7 +28,6 @@ from greenbook.serve.service import (
     table_text,
     turn_count,
 )
-from greenbook.text.decoding import storable
 
 _MAX_QUESTION = 1_000_000
 _MAX_PAYLOAD = 50_000

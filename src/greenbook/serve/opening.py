@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import quote
 
-from greenbook.text.html import as_text
+from greenbook.core.text.html import as_text
 
 
 @contextmanager

@@ -19,11 +19,11 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from greenbook.agent import LogbookStore, list_chats, open_store
+from greenbook.chat.engine.runtime import BotRuntime
+from greenbook.chat.protocol import Setup
 from greenbook.core.errors import ExitStatus, InputError
 from greenbook.core.host import current_host
-from greenbook.engine.runtime import BotRuntime
-from greenbook.logbook.store import Logbook
-from greenbook.protocol import Setup
+from greenbook.core.logbook.store import Logbook
 from greenbook.serve.app import BotApp
 from greenbook.serve.bodies import MAX_BODY_BYTES
 from greenbook.serve.guard import ANY_HOST, LOOPBACK_HOSTS, Guard

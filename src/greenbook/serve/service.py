@@ -32,9 +32,9 @@ from greenbook.bots.tables import answer_table
 from greenbook.core.errors import GreenbookError, InputError, MissingExtraError
 from greenbook.core.host import hides_errors, may_read_rows
 from greenbook.core.scope import Scope, active_scope
+from greenbook.core.text.markdown import markdown_table
 from greenbook.serve.errors import HttpError
 from greenbook.serve.policy import Policy
-from greenbook.text.markdown import markdown_table
 
 if TYPE_CHECKING:
     from greenbook.data.catalog import Catalog

@@ -11,12 +11,12 @@ from greenbook.agent.sizes import MIN_PAGE_TOKENS, pdf_pages
 from greenbook.agent.turns import prompt_of
 from greenbook.agent.window.overflow import cannot_fit
 from greenbook.core.attachment import PDF, Attachment, SentAs, some_names
+from greenbook.core.documents.citations import Place
+from greenbook.core.documents.readers.pdf import pdf_text
+from greenbook.core.documents.readers.unread import unread_notice, unread_parts
 from greenbook.core.errors import InputError
 from greenbook.core.host import current_host
 from greenbook.core.turn import Turn
-from greenbook.documents.citations import Place
-from greenbook.documents.readers.pdf import pdf_text
-from greenbook.documents.readers.unread import unread_notice, unread_parts
 
 _NO_TURN = Turn(None)  # for a run that was not started by a `Chat`
 

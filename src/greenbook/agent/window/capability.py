@@ -15,6 +15,11 @@ from pydantic_ai.models import Model, ModelRequestContext
 from pydantic_ai.toolsets import AbstractToolset
 
 from greenbook.agent.file_limits import takes_files
+from greenbook.agent.models.failures import explain
+from greenbook.agent.models.members import profile_of
+from greenbook.agent.models.ollama import loaded_window, ollama_window
+from greenbook.agent.models.overflow import Exceeded, overflow_in
+from greenbook.agent.models.resolve import prepare_model
 from greenbook.agent.sizes import fixed_tokens, message_tokens, pdf_pages, turn_tokens
 from greenbook.agent.splitting import split_turns
 from greenbook.agent.turns import messages_of
@@ -51,15 +56,10 @@ from greenbook.agent.window.sources import QuotedSources, quote_sources
 from greenbook.core.attachment import PDF
 from greenbook.core.errors import InputError
 from greenbook.core.host import current_host
+from greenbook.core.logbook.branch import IndexedTurns, Mark
+from greenbook.core.logbook.other_chats import OtherChats
+from greenbook.core.text.tokens import PAGE_TOKENS, estimate_tokens
 from greenbook.core.turn import Turn
-from greenbook.logbook.branch import IndexedTurns, Mark
-from greenbook.logbook.other_chats import OtherChats
-from greenbook.models.failures import explain
-from greenbook.models.members import profile_of
-from greenbook.models.ollama import loaded_window, ollama_window
-from greenbook.models.overflow import Exceeded, overflow_in
-from greenbook.models.resolve import prepare_model
-from greenbook.text.tokens import PAGE_TOKENS, estimate_tokens
 
 _MAX_REPLY_TOKENS = 8192
 _OLLAMA_WINDOW_ADVICE = "To raise it, start Ollama with a larger OLLAMA_CONTEXT_LENGTH."

@@ -14,10 +14,10 @@ from pydantic_ai.messages import (
 from greenbook.agent.files import files_in
 from greenbook.agent.sizes import turn_tokens
 from greenbook.agent.turns import unpack
+from greenbook.core.logbook.branch import IndexedTurns
+from greenbook.core.logbook.store import ChatInfo, Logbook
+from greenbook.core.text.decoding import storable
 from greenbook.core.turn import Attachment, Turn
-from greenbook.logbook.branch import IndexedTurns
-from greenbook.logbook.store import ChatInfo, Logbook
-from greenbook.text.decoding import storable
 
 
 class HistorySource(Protocol):

@@ -6,12 +6,12 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import ceil
 
+from greenbook.core.documents.attached import AttachedDocuments
+from greenbook.core.documents.citations import Place
 from greenbook.core.errors import InputError, ModelError
 from greenbook.core.host import current_host
-from greenbook.documents.attached import AttachedDocuments
-from greenbook.documents.citations import Place
-from greenbook.logbook.quoting import FRAME_TOKENS, framed
-from greenbook.text.tokens import estimate_tokens
+from greenbook.core.logbook.quoting import FRAME_TOKENS, framed
+from greenbook.core.text.tokens import estimate_tokens
 
 # A model overlooks more of a longer text, whatever its window.
 _MAX_PART_TOKENS, _MAX_NOTES_TOKENS = 24_000, 48_000

@@ -13,9 +13,9 @@ from pydantic_ai.messages import (
 )
 
 from greenbook.agent.files import files_in
+from greenbook.agent.models.overflow import Exceeded, Overflow
 from greenbook.agent.sizes import message_tokens
-from greenbook.models.overflow import Exceeded, Overflow
-from greenbook.text.tokens import MEDIA_TOKENS, estimate_tokens
+from greenbook.core.text.tokens import MEDIA_TOKENS, estimate_tokens
 
 MAX_SHRINKS = 10
 _MIN_WINDOW = 1024

@@ -16,9 +16,8 @@ from greenbook.agent.window.shrinking import (
     with_results_cleared,
     without_reasoning,
 )
-from greenbook.core.turn import Turn
-from greenbook.logbook.branch import IndexedTurns, Mark
-from greenbook.logbook.quoting import (
+from greenbook.core.logbook.branch import IndexedTurns, Mark
+from greenbook.core.logbook.quoting import (
     FRAME_TOKENS,
     Quote,
     excerpt,
@@ -26,7 +25,8 @@ from greenbook.logbook.quoting import (
     quote,
     quoted_history,
 )
-from greenbook.text.tokens import estimate_tokens
+from greenbook.core.text.tokens import estimate_tokens
+from greenbook.core.turn import Turn
 
 _MAX_RECALLED_TOKENS = 8000  # recalled text differs in every request, so it is never cached
 _SHARE_FOR_RECALL = 0.85

@@ -19,17 +19,17 @@ from greenbook.agent.documents import (
     Reach,
     attachment_tools,
 )
+from greenbook.agent.models.members import profile_of
 from greenbook.agent.trace import SOURCES
 from greenbook.agent.window.attachments import CurrentQuestion
 from greenbook.agent.window.request import with_opening
 from greenbook.agent.window.sent import texts_in, with_pdfs_named
 from greenbook.agent.window.whole import READ_WHOLE, WholeReading
-from greenbook.documents.citations import HOW_TO_CITE, SentText
-from greenbook.documents.outline import file_list, readme_start
-from greenbook.documents.quoting import Excerpt
-from greenbook.logbook.quoting import framed
-from greenbook.models.members import profile_of
-from greenbook.text.tokens import estimate_tokens
+from greenbook.core.documents.citations import HOW_TO_CITE, SentText
+from greenbook.core.documents.outline import file_list, readme_start
+from greenbook.core.documents.quoting import Excerpt
+from greenbook.core.logbook.quoting import framed
+from greenbook.core.text.tokens import estimate_tokens
 
 _MIN_WINDOW = 3000  # in a smaller one, the outline and the tools would crowd out the passages
 _ASSUMED_WINDOW = 32_000

@@ -7,9 +7,9 @@ from greenbook.agent.sizes import turn_tokens
 from greenbook.agent.turns import unpack
 from greenbook.agent.window.attachments import as_passages, pdfs_as_text
 from greenbook.core.attachment import PDF, SentAs
+from greenbook.core.logbook.branch import IndexedTurns, Mark
+from greenbook.core.text.tokens import estimate_tokens
 from greenbook.core.turn import Turn
-from greenbook.logbook.branch import IndexedTurns, Mark
-from greenbook.text.tokens import estimate_tokens
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from greenbook.agent.trim import with_system_prompt
 from greenbook.agent.turns import opening_with_user
 from greenbook.agent.window.history_source import HistorySource
 from greenbook.agent.window.plan import WindowPlan
-from greenbook.logbook.quoting import framed, quoted_history, shortened
+from greenbook.core.logbook.quoting import framed, quoted_history, shortened
 
 _MIN_RESULT_TOKENS = 100
 

@@ -18,8 +18,8 @@ from greenbook.agent.documents import PLACES
 from greenbook.agent.files import page_count
 from greenbook.agent.trace import sources_in
 from greenbook.core.attachment import Attachment
-from greenbook.documents.citations import Place
-from greenbook.logbook.quoting import GAP
+from greenbook.core.documents.citations import Place
+from greenbook.core.logbook.quoting import GAP
 
 _FILE = re.compile(r'^<file name="(.*)">\n', re.MULTILINE)
 _PAGE = re.compile(r"^\[Page (\d{1,9})\]\n", re.MULTILINE)

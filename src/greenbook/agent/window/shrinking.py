@@ -15,10 +15,10 @@ from pydantic_ai.messages import (
 
 from greenbook.agent.sizes import message_tokens
 from greenbook.core.attachment import SentAs
+from greenbook.core.logbook.quoting import shortened
+from greenbook.core.text.printable import one_line
+from greenbook.core.text.tokens import MESSAGE_OVERHEAD, estimate_tokens
 from greenbook.core.turn import Ending, Turn
-from greenbook.logbook.quoting import shortened
-from greenbook.text.printable import one_line
-from greenbook.text.tokens import MESSAGE_OVERHEAD, estimate_tokens
 
 _SHORT_CHARACTERS = 400  # a result or an argument of this size is hardly longer than its note
 _CALL_CHARACTERS = 100

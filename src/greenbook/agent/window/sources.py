@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from greenbook.agent.documents import Reach
+from greenbook.core.documents.quoting import Excerpt
+from greenbook.core.documents.store import store_file
 from greenbook.core.host import current_host
-from greenbook.documents.quoting import Excerpt
-from greenbook.documents.store import store_file
-from greenbook.logbook.other_chats import OtherChats, quoted_chats
-from greenbook.logbook.quoting import FRAME_TOKENS, framed
-from greenbook.text.tokens import estimate_tokens
+from greenbook.core.logbook.other_chats import OtherChats, quoted_chats
+from greenbook.core.logbook.quoting import FRAME_TOKENS, framed
+from greenbook.core.text.tokens import estimate_tokens
 
 # This text differs in every request, so it is never cached. Passages get a quarter of a large room.
 _PASSAGE_TOKENS, _MAX_PASSAGE_TOKENS, _MAX_OTHER_CHAT_TOKENS = 16_000, 48_000, 4000

@@ -6,9 +6,9 @@ from typing import Any
 from greenbook.agent.response import BotResponse, Status
 from greenbook.core.errors import InputError, ModelError
 from greenbook.core.host import current_host
+from greenbook.core.logbook.branch import Branch, Mark
+from greenbook.core.logbook.quoting import Quote, excerpt, quote, quoted_history, shortened
 from greenbook.core.turn import KEPT_BY_COMPACT
-from greenbook.logbook.branch import Branch, Mark
-from greenbook.logbook.quoting import Quote, excerpt, quote, quoted_history, shortened
 
 _DEFAULT_WINDOW = 16_000
 _SUMMARY_PROMPT = (

@@ -26,19 +26,19 @@ from pydantic_ai.models import Model
 
 from greenbook.agent.call import Call
 from greenbook.agent.documents import Reach
+from greenbook.agent.models.failures import explain
+from greenbook.agent.models.overflow import overflow_in
 from greenbook.agent.replies import DeltaEmitter, ReplyStoppedEarly, ReplyTracker, can_stream
 from greenbook.agent.retry import Retry
 from greenbook.agent.window.attachments import CurrentQuestion
 from greenbook.agent.window.notes import NoteTaker, ReadingPlan, RequestFailed
 from greenbook.agent.window.sources import QuotedSources
+from greenbook.core.documents.citations import Place
 from greenbook.core.errors import InputError, ModelError
 from greenbook.core.events import Confirm
 from greenbook.core.host import current_host, current_tool_host
+from greenbook.core.logbook.quoting import framed, shortened
 from greenbook.core.turn import Ending
-from greenbook.documents.citations import Place
-from greenbook.logbook.quoting import framed, shortened
-from greenbook.models.failures import explain
-from greenbook.models.overflow import overflow_in
 
 READ_WHOLE = "read_whole"
 _AT_ONCE_WHEN_HOSTED = 4

@@ -9,6 +9,8 @@ from pydantic_ai.exceptions import ToolFailed
 from pydantic_ai.models import Model
 
 from greenbook.agent import Bot, BotResponse, BotTurn, RunTrace, Status, Tools, register_tool
+from greenbook.agent.models.members import profile_of
+from greenbook.agent.models.resolve import has_tools
 from greenbook.bots.definition import explanation, messages, table_summaries
 from greenbook.bots.definition.attempts import (
     DELETE_TOOL,
@@ -27,6 +29,8 @@ from greenbook.bots.definition.proposals import Proposals
 from greenbook.bots.download import DownloadConsent, can_plan
 from greenbook.core.errors import GreenbookError, InputError
 from greenbook.core.host import current_host
+from greenbook.core.text.markdown import markdown_text
+from greenbook.core.text.printable import printable
 from greenbook.metrics import (
     NOT_FOR_DBT,
     CatalogEditor,
@@ -35,10 +39,6 @@ from greenbook.metrics import (
     SpecCache,
     run_cancellable,
 )
-from greenbook.models.members import profile_of
-from greenbook.models.resolve import has_tools
-from greenbook.text.markdown import markdown_text
-from greenbook.text.printable import printable
 
 _Kind = Literal["metric", "slice", "segment", "table"]
 _T = TypeVar("_T")

@@ -4,9 +4,9 @@ import re
 
 from greenbook.bots.definition.attempts import MAX_STEPS, Attempt
 from greenbook.bots.definition.payload import Action, DefinitionPayload, ProposedChange
+from greenbook.core.text.markdown import markdown_table, markdown_text
+from greenbook.core.text.printable import one_line, printable
 from greenbook.metrics import SpecCache
-from greenbook.text.markdown import markdown_table, markdown_text
-from greenbook.text.printable import one_line, printable
 
 NO_DRAFT = "No definition was drafted, and nothing was changed."
 PROPOSED = "The proposal went to the user, who decides."

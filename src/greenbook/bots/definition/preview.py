@@ -5,6 +5,7 @@ from copy import copy
 from dataclasses import dataclass, field
 from uuid import uuid4
 
+from greenbook.core.text.printable import one_line
 from greenbook.metrics import (
     AmbiguousJoinError,
     AnySpec,
@@ -22,7 +23,6 @@ from greenbook.metrics import (
     TableSpec,
     readable,
 )
-from greenbook.text.printable import one_line
 
 _MAX_ROWS, _MAX_COLUMNS, _METRICS_TRIED = 12, 8, 25
 

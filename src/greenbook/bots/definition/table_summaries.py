@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from greenbook.core.text.printable import one_line
 from greenbook.metrics import CatalogTables, TableSpec
-from greenbook.text.printable import one_line
 
 _MAX_TABLES, _MAX_COLUMNS, _SAMPLE_ROWS, _MAX_EXAMPLES, _EXAMPLE_WIDTH = 100, 60, 1000, 6, 40
 

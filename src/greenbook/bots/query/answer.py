@@ -10,10 +10,10 @@ from greenbook.agent import Status
 from greenbook.bots.answer_parts import AnswerParts
 from greenbook.bots.query.plain.mentions import Alias
 from greenbook.bots.query.plain.reader import Choice
+from greenbook.core.text.markdown import markdown_text, unescaped
+from greenbook.core.text.printable import one_line
 from greenbook.data.ad_hoc import AdHocResult
 from greenbook.data.result import Result
-from greenbook.text.markdown import markdown_text, unescaped
-from greenbook.text.printable import one_line
 
 
 class QueryAnswer(BaseModel):

@@ -23,13 +23,13 @@ from greenbook.bots.query.tools import QueryTools
 from greenbook.bots.query.turn import QueryTurn, current_turn
 from greenbook.core.errors import GreenbookError, InputError
 from greenbook.core.host import current_host
+from greenbook.core.text.printable import printable
 from greenbook.data.ad_hoc import AdHocResult
 from greenbook.data.catalog import Catalog
 from greenbook.data.report.file import Report, catalog_reports, report_named
 from greenbook.data.report.run import ReportRun, run_report
 from greenbook.data.result import Result, released_columns, results_in
 from greenbook.metrics import ConnectionManager, PeriodType, SpecCache, run_cancellable
-from greenbook.text.printable import printable
 
 _SAMPLE_ROWS = 10
 

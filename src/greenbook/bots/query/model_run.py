@@ -14,12 +14,12 @@ from greenbook.bots.query.answer import QueryAnswer
 from greenbook.bots.query.figures import Fault, check_reply, results_drawn_on, without_faults
 from greenbook.bots.query.plain.reader import MAX_CHOICES, Choice, PlainQuestion
 from greenbook.bots.query.turn import QueryTurn, tool_returns
+from greenbook.core.text.markdown import markdown_table, markdown_text
+from greenbook.core.text.printable import one_line
 from greenbook.data.narration.scope import meanings, scope
 from greenbook.data.result import QUERY_TOOL, SQL_TOOL, Result, metrics_of
 from greenbook.data.view import view_of
 from greenbook.metrics import run_cancellable
-from greenbook.text.markdown import markdown_table, markdown_text
-from greenbook.text.printable import one_line
 
 MAX_STEPS = 8
 _ROWS_SHOWN = 10

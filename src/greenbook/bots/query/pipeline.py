@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pydantic_ai.models import Model
 
 from greenbook.agent import Status
+from greenbook.agent.models.members import members_of
+from greenbook.agent.models.resolve import has_tools
 from greenbook.bots.download import HOW_TO_GET_A_MODEL, DownloadConsent, can_plan
 from greenbook.bots.query.answer import QueryAnswer
 from greenbook.bots.query.model_run import ModelRun
@@ -17,8 +19,6 @@ from greenbook.data.narration.scope import scope
 from greenbook.data.narration.sentences import narrative
 from greenbook.data.result import QUERY_TOOL, QueryResult
 from greenbook.metrics import DataError, run_cancellable
-from greenbook.models.members import members_of
-from greenbook.models.resolve import has_tools
 
 _MAX_CHARACTERS = 3000
 

@@ -7,10 +7,10 @@ from contextlib import suppress
 
 from greenbook.bots.query.plain.mentions import Mention, longest
 from greenbook.core.errors import GreenbookError
+from greenbook.core.text.printable import one_line
 from greenbook.data.catalog import Catalog
 from greenbook.data.search import describe, describe_table, search
 from greenbook.metrics import Spec, SpecCache
-from greenbook.text.printable import one_line
 
 _MAX_CHARACTERS = {"metric": 8000, "slice": 2500, "segment": 1500}
 _MAX_TABLE_CHARACTERS = 12_000

@@ -16,10 +16,10 @@ from greenbook.bots.query.plain.reader import Choice, PlainQuestion
 from greenbook.bots.query.plain.vocabulary import Vocabulary
 from greenbook.bots.query.rewrite_grammar import grammar
 from greenbook.bots.query.turn import QueryTurn
+from greenbook.core.text.printable import one_line
 from greenbook.data.catalog import FEW_VALUES
 from greenbook.data.narration.cells import spoken
 from greenbook.metrics import run_cancellable
-from greenbook.text.printable import one_line
 
 _MAX_NAMES, _MAX_VALUES = 30, 12  # a small model has a small window
 _NONE = "none"

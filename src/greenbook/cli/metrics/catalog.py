@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from greenbook.chat.terminal import notices
+from greenbook.chat.terminal.tables import as_columns
 from greenbook.cli.metrics.shared import (
     catalog_option,
     connected,
@@ -18,9 +20,7 @@ from greenbook.cli.metrics.shared import (
 )
 from greenbook.core.errors import ExitStatus
 from greenbook.core.scope import current_scope
-from greenbook.terminal import notices
-from greenbook.terminal.tables import as_columns
-from greenbook.text.printable import printable
+from greenbook.core.text.printable import printable
 
 if TYPE_CHECKING:
     from greenbook.metrics import AnySpec, SpecCache

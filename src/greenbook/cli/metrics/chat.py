@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
+from greenbook.chat.protocol import ASK_CATALOG, ASK_FILE, DEFINE
 from greenbook.cli.flags import Flags, chat_flags
 from greenbook.core.errors import InputError
-from greenbook.protocol import ASK_CATALOG, ASK_FILE, DEFINE
 
 _catalog = click.option(
     "-C", "--catalog", metavar="DIR", help="The catalog's folder. Default: the working folder."

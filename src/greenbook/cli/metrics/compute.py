@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from greenbook.chat.terminal import notices
 from greenbook.cli.metrics.arguments import query_of
 from greenbook.cli.metrics.output import (
     choose_format,
@@ -22,7 +23,6 @@ from greenbook.cli.metrics.shared import (
     scope_option,
     showing_progress,
 )
-from greenbook.terminal import notices
 
 PERIODS = ("all_time", "hourly", "daily", "weekly", "monthly", "quarterly", "yearly")
 

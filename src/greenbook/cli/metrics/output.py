@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
+from greenbook.chat.terminal import notices
+from greenbook.chat.terminal.tables import as_columns
 from greenbook.core.errors import InputError
-from greenbook.files.writing import is_regular_file, output_file
-from greenbook.terminal import notices
-from greenbook.terminal.tables import as_columns
-from greenbook.text.printable import printable
+from greenbook.core.files.writing import is_regular_file, output_file
+from greenbook.core.text.printable import printable
 
 if TYPE_CHECKING:
     import pyarrow as pa

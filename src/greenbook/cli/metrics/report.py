@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 
+from greenbook.chat.terminal import notices
 from greenbook.cli.metrics.shared import (
     catalog_option,
     data_option,
@@ -16,9 +17,8 @@ from greenbook.cli.metrics.shared import (
     showing_progress,
 )
 from greenbook.core.errors import ExitStatus, InputError
-from greenbook.files.writing import output_file
-from greenbook.terminal import notices
-from greenbook.text.printable import printable
+from greenbook.core.files.writing import output_file
+from greenbook.core.text.printable import printable
 
 
 @click.command()

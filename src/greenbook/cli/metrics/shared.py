@@ -14,11 +14,11 @@ from typing import TYPE_CHECKING
 import click
 from click.core import ParameterSource
 
+from greenbook.chat.terminal import notices
+from greenbook.chat.terminal.style import can_draw
 from greenbook.core.errors import InputError
 from greenbook.core.host import current_host
 from greenbook.core.scope import active_scope, scope_from_flags
-from greenbook.terminal import notices
-from greenbook.terminal.style import can_draw
 
 if TYPE_CHECKING:
     from greenbook.metrics import ConnectionManager, SpecCache

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from greenbook.chat.terminal import notices
 from greenbook.cli.metrics.output import (
     choose_format,
     format_option,
@@ -20,7 +21,6 @@ from greenbook.cli.metrics.shared import (
     scope_option,
     showing_progress,
 )
-from greenbook.terminal import notices
 
 
 @click.command("sql")

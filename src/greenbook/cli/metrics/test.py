@@ -14,7 +14,7 @@ import click
 
 from greenbook.cli.metrics.shared import connected, load_catalog, scope_option, showing_progress
 from greenbook.core.errors import ExitStatus, InputError
-from greenbook.text.printable import one_line
+from greenbook.core.text.printable import one_line
 
 if TYPE_CHECKING:
     from greenbook.bots.query.testing import Marked
@@ -52,9 +52,9 @@ def test(
         raise InputError("-C and --data each say what to ask about. Use one of them.")
     from greenbook.bots.query.bot import QueryBot
     from greenbook.bots.query.testing import Mark, ask_all, over_catalog, read_questions
-    from greenbook.config import load_config
+    from greenbook.core.config import load_config
+    from greenbook.core.model_choice.choice import default_model
     from greenbook.metrics import draft_specs
-    from greenbook.model_choice.choice import default_model
 
     written = read_questions(file.expanduser())
     model = flags["model"] or default_model(load_config())
@@ -76,7 +76,7 @@ def test(
 def report(marked: Sequence[Marked]) -> Iterator[str]:
     """The lines for each question that missed, and then the totals."""
     from greenbook.bots.query.testing import Mark
-    from greenbook.terminal.endings import dollars
+    from greenbook.chat.terminal.endings import dollars
 
     for each in marked:
         if each.mark in (Mark.right, Mark.rightly_refused):

@@ -6,13 +6,13 @@ from textwrap import wrap
 
 from greenbook.core.errors import MissingExtraError
 from greenbook.core.result_view import Chart, Series
+from greenbook.core.text.html import as_text
+from greenbook.core.text.printable import one_line
 from greenbook.data.display.converter import to_svg
 from greenbook.data.display.form import charts_of
 from greenbook.data.display.spec import COLOURS, Spec, Theme, caption_spec, chart_spec, figures_spec
 from greenbook.data.narration.scope import scope
 from greenbook.data.result import Result
-from greenbook.text.html import as_text
-from greenbook.text.printable import one_line
 
 _MIN_WIDTH, _MAX_WIDTH, _GAP = 280, 1600, 16
 _NOT_XML = re.compile("[\ufffe\uffff]")

@@ -5,13 +5,13 @@ from dataclasses import replace
 from datetime import datetime
 
 from greenbook.core.result_view import Chart, Series
+from greenbook.core.text.printable import one_line
 from greenbook.data.ad_hoc import AdHocResult
 from greenbook.data.display.ad_hoc_points import ad_hoc_measures
 from greenbook.data.display.points import Measure, Periods, Point, query_measures
 from greenbook.data.narration.cells import listed
 from greenbook.data.result import Result
 from greenbook.metrics import format_value, moved
-from greenbook.text.printable import one_line
 
 _MAX_CHARTS, _MAX_BARS, _MAX_ORDERED_BARS, _MAX_SIDE_BY_SIDE = 6, 12, 24, 4
 _MAX_LINES, _MAX_PERIODS = 8, 4000

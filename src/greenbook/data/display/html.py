@@ -1,6 +1,7 @@
 """A result as HTML that needs no script."""
 
 from greenbook.core.result_view import Chart
+from greenbook.core.text.html import as_text, page
 from greenbook.data.ad_hoc import AdHocResult
 from greenbook.data.display.drawing import draw
 from greenbook.data.display.form import charts_of
@@ -8,7 +9,6 @@ from greenbook.data.display.spec import figure_texts
 from greenbook.data.display.table import Table, table_of
 from greenbook.data.narration.scope import scope
 from greenbook.data.result import Result
-from greenbook.text.html import as_text, page
 
 _ROWS_ON_A_PAGE, _NARROW = 5000, 340
 STYLE = """

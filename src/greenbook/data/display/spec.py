@@ -11,8 +11,8 @@ from decimal import Decimal
 from typing import Any, Literal
 
 from greenbook.core.result_view import Chart
+from greenbook.core.text.printable import one_line
 from greenbook.metrics import format_value
-from greenbook.text.printable import one_line
 
 Theme = Literal["light", "dark"]
 Spec = dict[str, Any]

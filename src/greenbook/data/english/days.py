@@ -8,10 +8,10 @@ from datetime import date, datetime, time, timedelta
 from functools import cache
 from typing import cast
 
+from greenbook.core.text.months import SHORT_MONTH_NAMES
 from greenbook.data.english.numbers import NUMBERS
 from greenbook.data.english.words import folded
 from greenbook.metrics import MONTH_NAMES, Calendar, QueryError, Range, Unit, moved
-from greenbook.text.months import SHORT_MONTH_NAMES
 
 Window = tuple[datetime | None, datetime | None]
 

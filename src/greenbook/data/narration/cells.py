@@ -3,9 +3,9 @@
 from calendar import monthrange
 from datetime import date
 
+from greenbook.core.text.printable import one_line
 from greenbook.data.result import QueryResult, Row
 from greenbook.metrics import MONTH_NAMES, format_value, period_name
-from greenbook.text.printable import one_line
 
 THRESHOLD_WORDS = {">": "over", ">=": "at least", "<": "under", "<=": "at most"}
 _FRACTIONS = ("share", "previous_share", "share_change", "change_ratio", "percentile")

@@ -4,9 +4,9 @@ import operator
 from dataclasses import dataclass
 from typing import Literal
 
+from greenbook.core.text.markdown import markdown_text
 from greenbook.data.narration.cells import spoken
 from greenbook.data.result import QueryResult
-from greenbook.text.markdown import markdown_text
 
 _TESTS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
 

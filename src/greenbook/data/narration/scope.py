@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 
+from greenbook.core.text.markdown import markdown_text
+from greenbook.core.text.printable import one_line
 from greenbook.data.ad_hoc import AdHocResult
 from greenbook.data.request import Condition
 from greenbook.data.result import QueryResult, Result
 from greenbook.data.search import definition
 from greenbook.metrics import Filter, MetricSpec, SpecCache
-from greenbook.text.markdown import markdown_text
-from greenbook.text.printable import one_line
 
 _RANKED_BY = {"value": "", "change": " by change", "change_ratio": " by relative change"}
 

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 from inflection import pluralize, singularize
 
+from greenbook.core.text.markdown import markdown_text
+from greenbook.core.text.printable import one_line
 from greenbook.data.narration.cells import (
     THRESHOLD_WORDS,
     cell,
@@ -21,8 +23,6 @@ from greenbook.data.narration.cells import (
 from greenbook.data.request import Condition, QueryRequest, RankingRequest
 from greenbook.data.result import QueryResult, Row
 from greenbook.metrics import OTHER, PERIOD_UNITS, format_value
-from greenbook.text.markdown import markdown_text
-from greenbook.text.printable import one_line
 
 _NO_ROWS = "No rows match."
 _MAX_ROWS_NAMED = 5

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from greenbook.core.text.printable import one_line
 from greenbook.data.ad_hoc import AdHocResult
 from greenbook.data.narration.cells import cell, period_of
 from greenbook.data.narration.scope import scope
 from greenbook.data.result import QueryResult, Result, Row
 from greenbook.data.wide import is_partial, wide_table
 from greenbook.metrics import option_columns
-from greenbook.text.printable import one_line
 
 ROWS_FOR_THE_MODEL, _MAX_COLUMNS = 40, 40
 

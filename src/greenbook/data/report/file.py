@@ -10,6 +10,7 @@ from sqlglot import exp, parse_one
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from greenbook.core.errors import InputError
+from greenbook.core.text.decoding import read_text
 from greenbook.data.ad_hoc import AdHocResult
 from greenbook.data.request import QueryRequest
 from greenbook.data.result import Result
@@ -23,7 +24,6 @@ from greenbook.metrics import (
     report_files,
     yaml_documents,
 )
-from greenbook.text.decoding import read_text
 
 MAX_PANELS = 100
 _KINDS = ("ask", "query", "sql")

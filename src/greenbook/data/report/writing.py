@@ -5,11 +5,11 @@ from io import BytesIO
 
 import pyarrow as pa
 
+from greenbook.core.text.html import as_text, from_markdown, page
 from greenbook.data.display.html import STYLE, result_html
 from greenbook.data.display.table import table_of
 from greenbook.data.report.run import PanelRun, ReportRun
 from greenbook.metrics import Sheet, write_workbook
-from greenbook.text.html import as_text, from_markdown, page
 
 MAX_ROWS = 50
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from greenbook.core.errors import GreenbookError
+from greenbook.core.text.printable import one_line
 from greenbook.metrics.errors import QueryError, suggestion
 from greenbook.metrics.sources.connections import ConnectionManager
 from greenbook.metrics.sources.files.discovery import files_of, tables_in
 from greenbook.metrics.specs.addresses import parse_source
 from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.specs.model import Source
-from greenbook.text.printable import one_line
 
 
 @dataclass(frozen=True)

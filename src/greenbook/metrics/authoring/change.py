@@ -10,13 +10,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from greenbook.core.errors import GreenbookError, InputError
+from greenbook.core.text.decoding import decode_text, read_bytes
 from greenbook.metrics.errors import SpecError
 from greenbook.metrics.specs.access import meanings
 from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.specs.editing import SpecFile, real_file, spec_yaml, write_atomically
 from greenbook.metrics.specs.model import AnySpec
 from greenbook.metrics.specs.reader import parse_specs
-from greenbook.text.decoding import decode_text, read_bytes
 
 
 @dataclass(frozen=True)

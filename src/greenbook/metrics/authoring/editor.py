@@ -12,6 +12,8 @@ from pathlib import Path
 
 import yaml
 
+from greenbook.core.text.decoding import read_bytes
+from greenbook.core.text.printable import one_line, printable
 from greenbook.metrics.authoring.access import SourceAccess, relative_name
 from greenbook.metrics.authoring.change import SpecChange, apply_together
 from greenbook.metrics.check import check_spec
@@ -22,8 +24,6 @@ from greenbook.metrics.specs.editing import SpecFile, spec_yaml
 from greenbook.metrics.specs.keys import KEYS
 from greenbook.metrics.specs.model import AnySpec, TableSpec
 from greenbook.metrics.specs.reader import CatalogSettings, parse_entries, parse_specs
-from greenbook.text.decoding import read_bytes
-from greenbook.text.printable import one_line, printable
 
 _MAX_DRAFT_CHARACTERS, _MAX_PROBLEMS = 20_000, 10
 _RESERVED_FILE_NAMES = re.compile(r"connections|con|prn|aux|nul|(com|lpt)\d|")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from greenbook.core.errors import InputError
+from greenbook.core.text.printable import one_line
 from greenbook.metrics.dbt.group_by import DATE_PARTS, METRIC_TIME, GroupBy
 from greenbook.metrics.dbt.layer import shared_layer
 from greenbook.metrics.dbt.project import Project
@@ -15,7 +16,6 @@ from greenbook.metrics.kinds import MetricKind
 from greenbook.metrics.query import Dimension
 from greenbook.metrics.specs.model import AnySpec, MetricSpec, Origin, SliceSpec
 from greenbook.metrics.time_dimensions import TIME_DIMENSIONS
-from greenbook.text.printable import one_line
 
 
 @dataclass(frozen=True)

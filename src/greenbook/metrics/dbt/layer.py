@@ -28,9 +28,9 @@ from metricflow_semantics.specs.query_param_implementations import (
     TimeDimensionParameter,
 )
 
+from greenbook.core.text.printable import one_line
 from greenbook.metrics.dbt.group_by import METRIC_TIME, GroupBy
 from greenbook.metrics.errors import QueryError
-from greenbook.text.printable import one_line
 
 # By dbt's name for the adapter: the module and the class that write its SQL.
 _RENDERERS = {

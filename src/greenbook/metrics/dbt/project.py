@@ -14,8 +14,8 @@ from typing import Any
 import yaml
 
 from greenbook.core.errors import InputError
+from greenbook.core.text.decoding import read_text
 from greenbook.metrics.specs.files import file_with_metrics, yaml_files
-from greenbook.text.decoding import read_text
 
 MANIFEST = "semantic_manifest.json"
 _PROJECT_FILE = "dbt_project.yml"

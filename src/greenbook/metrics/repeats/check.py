@@ -5,6 +5,7 @@ from functools import cache
 
 from sqlglot import exp
 
+from greenbook.core.text.printable import one_line
 from greenbook.metrics.errors import QueryError
 from greenbook.metrics.repeats.keys import cannot_repeat
 from greenbook.metrics.repeats.probe import in_context, probe, rows_of
@@ -21,7 +22,6 @@ from greenbook.metrics.repeats.tree import (
     wrapped,
 )
 from greenbook.metrics.specs.select import named_tables
-from greenbook.text.printable import one_line
 
 
 class RepeatedRowsError(QueryError):

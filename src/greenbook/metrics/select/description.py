@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from sqlglot import exp
 
-from greenbook.text.printable import one_line
+from greenbook.core.text.printable import one_line
 
 MAX_LENGTH = 500
 _SHORTEST_PART = 40

@@ -2,8 +2,8 @@
 
 import re
 
+from greenbook.core.text.printable import one_line
 from greenbook.metrics.errors import StatementError
-from greenbook.text.printable import one_line
 
 _BEFORE_ANY_ROW = ("Binder Error", "Parser Error", "Catalog Error")
 _VALUE = re.compile(r"""(?<!\w)(['"`])(.*?)\1(?!\w)|(?<!\w)['"`]|-?\b\d|source column""", re.DOTALL)

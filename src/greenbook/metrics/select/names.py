@@ -12,12 +12,12 @@ from sqlglot.optimizer.qualify import qualify
 from sqlglot.optimizer.scope import Scope, build_scope, traverse_scope
 from sqlglot.schema import MappingSchema
 
-from greenbook.files.tables import numbered
+from greenbook.core.files.tables import numbered
+from greenbook.core.text.printable import one_line
 from greenbook.metrics.errors import QueryError, suggestion
 from greenbook.metrics.select.limits import MAX_NODES
 from greenbook.metrics.select.tables import ListedTable, Tables
 from greenbook.metrics.specs.select import lowered, named_tables
-from greenbook.text.printable import one_line
 
 _WRITTEN = "written"
 

@@ -5,6 +5,7 @@ from collections.abc import Collection
 import pyarrow as pa
 from sqlglot import ErrorLevel, UnsupportedError, exp
 
+from greenbook.core.text.printable import one_line
 from greenbook.metrics.errors import QueryError, StatementError
 from greenbook.metrics.select import limits
 from greenbook.metrics.select.expansion import PRESENT
@@ -19,7 +20,6 @@ from greenbook.metrics.specs.select import named_tables
 from greenbook.metrics.sql.catalog_table import projection, with_tables
 from greenbook.metrics.sql.portable import not_zero, portable, unmarked
 from greenbook.metrics.sql.table import SourceTable, kind_of
-from greenbook.text.printable import one_line
 
 _MAX_CELLS_SENT = 20_000
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 from sqlglot import exp
 
-from greenbook.files.tables import numbered
+from greenbook.core.files.tables import numbered
 from greenbook.metrics.errors import QueryError, suggestion
 from greenbook.metrics.sources.backend import ColumnKind
 from greenbook.metrics.sources.connections import ConnectionManager

@@ -10,9 +10,9 @@ from pathlib import Path
 import yaml
 
 from greenbook.core.errors import InputError
+from greenbook.core.text.decoding import read_text
+from greenbook.core.text.variables import expand_variables
 from greenbook.metrics.errors import suggestion
-from greenbook.text.decoding import read_text
-from greenbook.text.variables import expand_variables
 
 TIMEOUT = "query_timeout"
 FILE_KINDS = ("duckdb", "sqlite")

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Literal, Self, cast, overload
 
 from greenbook.core.errors import InputError, SpecWarning
 from greenbook.core.scope import Scope, ScopeError, current_scope
+from greenbook.core.text.decoding import read_bytes
 from greenbook.metrics.calendar import Calendar
 from greenbook.metrics.errors import SpecProblem, UnknownNameError
 from greenbook.metrics.specs.access import Reader, rule_of, scope_problem
@@ -35,7 +36,6 @@ from greenbook.metrics.specs.model import (
 )
 from greenbook.metrics.specs.reader import parse_entries, parse_specs
 from greenbook.metrics.specs.rules import build_index, check_alone, key_of, references, tables_of
-from greenbook.text.decoding import read_bytes
 
 if TYPE_CHECKING:
     from greenbook.metrics.dbt.catalog import DbtCatalog

@@ -13,13 +13,13 @@ import yaml
 from yaml import MappingNode, Node, SequenceNode
 
 from greenbook.core.errors import GreenbookError, InputError
+from greenbook.core.text.decoding import decode_text, encoding_of
 from greenbook.metrics.errors import SpecError
 from greenbook.metrics.specs.fields import Fields
 from greenbook.metrics.specs.keys import KEYS
 from greenbook.metrics.specs.model import AnySpec, MetricSpec, SliceSpec, TableSpec
 from greenbook.metrics.specs.reader import CatalogSettings, parse_entries, parse_specs
 from greenbook.metrics.specs.rules import key_of
-from greenbook.text.decoding import decode_text, encoding_of
 
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32-le",  # before UTF-16, whose mark begins this one

@@ -7,9 +7,9 @@ from sqlglot import Dialect, TokenType, exp
 from sqlglot.errors import ParseError, SqlglotError
 
 from greenbook.core.errors import did_you_mean
+from greenbook.core.text.printable import one_line
 from greenbook.metrics.errors import QueryError
 from greenbook.metrics.specs.allowed import AGGREGATES, RENAMED, SCALARS, describe_if_forbidden
-from greenbook.text.printable import one_line
 
 MAX_CHARACTERS = 50_000
 MAX_DEPTH = 100

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from greenbook.core.errors import InputError
 from greenbook.core.host import current_host
+from greenbook.core.text.decoding import read_text
+from greenbook.core.text.printable import printable
 from greenbook.metrics.errors import SpecError
 from greenbook.metrics.specs.model import AnySpec, MetricSpec
 from greenbook.metrics.specs.reader import CatalogSettings, parse_entries
-from greenbook.text.decoding import read_text
-from greenbook.text.printable import printable
 
 _KINDS = ("metric", "slice", "segment")
 _SPEC_ONLY_KEYS = {"numerator", "timestamp_col", "cross_product", "week_start", "fiscal_year_start"}

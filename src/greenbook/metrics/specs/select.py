@@ -7,6 +7,7 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
 
+from greenbook.core.text.printable import one_line
 from greenbook.metrics.errors import QueryError
 from greenbook.metrics.specs.allowed import WINDOWS, describe_if_forbidden
 from greenbook.metrics.specs.expressions import (
@@ -14,7 +15,6 @@ from greenbook.metrics.specs.expressions import (
     function_hint,
     with_aggregates_recognised,
 )
-from greenbook.text.printable import one_line
 
 _CLAUSES = (
     *(exp.Select, exp.Subquery, exp.SetOperation, exp.With, exp.CTE, exp.From, exp.Join),

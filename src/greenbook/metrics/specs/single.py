@@ -8,6 +8,7 @@ from pathlib import Path
 from sqlglot import exp
 
 from greenbook.core.errors import SpecWarning
+from greenbook.core.text.decoding import read_text
 from greenbook.metrics.errors import SpecError
 from greenbook.metrics.specs.editing import spec_yaml
 from greenbook.metrics.specs.keys import ignored_key_warnings
@@ -21,7 +22,6 @@ from greenbook.metrics.specs.model import (
 )
 from greenbook.metrics.specs.reader import parse_specs
 from greenbook.metrics.specs.rules import expressions_of
-from greenbook.text.decoding import read_text
 
 
 def load_one(path_or_text: str | Path, kind: str) -> AnySpec:

@@ -4,9 +4,9 @@ import math
 import re
 from datetime import datetime
 
+from greenbook.core.text.months import MONTH_NAMES
 from greenbook.metrics.calendar import PERIOD_UNITS, USABLE_YEARS, Calendar
 from greenbook.metrics.errors import UnknownNameError
-from greenbook.text.months import MONTH_NAMES
 
 _SYMBOLS = {"USD": "$", "EUR": "€", "GBP": "£", "JPY": "¥"}
 _NO_CENTS = ("JPY", "KRW")

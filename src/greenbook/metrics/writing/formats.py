@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 import pyarrow as pa
 
-from greenbook.files.tables import ARROW_FORMATS, write_with_arrow
+from greenbook.core.files.tables import ARROW_FORMATS, write_with_arrow
 from greenbook.metrics.errors import UnknownNameError
 
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel, conlist
 from greenbook.bots.definition.planning import vocabulary
 from greenbook.bots.definition.planning.links import RequestLinks
 from greenbook.bots.definition.planning.request import Refusal
-from greenbook.text.printable import one_line
+from greenbook.core.text.printable import one_line
 
 _NAMES_WIDTH = 300
 

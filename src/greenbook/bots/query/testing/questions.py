@@ -9,7 +9,7 @@ import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from greenbook.core.errors import InputError
-from greenbook.text.decoding import read_text
+from greenbook.core.text.decoding import read_text
 
 
 class Question(BaseModel):

@@ -17,6 +17,7 @@ from sqlglot import exp
 from greenbook.core.errors import InputError
 from greenbook.core.host import current_host
 from greenbook.core.scratch import scratch_folder
+from greenbook.core.text.printable import printable
 from greenbook.metrics.errors import DataError
 from greenbook.metrics.sources.backend import ColumnKind, Keys
 from greenbook.metrics.sources.cancellation import RunningQueries, StopCondition
@@ -37,7 +38,6 @@ from greenbook.metrics.sources.interrupts import holding, interruptible, interru
 from greenbook.metrics.sources.limited import fetch_limited, limit_memory
 from greenbook.metrics.sources.sqlite.file import SQLiteFile
 from greenbook.metrics.specs.model import Source
-from greenbook.text.printable import printable
 
 tables_in = discovery.tables_in
 

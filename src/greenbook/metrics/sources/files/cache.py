@@ -13,10 +13,10 @@ from pathlib import Path
 
 from greenbook.core.paths import absolute, cache_folder
 from greenbook.core.scratch import scratch_folder
+from greenbook.core.text.decoding import ENCODING_VARIABLE
 from greenbook.metrics.sources.backend import ColumnKind
 from greenbook.metrics.sources.files.sidecar import sidecars
 from greenbook.metrics.sources.files.view import FileColumn, FilePart
-from greenbook.text.decoding import ENCODING_VARIABLE
 
 READER_VERSION = 7
 """Increase this whenever some file would be read differently."""

@@ -9,11 +9,11 @@ from itertools import islice
 from pathlib import Path
 
 from greenbook.core.errors import InputError
+from greenbook.core.text.printable import one_line
 from greenbook.metrics.periods import month_number, parse_period
 from greenbook.metrics.sources.files.labels import YEAR
 from greenbook.metrics.sources.files.sidecar import SUFFIX
 from greenbook.metrics.sources.files.value_formats import EXACT, MISSING
-from greenbook.text.printable import one_line
 
 _SAMPLE_ROWS = 300
 _VALUE = re.compile(r"[^\w]*\d[\d\W]*(T[\d\W]+Z?)?|[$€£¥₹]\s*[-–—]|[-–—]\s*[$€£¥₹]")

@@ -7,8 +7,8 @@ from typing import Any
 import yaml
 
 from greenbook.core.errors import InputError
+from greenbook.core.text.decoding import codec_named, read_text
 from greenbook.metrics.errors import suggestion
-from greenbook.text.decoding import codec_named, read_text
 
 SUFFIX = ".format.yaml"
 _CHOICES = {

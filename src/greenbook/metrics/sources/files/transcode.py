@@ -8,8 +8,8 @@ from pathlib import Path
 
 from greenbook.core.errors import InputError
 from greenbook.core.host import current_host
+from greenbook.core.text.decoding import encoding_of, is_unicode
 from greenbook.metrics.sources.files.sidecar import SUFFIX
-from greenbook.text.decoding import encoding_of, is_unicode
 
 _CHUNK = 2**22
 # Files joined with cat may go on in UTF-8, and one name would then count as two.

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from enum import StrEnum
 
+from greenbook.core.text.months import SHORT_MONTH_NAMES
 from greenbook.metrics.sources.files.session import Connection, literal
-from greenbook.text.months import SHORT_MONTH_NAMES
 
 EXACT = "\ue000"
 """A marker after a spreadsheet's number. It says that the point is a decimal point."""

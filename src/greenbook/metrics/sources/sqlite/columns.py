@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
+from greenbook.core.text.printable import printable
 from greenbook.metrics.sources.backend import ColumnKind
 from greenbook.metrics.sources.files.session import SQL_TYPES, Connection
 from greenbook.metrics.sources.files.view import FileColumn
-from greenbook.text.printable import printable
 
 MAX_BLOB_BYTES = 256
 """Room for a UUID or a hash, which may be a key. Pictures and documents are not copied."""

@@ -16,11 +16,11 @@ from functools import partial
 from itertools import groupby
 from pathlib import Path
 
-from greenbook.logbook.migrations import APPLICATION_ID as LOGBOOK_ID
+from greenbook.core.logbook.migrations import APPLICATION_ID as LOGBOOK_ID
+from greenbook.core.text.printable import printable
 from greenbook.metrics.errors import DataError, suggestion
 from greenbook.metrics.sources.backend import ForeignKey, Keys, spelt_as
 from greenbook.metrics.specs.model import Source
-from greenbook.text.printable import printable
 
 SUFFIXES = (".sqlite", ".sqlite3", ".db", ".db3", ".s3db")
 
