@@ -6,9 +6,8 @@ from pathlib import Path
 import pytest
 
 from greenbook.agent.models.names import current_models
-from greenbook.core.config import Config
+from greenbook.core.config import Config, short_names
 from greenbook.core.errors import InputError
-from greenbook.core.model_choice import short_names
 from tests.support.provider import MODELS, Failure
 
 CURRENT = [

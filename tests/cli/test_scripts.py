@@ -6,8 +6,8 @@ import pytest
 from greenbook.agent.models.local import weights
 from greenbook.agent.models.resolve import release_model, resolve_model
 from greenbook.chat.engine.schema import Schema, SchemaBot
+from greenbook.core.config.models import ModelChoice
 from greenbook.core.errors import InputError
-from greenbook.core.model_choice.choice import ModelChoice
 from tests.support.provider import MODELS, Failure, Reply
 
 CHAT = MODELS["chat"]

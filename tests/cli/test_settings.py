@@ -19,11 +19,11 @@ from greenbook.agent.models.resolve import resolve_model
 from greenbook.chat.engine.runtime import BotRuntime
 from greenbook.chat.protocol import Setup
 from greenbook.core.config import load_config
+from greenbook.core.config.models import ModelChoice, choose_model, default_model
 from greenbook.core.config.options import model_settings
 from greenbook.core.errors import InputError, ModelError
 from greenbook.core.logbook.branch import Branch
 from greenbook.core.logbook.store import Logbook
-from greenbook.core.model_choice.choice import ModelChoice, choose_model, default_model
 from greenbook.core.tls import CA_VARIABLES
 from tests.support.provider import MODELS, Failure
 

@@ -9,13 +9,13 @@ from pydantic_ai import Agent
 
 from greenbook import ChatBot
 from greenbook.core.config import Config, Server
-from greenbook.core.errors import ModelError
-from greenbook.core.model_choice.choice import (
+from greenbook.core.config.models import (
     DEFAULT_FOR_KEY,
     SERVICES,
     choose_model,
     default_model,
 )
+from greenbook.core.errors import ModelError
 from tests.support.provider import Failure, Raw
 
 ROUTED = "openrouter:google/gemini-3-pro"

@@ -14,9 +14,9 @@ import pytest
 from greenbook import Chat, ChatBot, QueryBot, SpecCache
 from greenbook.agent import MemoryStore, Status
 from greenbook.core.errors import InputError
+from greenbook.core.processes.worker_process import run_in_process
+from greenbook.core.processes.workers import QUERIES, TOOLS, Workers
 from greenbook.core.scope import current_scope
-from greenbook.core.worker_process import run_in_process
-from greenbook.core.workers import QUERIES, TOOLS, Workers
 from greenbook.metrics import run_cancellable
 from greenbook.serve import BotApp, bodies, client_turns
 from tests.documents.samples import write_docx

@@ -15,7 +15,7 @@ from prompt_toolkit.output import DummyOutput
 
 from greenbook.chat.terminal.markdown.inline import InlineStream, styled
 from greenbook.chat.terminal.markdown.spans import BOLD
-from greenbook.core.text.markdown_parser import document_parser
+from greenbook.core.text.markdown import document_parser
 
 
 def test_markdown_it_tells_whether_a_mark_is_still_open():

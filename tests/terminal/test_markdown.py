@@ -17,7 +17,7 @@ from markdown_it import MarkdownIt
 from wcwidth import wcswidth
 
 from greenbook.chat.terminal.markdown import MarkdownStream, render
-from greenbook.core.text.markdown_parser import code_blocks
+from greenbook.core.text.markdown import code_blocks
 
 EXAMPLES = Path(__file__).parents[3] / "shared/data/commonmark-examples.json"
 SGR = re.compile(r"\x1b\[([\d;]*)m")
@@ -305,6 +305,6 @@ def test_an_empty_reply_writes_nothing():
 
 def test_code_blocks_are_found_without_loading_the_renderer():
     assert code_blocks("- a\n  ```py\n  x\n  ```\n\n~~~\nopen") == ["x", "open"]
-    probe = "import sys, greenbook.core.text.markdown_parser; print(*sys.modules)"
+    probe = "import sys, greenbook.core.text.markdown; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", probe], text=True).split()
     assert not {"wcwidth", "pygments", "rich"} & set(loaded)

@@ -4,7 +4,7 @@ import pytest
 
 from greenbook.chat.terminal.markdown import render
 from greenbook.core.text.html import from_markdown
-from greenbook.core.text.markdown_parser import code_blocks
+from greenbook.core.text.markdown import code_blocks
 
 SHAPES = {
     "list": lambda depth: "".join(f"{'  ' * n}- w{n}x\n" for n in range(depth)),

@@ -20,8 +20,8 @@ from greenbook.agent.trace import ANSWERS
 from greenbook.core.errors import InputError
 from greenbook.core.events import Confirm
 from greenbook.core.host import LibraryHost, current_host, current_tool_host, denial
+from greenbook.core.processes.workers import TOOLS
 from greenbook.core.text.printable import printable_json
-from greenbook.core.workers import TOOLS
 
 
 class Paused(Exception):

@@ -18,10 +18,10 @@ from greenbook.agent.tools.values import as_text, sendable_value
 from greenbook.agent.trace import SUMMARY, result_id_in
 from greenbook.core.events import ToolFinished, ToolStarted
 from greenbook.core.host import hides_errors
+from greenbook.core.processes.workers import TOOLS, nested
 from greenbook.core.secrets import mask_passwords, mask_secrets
 from greenbook.core.text.decoding import storable
 from greenbook.core.text.printable import one_line, printable_json
-from greenbook.core.workers import TOOLS, nested
 
 logger = logging.getLogger("greenbook")
 

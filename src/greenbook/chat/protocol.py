@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 from binascii import a2b_base64, b2a_base64
 
+from greenbook.core.config.models import ModelChoice
 from greenbook.core.events import BotEvent, Confirm, ToolReport
-from greenbook.core.model_choice.choice import ModelChoice
 from greenbook.core.records import dataclass
 from greenbook.core.result_view import Chart, ResultView, Series
 from greenbook.core.turn import Attachment, Result, Turn, TurnUsage

@@ -11,9 +11,9 @@ from click.shell_completion import split_arg_string
 from greenbook.cli.root import CHAT, SUBCOMMANDS, load
 from greenbook.core.config import load_config
 from greenbook.core.config.options import USUAL_NAMES
+from greenbook.core.config.short_names import completions
 from greenbook.core.errors import ExitStatus, GreenbookError
 from greenbook.core.logbook.store import Logbook
-from greenbook.core.model_choice.short_names import completions
 
 _USE_FILES = 3  # the status that tells a script to complete file names itself
 _SCRIPTS = {

@@ -14,11 +14,11 @@ import click
 from greenbook import __version__
 from greenbook.chat.terminal.style import can_draw, has_color, size_of
 from greenbook.core.config import Config, load_config
+from greenbook.core.config.models import DEFAULT_FOR_KEY, SERVICES, default_model
 from greenbook.core.distribution import is_installed
 from greenbook.core.errors import ExitStatus, GreenbookError
 from greenbook.core.logbook.database import damaged
 from greenbook.core.logbook.store import Logbook
-from greenbook.core.model_choice.choice import DEFAULT_FOR_KEY, SERVICES, default_model
 from greenbook.core.paths import config_file, logbook_file
 from greenbook.core.text.printable import printable
 
@@ -131,7 +131,7 @@ def _model(config: Config) -> str:
     from greenbook.agent.models.local.header import trained_window
     from greenbook.agent.models.resolve import resolve_model
     from greenbook.cli.front import front_for
-    from greenbook.core.model_choice.choice import choose_model
+    from greenbook.core.config.models import choose_model
 
     name = default_model(config)
     choice = choose_model(name, config, lambda command, provider: "not-run", front_for(None))

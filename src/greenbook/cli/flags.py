@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from greenbook.core.errors import positive
 from greenbook.core.records import dataclass, field, fields
-from greenbook.core.text.numbers import positive
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

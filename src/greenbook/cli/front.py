@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from greenbook.chat.terminal import notices
 from greenbook.chat.terminal.style import is_at_terminal
 from greenbook.core.config import Config
+from greenbook.core.config.models import HOW_TO_SET_A_KEY, CommandContext, default_model
 from greenbook.core.logbook.store import Logbook
-from greenbook.core.model_choice.choice import HOW_TO_SET_A_KEY, CommandContext, default_model
 from greenbook.core.turn import Ending
 
 _RECENT_CHATS = 50

@@ -37,7 +37,7 @@ def list_(server: str | None) -> None:
     import asyncio
 
     from greenbook.agent.models.listing import list_models
-    from greenbook.core.model_choice.lists import keep_server_models
+    from greenbook.core.config.model_lists import keep_server_models
 
     config, server = load_config(), server.removesuffix(":")
     names = asyncio.run(list_models(server, config))

@@ -67,7 +67,7 @@ def _result_id(response: dict[str, Any]) -> str | None:
 
 
 def _print_code(reply: str) -> int:
-    from greenbook.core.text.markdown_parser import code_blocks
+    from greenbook.core.text.markdown import code_blocks
 
     if blocks := code_blocks(reply):
         print(printable(blocks[0]))

@@ -12,8 +12,8 @@ import click
 from greenbook.chat.protocol import ASK_CATALOG, ASK_FILE, Setup
 from greenbook.cli.front import front_for
 from greenbook.core.config import load_config
+from greenbook.core.config.models import choose_model, default_model
 from greenbook.core.errors import InputError
-from greenbook.core.model_choice.choice import choose_model, default_model
 from greenbook.core.paths import absolute, data_folder, from_any_folder
 from greenbook.core.scope import scope_from_flags, scope_text
 from greenbook.core.scratch import choose_scratch, delete_scratch, scratch_folder

@@ -7,6 +7,7 @@ from greenbook.chat.terminal import keyboard, notices
 from greenbook.cli.flags import Flags, given_flags
 from greenbook.cli.schemas import schema_from
 from greenbook.core.config import Config
+from greenbook.core.config.models import CommandContext, full_model_name
 from greenbook.core.config.options import model_settings
 from greenbook.core.config.templates import (
     INPUT,
@@ -16,7 +17,6 @@ from greenbook.core.config.templates import (
     template_file,
 )
 from greenbook.core.errors import ExitStatus, InputError
-from greenbook.core.model_choice.choice import CommandContext, full_model_name
 from greenbook.core.paths import absolute
 from greenbook.core.records import replace
 from greenbook.core.text.decoding import from_system

@@ -13,8 +13,8 @@ from greenbook.agent.models.names import current_models
 from greenbook.chat.terminal.endings import short_count
 from greenbook.cli.front import front_for
 from greenbook.core.config import Config
+from greenbook.core.config.models import SERVICES, default_model, full_model_name, has_key
 from greenbook.core.errors import GreenbookError, InputError
-from greenbook.core.model_choice.choice import SERVICES, default_model, full_model_name, has_key
 
 
 @dataclass(frozen=True)

@@ -58,3 +58,14 @@ def did_you_mean(word: str, choices: "list[str] | tuple[str, ...]", most: int = 
     folded = {choice.casefold(): choice for choice in choices}
     near = [repr(folded[match]) for match in get_close_matches(word.casefold(), folded, most)]
     return f" Did you mean {' or '.join(near)}?" if near else ""
+
+
+def positive(flag: str, text: str, number: type[float]) -> float:
+    """A number that the user typed for a flag."""
+    try:
+        if 0 < (value := number(text)) < 10**9:
+            return value
+    except ValueError:
+        pass
+    kind = "a whole number" if number is int else "a number"
+    raise InputError(f"{flag} takes {kind} above zero, not '{text}'.")

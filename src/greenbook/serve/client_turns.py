@@ -13,9 +13,9 @@ from greenbook.agent import Turn, takes_files
 from greenbook.core.attachment import PDF, Attachment, image_or_pdf_type
 from greenbook.core.documents.files import attachments_of
 from greenbook.core.errors import InputError
+from greenbook.core.processes.worker_process import run_in_process
+from greenbook.core.processes.workers import Workers
 from greenbook.core.turn import now
-from greenbook.core.worker_process import run_in_process
-from greenbook.core.workers import Workers
 from greenbook.serve.bodies import while_connected
 
 MAX_MESSAGES = 20_000

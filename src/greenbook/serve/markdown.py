@@ -5,8 +5,8 @@ import re
 from pydantic import BaseModel, ValidationError
 from starlette.responses import JSONResponse, Response
 
+from greenbook.core.processes.workers import Workers
 from greenbook.core.text.html import as_text, from_markdown
-from greenbook.core.workers import Workers
 from greenbook.serve.errors import invalid_request
 
 _MAX_CHARACTERS = 200_000

@@ -17,8 +17,8 @@ from pydantic_core import to_jsonable_python
 from greenbook import __version__
 from greenbook.agent import BotResponse, Chat, Status
 from greenbook.core.errors import GreenbookError, InputError, did_you_mean
+from greenbook.core.processes.workers import nested
 from greenbook.core.text.decoding import storable
-from greenbook.core.workers import nested
 from greenbook.serve.errors import invalid_request
 from greenbook.serve.service import (
     CHAT_ID,

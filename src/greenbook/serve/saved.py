@@ -11,8 +11,8 @@ from starlette.responses import JSONResponse, Response
 from greenbook.agent import Chat, RunTrace, TabularEntry, TextEntry, Turn
 from greenbook.bots.answer_parts import AnswerParts
 from greenbook.core.errors import InputError
-from greenbook.core.worker_process import run_in_process
-from greenbook.core.workers import Workers
+from greenbook.core.processes.worker_process import run_in_process
+from greenbook.core.processes.workers import Workers
 from greenbook.serve.errors import NO_CHAT, NO_RESULT, HttpError
 from greenbook.serve.markdown import html_of
 from greenbook.serve.service import Service

@@ -9,8 +9,8 @@ from pydantic_ai.models import Model
 
 from greenbook.agent.models.members import members_of
 from greenbook.agent.models.overflow import Exceeded, overflow_in
+from greenbook.core.config.models import SERVICES
 from greenbook.core.errors import GreenbookError, did_you_mean
-from greenbook.core.model_choice.choice import SERVICES
 from greenbook.core.secrets import mask_secrets
 from greenbook.core.text.printable import one_line
 

@@ -7,8 +7,8 @@ import openai
 
 from greenbook.agent.models.resolve import resolve_model
 from greenbook.core.config import Config
+from greenbook.core.config.models import SERVICES, choose_model
 from greenbook.core.errors import InputError, ModelError, did_you_mean
-from greenbook.core.model_choice.choice import SERVICES, choose_model
 from greenbook.core.secrets import mask_secrets
 from greenbook.core.text.printable import one_line
 

@@ -5,7 +5,7 @@ import json
 from genai_prices.data import providers
 from pydantic_ai.models import known_model_names
 
-from greenbook.core.model_choice.lists import PROVIDERS
+from greenbook.core.config.model_lists import PROVIDERS
 
 
 def current_models() -> list[str]:

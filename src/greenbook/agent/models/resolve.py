@@ -16,8 +16,8 @@ from greenbook.agent.models.local.machine import llama_problem
 from greenbook.agent.models.members import members_of, profile_of
 from greenbook.agent.models.mock import mock_model
 from greenbook.core.config import Config, load_config, load_model_config
+from greenbook.core.config.models import SERVICES, ModelChoice, choose_model
 from greenbook.core.errors import InputError, MissingExtraError, ModelError, did_you_mean
-from greenbook.core.model_choice.choice import SERVICES, ModelChoice, choose_model
 
 _KEY_VARIABLES = {
     "anthropic": "ANTHROPIC_API_KEY",

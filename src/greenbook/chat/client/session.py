@@ -26,15 +26,15 @@ from greenbook.chat.protocol import (
 )
 from greenbook.chat.warm import CHAT_PARENT, connect
 from greenbook.core.config import Config
-from greenbook.core.config.settings import TOOL_SETS, expand_sets
-from greenbook.core.errors import GreenbookError, InterruptError
-from greenbook.core.events import Confirm, FileChanged, TextDelta
-from greenbook.core.model_choice.choice import (
+from greenbook.core.config.models import (
     CommandContext,
     ModelChoice,
     choose_model,
     default_model,
 )
+from greenbook.core.config.settings import TOOL_SETS, expand_sets
+from greenbook.core.errors import GreenbookError, InterruptError
+from greenbook.core.events import Confirm, FileChanged, TextDelta
 from greenbook.core.paths import from_any_folder
 from greenbook.core.records import dataclass, replace
 from greenbook.core.text.decoding import storable

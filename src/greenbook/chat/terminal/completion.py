@@ -31,7 +31,7 @@ class ChatCompleter(Completer):
             yield from _starting_with(argument, _next_words(argument, list(suggest(self._state))))
 
     def _models(self, typed: str) -> list[str]:
-        from greenbook.core.model_choice.short_names import completions
+        from greenbook.core.config.short_names import completions
 
         state = self._state
         try:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from greenbook.core.errors import GreenbookError
-from greenbook.core.text.markdown_parser import document_parser
+from greenbook.core.text.markdown import document_parser
 
 _SHELL_LANGUAGE = re.compile(r"|[a-z]*sh|shell[\w-]*|console|terminal|command|(plain)?(te?xt)?|nu")
 _BUILTINS = frozenset({"cd", "export", "source", "for", "while", "alias", "history", "type", "set"})

@@ -23,8 +23,8 @@ from greenbook.chat.protocol import (
     decode,
     encode,
 )
+from greenbook.core.config.models import ModelChoice
 from greenbook.core.logbook.store import ChatInfo, Logbook
-from greenbook.core.model_choice.choice import ModelChoice
 from greenbook.core.turn import Ending, Turn
 
 _USAGE = {"input_tokens": 1, "output_tokens": 1}

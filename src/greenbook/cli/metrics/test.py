@@ -53,7 +53,7 @@ def test(
     from greenbook.bots.query.bot import QueryBot
     from greenbook.bots.query.testing import Mark, ask_all, over_catalog, read_questions
     from greenbook.core.config import load_config
-    from greenbook.core.model_choice.choice import default_model
+    from greenbook.core.config.models import default_model
     from greenbook.metrics import draft_specs
 
     written = read_questions(file.expanduser())

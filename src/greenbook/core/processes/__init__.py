@@ -1,1 +1,1 @@
-"""Starting Greenbook's own processes, and finding those that stay between calls."""
+"""Greenbook's own processes, those that stay between calls, and workers for slow jobs."""

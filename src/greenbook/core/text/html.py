@@ -57,7 +57,7 @@ def from_markdown(text: str) -> str:
 
 @cache
 def _renderer() -> "MarkdownIt":
-    from greenbook.core.text.markdown_parser import document_parser
+    from greenbook.core.text.markdown import document_parser
 
     # A reference definition would vanish from the page, and with it some of the text.
     return document_parser().enable(["table", "strikethrough"]).disable(["image", "reference"])

@@ -1,8 +1,15 @@
-"""Data written as Markdown, in which every value stays text."""
+"""Writing data as Markdown in which every value stays text, and parsing whole documents."""
+
+from __future__ import annotations
 
 import re
 from collections.abc import Sequence
 from decimal import Decimal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.rules_block import StateBlock
 
 # Only what would be read as Markdown, because a pipe shows the backslashes. Other text may stand
 # before and after a value, so its edges count as anything.
@@ -22,6 +29,9 @@ _IN_TEXT = re.compile(f"{_INLINE} | {_LINE_START}", re.VERBOSE)
 _IN_CELL = re.compile(rf"{_INLINE} | \|", re.VERBOSE)
 _LIST_NUMBER = re.compile(r"^(\d{1,9})(?=[.)](?: |$))")
 _NUMBER = re.compile(r"[-+−]?[$€£¥]?[\d,.]+(?:[%x]| [A-Z]{3})?")
+# markdown-it calls itself for each level, and at its limit drops the rest of the document.
+_MAX_LEVEL = 100
+_LEVELS_PER_LIST = 2
 
 
 def markdown_text(value: object) -> str:
@@ -66,3 +76,26 @@ def _is_number(value: object) -> bool:
     if isinstance(value, str):
         return not value or _NUMBER.fullmatch(value) is not None
     return value is None or isinstance(value, int | float | Decimal)
+
+
+def document_parser() -> MarkdownIt:
+    """markdown-it, set up to keep the text at any depth of nesting."""
+    from markdown_it import MarkdownIt
+    from markdown_it.rules_block import paragraph
+
+    def too_deep(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+        """Where one more list or quote would reach the limit, its marker stays as text."""
+        return state.level + _LEVELS_PER_LIST >= _MAX_LEVEL and paragraph(state, start, end, silent)
+
+    parser = MarkdownIt("commonmark", {"html": False, "maxNesting": _MAX_LEVEL})
+    parser.block.ruler.before("blockquote", "too_deep", too_deep)
+    return parser
+
+
+def code_blocks(text: str) -> list[str]:
+    """Return each fenced or indented block in order, without its fences and its final newline.
+
+    The code is as the model wrote it: pass it through `printable` before showing it.
+    """
+    tokens = document_parser().disable("inline").parse(text)
+    return [t.content.removesuffix("\n") for t in tokens if t.type in ("fence", "code_block")]

@@ -52,7 +52,7 @@ async def run_cancellable(function: Callable[..., _T], *arguments: object) -> _T
     """Run the function on a query worker. Cancelling the task stops its queries too."""
     import asyncio  # slow to load, and the commands that only compute never need it
 
-    from greenbook.core.workers import QUERIES
+    from greenbook.core.processes.workers import QUERIES
 
     with (cancellation := Cancellation()):
         try:

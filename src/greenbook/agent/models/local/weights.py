@@ -8,9 +8,9 @@ from greenbook.agent.models.local import catalog
 from greenbook.agent.models.local.catalog import DEFAULT, FALLBACK, STAND_IN, HubModel
 from greenbook.agent.models.local.header import model_title, trained_window
 from greenbook.agent.models.local.machine import llama_problem
+from greenbook.core.config.models import HOW_TO_SET_A_KEY
 from greenbook.core.errors import ModelError
 from greenbook.core.host import current_host
-from greenbook.core.model_choice.choice import HOW_TO_SET_A_KEY
 from greenbook.core.paths import models_folder
 
 __all__ = [

@@ -93,7 +93,7 @@ def export(state: ReplState, argument: str) -> None:
 def copy_(state: ReplState, number: str) -> None:
     """Copy the last reply, or its Nth code block."""
     from greenbook.chat.terminal.clipboard import copy
-    from greenbook.core.text.markdown_parser import code_blocks
+    from greenbook.core.text.markdown import code_blocks
 
     if not (text := state.turn_at("").reply):
         raise InputError("The last turn has no reply to copy.")

@@ -8,8 +8,7 @@ from greenbook.chat.terminal import notices
 from greenbook.chat.terminal.commands.registry import command
 from greenbook.chat.terminal.state import ReplState
 from greenbook.core.config.options import OPTIONS, Option, model_settings, option_named
-from greenbook.core.errors import InputError
-from greenbook.core.text.numbers import positive
+from greenbook.core.errors import InputError, positive
 
 _DEFAULT = "default"
 _RECALL = ("chat", "all")

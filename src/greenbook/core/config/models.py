@@ -76,7 +76,7 @@ def full_model_name(name: str, config: Config, front: CommandContext | None) -> 
     name = config.aliases.get(name, name)
     if not front or ":" in name or name in (*_WHOLE_NAMES, *SERVICES, *config.servers):
         return name
-    from greenbook.core.model_choice.short_names import full_name
+    from greenbook.core.config.short_names import full_name
 
     found = full_name(name, config, front.used_models())
     front.notice(f"Using {found} for '{name}'.")

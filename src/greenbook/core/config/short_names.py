@@ -4,9 +4,9 @@ import re
 from difflib import get_close_matches
 
 from greenbook.core.config import Config
+from greenbook.core.config.model_lists import PROVIDERS, hosted_models, server_models
+from greenbook.core.config.models import has_key, known_models
 from greenbook.core.errors import InputError, did_you_mean
-from greenbook.core.model_choice.choice import has_key, known_models
-from greenbook.core.model_choice.lists import PROVIDERS, hosted_models, server_models
 
 _MAX_LISTED = 12
 

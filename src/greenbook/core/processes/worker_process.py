@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, TypeVar, cast
 from greenbook.core.errors import GreenbookError, InputError
 
 if TYPE_CHECKING:
-    from greenbook.core.workers import Workers
+    from greenbook.core.processes.workers import Workers
 
 T = TypeVar("T")
 

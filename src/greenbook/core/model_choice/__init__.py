@@ -1,1 +1,0 @@
-"""Which model a name means. The command needs this before pydantic-ai has loaded."""
