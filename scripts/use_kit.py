@@ -18,7 +18,7 @@ from tests.support.provider import MODELS, Provider, Reply
 
 LARGE_PACKAGES = ("openai", "anthropic", "xllamacpp", "numpy", "pyarrow", "PIL", "prompt_toolkit")
 
-NEED_PSYCOPG = "greenbook.agent.postgres_"
+NEED_PSYCOPG = "greenbook.agent.stores.postgres"
 FOR_THE_COMMAND_ONLY = ("greenbook.agent.models.listing", "greenbook.agent.tools.search_process")
 
 

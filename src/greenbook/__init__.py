@@ -1,5 +1,7 @@
 """Greenbook: a terminal chatbot that keeps every word, and a kit for building bots."""
 
+from greenbook.core import __version__ as __version__
+
 TYPE_CHECKING = False  # as typing's own, which would have to be imported
 if TYPE_CHECKING:
     from greenbook.agent import Chat
@@ -19,8 +21,6 @@ if TYPE_CHECKING:
         SliceSpec,
         SpecCache,
     )
-
-__version__ = "0.2.0"
 
 # Names load on first use, because the bots take seconds to import and the command must not wait.
 _HOMES = {

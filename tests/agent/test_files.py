@@ -11,7 +11,7 @@ from pypdf import PdfWriter
 
 from greenbook import ChatBot
 from greenbook.agent import Status
-from greenbook.agent.files import page_count, scaled_down
+from greenbook.agent.messages.files import page_count, scaled_down
 from greenbook.core.turn import Ending
 from tests.agent.kit import said, small_talk
 from tests.support.provider import MODELS, Reply, limits

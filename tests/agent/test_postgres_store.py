@@ -13,7 +13,7 @@ from pydantic_ai import Tool
 
 from greenbook import Chat, ChatBot
 from greenbook.agent import Ending, Result, Status, Turn, Window, open_store, postgres_store
-from greenbook.agent.postgres_pool import MAX_CONNECTIONS, Pool
+from greenbook.agent.stores.postgres_pool import MAX_CONNECTIONS, Pool
 from greenbook.core.errors import GreenbookError, InputError, LogbookError
 from greenbook.core.turn import Attachment
 from tests.agent.kit import obedient, said, together
@@ -21,7 +21,7 @@ from tests.support.waiting import TIMEOUT, wait_until
 
 needs_server = pytest.mark.postgres
 processes = multiprocessing.get_context("forkserver")
-processes.set_forkserver_preload(["greenbook.bots.chat", "greenbook.agent.postgres_store"])
+processes.set_forkserver_preload(["greenbook.bots.chat", "greenbook.agent.stores.postgres"])
 EXPIRE = "UPDATE greenbook_locks SET expires = now() - interval '1 second'"
 SESSIONS = (
     "FROM pg_stat_activity WHERE application_name = current_setting('application_name') "

@@ -7,10 +7,10 @@ import httpx2
 import pytest
 
 from greenbook.agent import Status
+from greenbook.agent.messages.turns import messages_of, pack
 from greenbook.agent.models.http import http_client
 from greenbook.agent.models.local.model import LocalModel
 from greenbook.agent.models.stream.body import StreamEndedEarly
-from greenbook.agent.turns import messages_of, pack
 from greenbook.core.turn import Ending, Turn
 from tests.agent.kit import Plain, double, streamed
 from tests.support.provider import MODELS, Failure, Raw, Reply

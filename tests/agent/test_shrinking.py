@@ -10,7 +10,7 @@ from pydantic_ai.models.function import FunctionModel
 from benchmarks.caching import repeated_share
 from greenbook import Chat, ChatBot
 from greenbook.agent import Status
-from greenbook.agent.sizes import message_tokens
+from greenbook.agent.messages.sizes import message_tokens
 from tests.support.provider import MODELS, Failure, Reply
 
 RULE = "Never edit core.py."

@@ -6,8 +6,8 @@ from pydantic_ai.capabilities import ProcessHistory, ReinjectSystemPrompt
 from pydantic_ai.models.function import FunctionModel
 
 from greenbook.agent import Status, trim_history
-from greenbook.agent.sizes import message_tokens
-from greenbook.agent.splitting import split_turns
+from greenbook.agent.messages.sizes import message_tokens
+from greenbook.agent.messages.splitting import split_turns
 from tests.agent.kit import Plain, parts, said
 from tests.support.provider import MODELS, Reply
 

@@ -9,7 +9,7 @@ from pydantic_ai.models.function import FunctionModel
 
 from greenbook import ChatBot, Conversation, chat_with
 from greenbook.agent import Status, Window
-from greenbook.agent.sizes import message_tokens
+from greenbook.agent.messages.sizes import message_tokens
 from tests.support.provider import MODELS, Failure, Reply
 
 CHAT = MODELS["chat"]

@@ -2,11 +2,11 @@
 
 TYPE_CHECKING = False  # as typing's own, which would have to be imported
 if TYPE_CHECKING:
-    from greenbook import DefinitionBot as DefinitionBot
-    from greenbook import DefinitionPayload as DefinitionPayload
-    from greenbook import QueryBot as QueryBot
-    from greenbook import QueryPayload as QueryPayload
     from greenbook.agent.exports import *  # noqa: F403
+    from greenbook.bots.definition.bot import DefinitionBot as DefinitionBot
+    from greenbook.bots.definition.payload import DefinitionPayload as DefinitionPayload
+    from greenbook.bots.query.bot import QueryBot as QueryBot
+    from greenbook.bots.query.bot import QueryPayload as QueryPayload
 else:
     # Names load on first use, so that `models` and `tools` can be imported without pydantic-ai.
     from importlib import import_module

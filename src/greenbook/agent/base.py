@@ -13,17 +13,18 @@ from pydantic_ai.models import Model
 from pydantic_ai.toolsets import AbstractToolset
 
 from greenbook.agent.bot_turn import BotTurn
-from greenbook.agent.call import Call, CallOptions, checked_options, events_of
+from greenbook.agent.bundle import History, from_bundle, to_bundle
 from greenbook.agent.chat import Chat, ChatOptions
 from greenbook.agent.concurrency import iterate_blocking, run_blocking
-from greenbook.agent.history import History, from_bundle, to_bundle
+from greenbook.agent.messages.turns import Prompt
 from greenbook.agent.models.resolve import resolve_model
-from greenbook.agent.outcome import output_response
 from greenbook.agent.response import BotResponse, PayloadT, Status
-from greenbook.agent.runner import Runner
-from greenbook.agent.store import Entry, ResultStore
-from greenbook.agent.subclassing import ask_as_tool
-from greenbook.agent.tool_runs import logger
+from greenbook.agent.results import Entry, ResultStore
+from greenbook.agent.run.call import Call, CallOptions, checked_options, events_of
+from greenbook.agent.run.outcome import output_response
+from greenbook.agent.run.runner import Runner
+from greenbook.agent.run.subclassing import ask_as_tool
+from greenbook.agent.run.tool_runs import logger
 from greenbook.agent.tools.register import (
     ToolLike,
     Tools,
@@ -33,8 +34,7 @@ from greenbook.agent.tools.register import (
     register_tool,
 )
 from greenbook.agent.trace import NESTED_USAGE, RunTrace
-from greenbook.agent.turns import Prompt
-from greenbook.agent.window import Window
+from greenbook.agent.window.capability import Window
 from greenbook.core.events import BotEvent
 from greenbook.core.host import hides_errors
 

@@ -33,11 +33,11 @@ from pydantic_ai.settings import merge_model_settings
 from pydantic_ai.tool_manager import ToolManager
 from pydantic_ai.toolsets import AbstractToolset
 
-from greenbook.agent.call import Call, CallOptions
-from greenbook.agent.retry import Retry
-from greenbook.agent.run_record import RunRecord
+from greenbook.agent.messages.turns import Prompt, with_calls_closed
+from greenbook.agent.requests.retry import Retry
+from greenbook.agent.run.call import Call, CallOptions
+from greenbook.agent.run.record import RunRecord
 from greenbook.agent.trace import NO_MODEL, usage_of
-from greenbook.agent.turns import Prompt, with_calls_closed
 
 _OutputT = TypeVar("_OutputT")
 _MessageT = TypeVar("_MessageT", bound=ModelMessage)

@@ -17,25 +17,25 @@ from typing import Any, Generic, TypeVar, Unpack, cast
 from pydantic_ai.capabilities import AbstractCapability, Capability
 from pydantic_ai.messages import ModelMessage
 
-from greenbook.agent.approval import answers_to, note_answers
-from greenbook.agent.call import Call, CallOptions, Resumption, checked_options, events_of
-from greenbook.agent.chat_store import ChatStore, MemoryStore, SavedChat, call_store, managed
 from greenbook.agent.concurrency import iterate_blocking, run_blocking
-from greenbook.agent.file_limits import WithoutUnreadableMedia
-from greenbook.agent.outcome import not_pending_response
+from greenbook.agent.documents.attachments import CurrentQuestion, as_attached
+from greenbook.agent.messages.turns import Prompt, messages_of, prompt_of, turn_of
 from greenbook.agent.recorder import Pause, Recorder, pending_in
+from greenbook.agent.requests.file_limits import WithoutUnreadableMedia
 from greenbook.agent.response import Approver, BotResponse, PayloadT, PendingCall
-from greenbook.agent.runner import Answerer, Memory, scoped_results, setting
-from greenbook.agent.store import Entry, ResultStore
-from greenbook.agent.stores import open_store
-from greenbook.agent.subclassing import through_override
+from greenbook.agent.results import Entry, ResultStore
+from greenbook.agent.run.approval import answers_to, note_answers
+from greenbook.agent.run.call import Call, CallOptions, Resumption, checked_options, events_of
+from greenbook.agent.run.outcome import not_pending_response
+from greenbook.agent.run.runner import Answerer, Memory, scoped_results, setting
+from greenbook.agent.run.subclassing import through_override
+from greenbook.agent.stores.opening import open_store
+from greenbook.agent.stores.protocol import ChatStore, MemoryStore, SavedChat, call_store, managed
 from greenbook.agent.tools.limits import DEFAULT_SECONDS, ToolLimits
 from greenbook.agent.tools.media import SendableToolFiles
 from greenbook.agent.tools.register import Tools, as_toolsets, check_names, names_in
 from greenbook.agent.trace import RunTrace
-from greenbook.agent.turns import Prompt, messages_of, prompt_of, turn_of
-from greenbook.agent.window import Window
-from greenbook.agent.window.attachments import CurrentQuestion, as_attached
+from greenbook.agent.window.capability import Window
 from greenbook.core.errors import InputError
 from greenbook.core.events import BotEvent
 from greenbook.core.logbook.branch import IndexedTurns

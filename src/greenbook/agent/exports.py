@@ -1,10 +1,20 @@
 """The names of `greenbook.agent`."""
 
-from greenbook.agent.approval import ask_user
 from greenbook.agent.base import Bot
 from greenbook.agent.bot_turn import BotTurn
+from greenbook.agent.bundle import HistoryError
 from greenbook.agent.chat import Chat, ChatOptions
-from greenbook.agent.chat_store import (
+from greenbook.agent.documents.tools import Documents
+from greenbook.agent.messages.trim import trim_history
+from greenbook.agent.recorder import pending_in
+from greenbook.agent.requests.file_limits import takes_files
+from greenbook.agent.requests.retry import Retry
+from greenbook.agent.response import Approver, BotResponse, PayloadT, PendingCall, Status
+from greenbook.agent.results import Entry, ResultStore, TabularEntry, TextEntry, WrongEntryKindError
+from greenbook.agent.run.approval import ask_user
+from greenbook.agent.stores.logbook import LogbookStore
+from greenbook.agent.stores.opening import WaitingChat, list_chats, open_store, waiting_chats
+from greenbook.agent.stores.protocol import (
     ChatQuery,
     ChatStore,
     ListedChat,
@@ -12,20 +22,10 @@ from greenbook.agent.chat_store import (
     SavedChat,
     UnmanagedStoreError,
 )
-from greenbook.agent.documents import Documents
-from greenbook.agent.file_limits import takes_files
-from greenbook.agent.history import HistoryError
-from greenbook.agent.logbook_store import LogbookStore
-from greenbook.agent.recorder import pending_in
-from greenbook.agent.response import Approver, BotResponse, PayloadT, PendingCall, Status
-from greenbook.agent.retry import Retry
-from greenbook.agent.store import Entry, ResultStore, TabularEntry, TextEntry, WrongEntryKindError
-from greenbook.agent.stores import WaitingChat, list_chats, open_store, waiting_chats
 from greenbook.agent.tools.mcp_server import McpServer
 from greenbook.agent.tools.register import Tools, register_tool
 from greenbook.agent.trace import NO_MODEL, RunTrace, ToolCall, Usage, assemble_trace, result_id_in
-from greenbook.agent.trim import trim_history
-from greenbook.agent.window import Window
+from greenbook.agent.window.capability import Window
 from greenbook.agent.window.summary import summarise
 from greenbook.core.events import BotEvent, TextDelta, ThinkingDelta, ToolFinished, ToolStarted
 from greenbook.core.scope import ScopeError, current_scope

@@ -17,17 +17,17 @@ from pydantic_ai.messages import (
 from pydantic_ai.models import Model
 from pydantic_core import to_jsonable_python
 
-from greenbook.agent.call import Call
-from greenbook.agent.chat_store import ChatStore, call_store
+from greenbook.agent.documents.attachments import CurrentQuestion
+from greenbook.agent.messages.sizes import turn_tokens
+from greenbook.agent.messages.trim import without_system_prompt
+from greenbook.agent.messages.turns import pack, stored_messages, unpack
 from greenbook.agent.models.members import members_of
-from greenbook.agent.outcome import failed_response, interrupted_response
 from greenbook.agent.response import BotResponse, PendingCall, Status
-from greenbook.agent.runner import Memory
-from greenbook.agent.sizes import turn_tokens
+from greenbook.agent.run.call import Call
+from greenbook.agent.run.outcome import failed_response, interrupted_response
+from greenbook.agent.run.runner import Memory
+from greenbook.agent.stores.protocol import ChatStore, call_store
 from greenbook.agent.trace import NO_MODEL, RunTrace, Usage
-from greenbook.agent.trim import without_system_prompt
-from greenbook.agent.turns import pack, stored_messages, unpack
-from greenbook.agent.window.attachments import CurrentQuestion
 from greenbook.core.text.decoding import storable
 from greenbook.core.turn import Ending, Turn, TurnUsage, now
 

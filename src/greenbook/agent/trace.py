@@ -10,7 +10,7 @@ from pydantic.json_schema import SkipJsonSchema
 from pydantic_ai import AgentRunResult
 from pydantic_ai.messages import ModelMessage, ModelResponse, ToolCallPart, ToolReturnPart
 
-from greenbook.agent.store import RESULT_ID
+from greenbook.agent.results import RESULT_ID
 from greenbook.core.source import Source
 
 NO_MODEL = "no-model"

@@ -4,10 +4,10 @@ from typing import Any
 
 import click
 
-from greenbook import __version__
 from greenbook.cli.converse import converse
 from greenbook.cli.flags import Flags, chat_flags
 from greenbook.cli.root import SUBCOMMANDS
+from greenbook.core import __version__
 
 _COMMANDS = "\n".join(f"  {name:<11} {summary}" for name, summary in SUBCOMMANDS.items())
 

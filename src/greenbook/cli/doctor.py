@@ -11,8 +11,8 @@ from pathlib import Path
 
 import click
 
-from greenbook import __version__
 from greenbook.chat.terminal.style import can_draw, has_color, size_of
+from greenbook.core import __version__
 from greenbook.core.config import Config, load_config
 from greenbook.core.config.models import DEFAULT_FOR_KEY, SERVICES, default_model
 from greenbook.core.distribution import is_installed

@@ -14,8 +14,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_ai.profiles import InlineDefsJsonSchemaTransformer
 from pydantic_core import to_jsonable_python
 
-from greenbook import __version__
 from greenbook.agent import BotResponse, Chat, Status
+from greenbook.core import __version__
 from greenbook.core.errors import GreenbookError, InputError, did_you_mean
 from greenbook.core.processes.workers import nested
 from greenbook.core.text.decoding import storable

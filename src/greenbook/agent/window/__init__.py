@@ -1,5 +1,1 @@
-"""Memory beyond the context window."""
-
-from greenbook.agent.window.capability import Window
-
-__all__ = ["Window"]
+"""Memory beyond the context window. Start at `capability.py`."""

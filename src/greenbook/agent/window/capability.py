@@ -14,16 +14,18 @@ from pydantic_ai.messages import ModelRequest
 from pydantic_ai.models import Model, ModelRequestContext
 from pydantic_ai.toolsets import AbstractToolset
 
-from greenbook.agent.file_limits import takes_files
+from greenbook.agent.documents.attachments import CurrentQuestion
+from greenbook.agent.documents.reading import Reading, WithDocumentTools
+from greenbook.agent.documents.sources import QuotedSources, quote_sources
+from greenbook.agent.messages.sizes import fixed_tokens, message_tokens, pdf_pages, turn_tokens
+from greenbook.agent.messages.splitting import split_turns
+from greenbook.agent.messages.turns import messages_of
 from greenbook.agent.models.failures import explain
 from greenbook.agent.models.members import profile_of
 from greenbook.agent.models.ollama import loaded_window, ollama_window
 from greenbook.agent.models.overflow import Exceeded, overflow_in
 from greenbook.agent.models.resolve import prepare_model
-from greenbook.agent.sizes import fixed_tokens, message_tokens, pdf_pages, turn_tokens
-from greenbook.agent.splitting import split_turns
-from greenbook.agent.turns import messages_of
-from greenbook.agent.window.attachments import CurrentQuestion
+from greenbook.agent.requests.file_limits import takes_files
 from greenbook.agent.window.history_source import (
     HistorySource,
     IndexedHistory,
@@ -44,7 +46,6 @@ from greenbook.agent.window.plan import (
     make_plan,
     recent_start,
 )
-from greenbook.agent.window.reading import Reading, WithDocumentTools
 from greenbook.agent.window.refit import RefittedBranch, RefittedTurns
 from greenbook.agent.window.request import (
     assemble_messages,
@@ -52,7 +53,6 @@ from greenbook.agent.window.request import (
     with_results_shortened,
 )
 from greenbook.agent.window.shrinking import block_to_clear, with_results_cleared
-from greenbook.agent.window.sources import QuotedSources, quote_sources
 from greenbook.core.attachment import PDF
 from greenbook.core.errors import InputError
 from greenbook.core.host import current_host

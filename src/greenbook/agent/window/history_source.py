@@ -11,9 +11,9 @@ from pydantic_ai.messages import (
     UserPromptPart,
 )
 
-from greenbook.agent.files import files_in
-from greenbook.agent.sizes import turn_tokens
-from greenbook.agent.turns import unpack
+from greenbook.agent.messages.files import files_in
+from greenbook.agent.messages.sizes import turn_tokens
+from greenbook.agent.messages.turns import unpack
 from greenbook.core.logbook.branch import IndexedTurns
 from greenbook.core.logbook.store import ChatInfo, Logbook
 from greenbook.core.text.decoding import storable

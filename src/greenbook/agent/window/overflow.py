@@ -12,9 +12,9 @@ from pydantic_ai.messages import (
     UserPromptPart,
 )
 
-from greenbook.agent.files import files_in
+from greenbook.agent.messages.files import files_in
+from greenbook.agent.messages.sizes import message_tokens
 from greenbook.agent.models.overflow import Exceeded, Overflow
-from greenbook.agent.sizes import message_tokens
 from greenbook.core.text.tokens import MEDIA_TOKENS, estimate_tokens
 
 MAX_SHRINKS = 10

@@ -7,8 +7,8 @@ from itertools import accumulate
 
 from pydantic_ai.messages import ModelMessage, ModelResponse
 
-from greenbook.agent.sizes import turn_tokens
-from greenbook.agent.turns import unpack
+from greenbook.agent.messages.sizes import turn_tokens
+from greenbook.agent.messages.turns import unpack
 from greenbook.agent.window.shrinking import (
     count_to_clear,
     in_brief,

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from greenbook.agent.sizes import turn_tokens
-from greenbook.agent.turns import unpack
-from greenbook.agent.window.attachments import as_passages, pdfs_as_text
+from greenbook.agent.documents.attachments import as_passages, pdfs_as_text
+from greenbook.agent.messages.sizes import turn_tokens
+from greenbook.agent.messages.turns import unpack
 from greenbook.core.attachment import PDF, SentAs
 from greenbook.core.logbook.branch import IndexedTurns, Mark
 from greenbook.core.text.tokens import estimate_tokens

@@ -15,10 +15,10 @@ from pydantic_ai.messages import (
     UserPromptPart,
 )
 
-from greenbook.agent.sizes import message_tokens
-from greenbook.agent.splitting import split_turns
-from greenbook.agent.trim import with_system_prompt
-from greenbook.agent.turns import opening_with_user
+from greenbook.agent.messages.sizes import message_tokens
+from greenbook.agent.messages.splitting import split_turns
+from greenbook.agent.messages.trim import with_system_prompt
+from greenbook.agent.messages.turns import opening_with_user
 from greenbook.agent.window.history_source import HistorySource
 from greenbook.agent.window.plan import WindowPlan
 from greenbook.core.logbook.quoting import framed, quoted_history, shortened

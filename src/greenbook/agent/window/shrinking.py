@@ -13,7 +13,7 @@ from pydantic_ai.messages import (
     ToolReturnPart,
 )
 
-from greenbook.agent.sizes import message_tokens
+from greenbook.agent.messages.sizes import message_tokens
 from greenbook.core.attachment import SentAs
 from greenbook.core.logbook.quoting import shortened
 from greenbook.core.text.printable import one_line

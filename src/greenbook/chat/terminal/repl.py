@@ -6,11 +6,11 @@ import os
 import sqlite3
 import sys
 
-from greenbook import __version__
 from greenbook.chat.terminal import keyboard, notices
 from greenbook.chat.terminal.early_prompt import early_prompt
 from greenbook.chat.terminal.state import ReplState
 from greenbook.chat.terminal.style import can_draw
+from greenbook.core import __version__
 from greenbook.core.errors import GreenbookError
 from greenbook.core.logbook.database import damaged
 from greenbook.core.text.decoding import from_system

@@ -4,7 +4,7 @@ import asyncio
 
 import httpx2
 
-from greenbook import __version__
+from greenbook.core import __version__
 from greenbook.core.errors import InputError
 from greenbook.core.records import dataclass
 from greenbook.core.text.decoding import MAX_INPUT_BYTES, too_large

@@ -13,7 +13,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Self
 
-from greenbook import __version__
+from greenbook.core import __version__
 from greenbook.core.attachment import STORED_FILES, Attachment
 from greenbook.core.documents import holds
 from greenbook.core.documents.index import DOCUMENT_COLUMNS, SCHEMA, Document, Index

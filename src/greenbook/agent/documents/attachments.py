@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from pydantic_ai.exceptions import ModelHTTPError
 from pydantic_ai.messages import ModelMessage, ModelRequest, UserPromptPart
 
-from greenbook.agent.sizes import MIN_PAGE_TOKENS, pdf_pages
-from greenbook.agent.turns import prompt_of
+from greenbook.agent.messages.sizes import MIN_PAGE_TOKENS, pdf_pages
+from greenbook.agent.messages.turns import prompt_of
 from greenbook.agent.window.overflow import cannot_fit
 from greenbook.core.attachment import PDF, Attachment, SentAs, some_names
 from greenbook.core.documents.citations import Place

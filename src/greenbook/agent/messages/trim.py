@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from pydantic_ai.messages import ModelMessage, ModelRequest, SystemPromptPart
 
-from greenbook.agent.sizes import message_tokens
-from greenbook.agent.splitting import split_turns
+from greenbook.agent.messages.sizes import message_tokens
+from greenbook.agent.messages.splitting import split_turns
 from greenbook.core.errors import InputError
 from greenbook.core.text.tokens import estimate_tokens
 

@@ -17,13 +17,13 @@ from pydantic_ai.messages import (
 from pydantic_ai.models import Model
 from pydantic_ai.tools import DeferredToolResults
 
+from greenbook.agent.messages.trim import without_system_prompt
+from greenbook.agent.messages.turns import with_calls_closed
 from greenbook.agent.response import Approver, BotResponse, PayloadT, PendingCall
-from greenbook.agent.run_record import RunRecord
-from greenbook.agent.store import ResultStore
+from greenbook.agent.results import ResultStore
+from greenbook.agent.run.record import RunRecord
 from greenbook.agent.tools.register import Tools
 from greenbook.agent.trace import RunTrace, Usage, sources_in, trace_of
-from greenbook.agent.trim import without_system_prompt
-from greenbook.agent.turns import with_calls_closed
 from greenbook.core.events import BotEvent, TextDelta, ThinkingDelta
 
 

@@ -14,8 +14,8 @@ from pydantic_ai.messages import (
     UserPromptPart,
 )
 
-from greenbook.agent.documents import PLACES
-from greenbook.agent.files import page_count
+from greenbook.agent.documents.tools import PLACES
+from greenbook.agent.messages.files import page_count
 from greenbook.agent.trace import sources_in
 from greenbook.core.attachment import Attachment
 from greenbook.core.documents.citations import Place

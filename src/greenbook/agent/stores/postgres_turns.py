@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from copy import copy
 from itertools import accumulate
 
-from greenbook.agent.postgres_pool import Pool
+from greenbook.agent.stores.postgres_pool import Pool
 from greenbook.core.errors import LogbookError
 from greenbook.core.logbook.branch import IndexedTurns
 from greenbook.core.logbook.index import stems

@@ -25,11 +25,11 @@ from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.models.wrapper import WrapperModel
 
-from greenbook.agent.approval import Paused
-from greenbook.agent.call import CallCapability, CallOptions, running_call
-from greenbook.agent.run_record import RunRecord
-from greenbook.agent.sizes import request_tokens
-from greenbook.agent.thinking import ThinkSplitter, with_thinking_separated
+from greenbook.agent.messages.sizes import request_tokens
+from greenbook.agent.run.approval import Paused
+from greenbook.agent.run.call import CallCapability, CallOptions, running_call
+from greenbook.agent.run.record import RunRecord
+from greenbook.agent.run.thinking import ThinkSplitter, with_thinking_separated
 from greenbook.agent.trace import Usage, usage_of
 from greenbook.core.errors import ModelError
 from greenbook.core.events import TextDelta, ThinkingDelta, ToolFinished, ToolStarted

@@ -10,10 +10,10 @@ from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.exceptions import RetryModelRequest
 from pydantic_ai.models import Model, ModelRequestContext
 
-from greenbook.agent.files import files_in, replace_files, scaled_down
+from greenbook.agent.messages.files import files_in, replace_files, scaled_down
+from greenbook.agent.messages.splitting import split_turns
 from greenbook.agent.models.members import profile_of
 from greenbook.agent.models.overflow import Exceeded, overflow_in
-from greenbook.agent.splitting import split_turns
 from greenbook.core.host import current_host
 
 # Claude takes images of up to 8,000 pixels a side, but only 2,000 in a request with more than 20.

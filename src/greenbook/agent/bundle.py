@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 from pydantic_ai.messages import ModelMessage, ModelMessagesTypeAdapter, ToolReturnPart
 
-from greenbook.agent.store import ResultStore
+from greenbook.agent.results import ResultStore
 from greenbook.core.errors import InputError, MissingExtraError
 from greenbook.core.text.printable import one_line
 from greenbook.core.turn import Result

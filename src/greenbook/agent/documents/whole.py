@@ -24,15 +24,15 @@ from pydantic_ai.exceptions import (
 )
 from pydantic_ai.models import Model
 
-from greenbook.agent.call import Call
-from greenbook.agent.documents import Reach
+from greenbook.agent.documents.attachments import CurrentQuestion
+from greenbook.agent.documents.notes import NoteTaker, ReadingPlan, RequestFailed
+from greenbook.agent.documents.sources import QuotedSources
+from greenbook.agent.documents.tools import Reach
 from greenbook.agent.models.failures import explain
 from greenbook.agent.models.overflow import overflow_in
-from greenbook.agent.replies import DeltaEmitter, ReplyStoppedEarly, ReplyTracker, can_stream
-from greenbook.agent.retry import Retry
-from greenbook.agent.window.attachments import CurrentQuestion
-from greenbook.agent.window.notes import NoteTaker, ReadingPlan, RequestFailed
-from greenbook.agent.window.sources import QuotedSources
+from greenbook.agent.requests.retry import Retry
+from greenbook.agent.run.call import Call
+from greenbook.agent.run.replies import DeltaEmitter, ReplyStoppedEarly, ReplyTracker, can_stream
 from greenbook.core.documents.citations import Place
 from greenbook.core.errors import InputError, ModelError
 from greenbook.core.events import Confirm

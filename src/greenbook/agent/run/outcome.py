@@ -9,11 +9,11 @@ from pydantic_ai.exceptions import AgentRunError, ContentFilterError, OutputToke
 from pydantic_ai.models import Model
 from pydantic_core import to_json
 
-from greenbook.agent.call import Call
 from greenbook.agent.models.failures import explain
-from greenbook.agent.replies import ReplyStoppedEarly
 from greenbook.agent.response import BotResponse, PendingCall, Status
-from greenbook.agent.tool_runs import logger, masked
+from greenbook.agent.run.call import Call
+from greenbook.agent.run.replies import ReplyStoppedEarly
+from greenbook.agent.run.tool_runs import logger, masked
 from greenbook.agent.trace import RunTrace
 from greenbook.core.errors import GreenbookError, InputError
 from greenbook.core.turn import Ending

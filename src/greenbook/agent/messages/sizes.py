@@ -17,7 +17,7 @@ from pydantic_ai.messages import (
 )
 from pydantic_ai.models import ModelRequestContext
 
-from greenbook.agent.files import files_in, page_count
+from greenbook.agent.messages.files import files_in, page_count
 from greenbook.core.attachment import PDF
 from greenbook.core.text.tokens import MEDIA_TOKENS, MESSAGE_OVERHEAD, PAGE_TOKENS, estimate_tokens
 

@@ -15,10 +15,10 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
-from greenbook.agent.chat_store import ChatQuery, ListedChat, SavedChat, title_of
 from greenbook.agent.concurrency import TurnQueues, finish_in_thread
-from greenbook.agent.postgres_pool import Pool
-from greenbook.agent.postgres_turns import PostgresResults, PostgresTurns, word_keys
+from greenbook.agent.stores.postgres_pool import Pool
+from greenbook.agent.stores.postgres_turns import PostgresResults, PostgresTurns, word_keys
+from greenbook.agent.stores.protocol import ChatQuery, ListedChat, SavedChat, title_of
 from greenbook.core.errors import LogbookError
 from greenbook.core.logbook.rows import estimated_size
 from greenbook.core.text.decoding import storable

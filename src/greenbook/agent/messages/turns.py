@@ -15,8 +15,8 @@ from pydantic_ai.messages import (
     UserPromptPart,
 )
 
-from greenbook.agent.splitting import answered_id
-from greenbook.agent.trim import without_system_prompt
+from greenbook.agent.messages.splitting import answered_id
+from greenbook.agent.messages.trim import without_system_prompt
 from greenbook.core.text.decoding import storable
 from greenbook.core.turn import Attachment, Ending, Turn, now
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from greenbook.agent.documents import Reach
+from greenbook.agent.documents.tools import Reach
 from greenbook.core.documents.quoting import Excerpt
 from greenbook.core.documents.store import store_file
 from greenbook.core.host import current_host

@@ -10,10 +10,10 @@ from pydantic_ai.exceptions import ToolFailed, UserError
 from pydantic_ai.messages import ModelMessage, ModelResponse
 from pydantic_ai.tools import DeferredToolRequests, DeferredToolResults, ToolApproved, ToolDenied
 
-from greenbook.agent.call import CallCapability
+from greenbook.agent.messages.splitting import answered_id
 from greenbook.agent.response import Approver, PendingCall
-from greenbook.agent.splitting import answered_id
-from greenbook.agent.tool_runs import arguments_text, logger
+from greenbook.agent.run.call import CallCapability
+from greenbook.agent.run.tool_runs import arguments_text, logger
 from greenbook.agent.tools.call_order import ONLY_WAITS
 from greenbook.agent.tools.values import sendable_value
 from greenbook.agent.trace import ANSWERS

@@ -11,20 +11,20 @@ from pydantic_ai.messages import InstructionPart
 from pydantic_ai.models import Model, ModelRequestContext
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
-from greenbook.agent.call import running_call
-from greenbook.agent.documents import (
+from greenbook.agent.documents.attachments import CurrentQuestion
+from greenbook.agent.documents.sent import texts_in, with_pdfs_named
+from greenbook.agent.documents.tools import (
     MAX_RESULT_TOKENS,
     TOOL_NAMES,
     Documents,
     Reach,
     attachment_tools,
 )
+from greenbook.agent.documents.whole import READ_WHOLE, WholeReading
 from greenbook.agent.models.members import profile_of
+from greenbook.agent.run.call import running_call
 from greenbook.agent.trace import SOURCES
-from greenbook.agent.window.attachments import CurrentQuestion
 from greenbook.agent.window.request import with_opening
-from greenbook.agent.window.sent import texts_in, with_pdfs_named
-from greenbook.agent.window.whole import READ_WHOLE, WholeReading
 from greenbook.core.documents.citations import HOW_TO_CITE, SentText
 from greenbook.core.documents.outline import file_list, readme_start
 from greenbook.core.documents.quoting import Excerpt

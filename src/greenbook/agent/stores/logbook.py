@@ -8,8 +8,8 @@ from contextlib import asynccontextmanager
 from functools import lru_cache
 from pathlib import Path
 
-from greenbook.agent.chat_store import ChatQuery, ListedChat, SavedChat
 from greenbook.agent.concurrency import TurnQueues
+from greenbook.agent.stores.protocol import ChatQuery, ListedChat, SavedChat
 from greenbook.core.logbook import database, index, locks
 from greenbook.core.logbook.branch import Branch
 from greenbook.core.logbook.store import ChatInfo, Logbook

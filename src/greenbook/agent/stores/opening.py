@@ -5,10 +5,10 @@ import re
 from contextlib import closing
 from dataclasses import dataclass
 
-from greenbook.agent.chat_store import ChatQuery, ChatStore, ListedChat, managed
-from greenbook.agent.logbook_store import LogbookStore
 from greenbook.agent.recorder import pending_in
 from greenbook.agent.response import PendingCall
+from greenbook.agent.stores.logbook import LogbookStore
+from greenbook.agent.stores.protocol import ChatQuery, ChatStore, ListedChat, managed
 from greenbook.core.errors import InputError, MissingExtraError
 from greenbook.core.scope import Scope, checked_scope, current_scope, scope_from_text, scope_text
 from greenbook.core.text.decoding import storable
@@ -32,7 +32,7 @@ def open_store(store: ChatStore | str | os.PathLike[str]) -> ChatStore:
     if url[1] not in ("postgresql", "postgres"):
         raise InputError(f"Chats cannot be kept at {url[0]}. Give a path or a postgresql:// URL.")
     try:
-        from greenbook.agent.postgres_store import PostgresStore
+        from greenbook.agent.stores.postgres import PostgresStore
     except ImportError as error:
         raise MissingExtraError("Keeping chats in Postgres", "postgres-store") from error
     return PostgresStore(os.fspath(store).strip())

@@ -29,12 +29,19 @@ from pydantic_ai.messages import ModelMessage
 from pydantic_ai.models import Model
 from pydantic_ai.toolsets import AbstractToolset
 
-from greenbook.agent.approval import Approvals, Paused
 from greenbook.agent.bot_turn import BotTurn, TurnSetup
-from greenbook.agent.call import Call, CallOptions, paying_call, running_call
-from greenbook.agent.chat_store import MemoryStore
-from greenbook.agent.file_limits import FileLimits
-from greenbook.agent.guards import (
+from greenbook.agent.messages.trim import without_system_prompt
+from greenbook.agent.messages.turns import Prompt, with_calls_closed
+from greenbook.agent.models.resolve import resolve_model
+from greenbook.agent.requests.file_limits import FileLimits
+from greenbook.agent.requests.retry import Retry
+from greenbook.agent.requests.sampling import ClaudeSampling
+from greenbook.agent.requests.stale_thinking import WithoutStaleThinking
+from greenbook.agent.response import BotResponse, PayloadT, Status
+from greenbook.agent.results import ResultStore, SharedResultStore
+from greenbook.agent.run.approval import Approvals, Paused
+from greenbook.agent.run.call import Call, CallOptions, paying_call, running_call
+from greenbook.agent.run.guards import (
     FinalOutput,
     TextGuard,
     guards_in,
@@ -43,22 +50,14 @@ from greenbook.agent.guards import (
     masks_table,
     through_guards,
 )
-from greenbook.agent.models.resolve import resolve_model
-from greenbook.agent.outcome import failed_response, paused_response
-from greenbook.agent.replies import DeltaEmitter, ReplyTracker, can_stream
-from greenbook.agent.response import BotResponse, PayloadT, Status
-from greenbook.agent.retry import Retry
-from greenbook.agent.run_record import RunRecord
-from greenbook.agent.sampling import ClaudeSampling
-from greenbook.agent.stale_thinking import WithoutStaleThinking
-from greenbook.agent.store import ResultStore, SharedResultStore
-from greenbook.agent.tool_runs import ToolTracker
+from greenbook.agent.run.outcome import failed_response, paused_response
+from greenbook.agent.run.record import RunRecord
+from greenbook.agent.run.replies import DeltaEmitter, ReplyTracker, can_stream
+from greenbook.agent.run.tool_runs import ToolTracker
+from greenbook.agent.stores.protocol import MemoryStore
 from greenbook.agent.tools.register import Tools, as_toolsets, check_names, names_in
 from greenbook.agent.trace import RunTrace
-from greenbook.agent.trim import without_system_prompt
-from greenbook.agent.turns import Prompt, with_calls_closed
-from greenbook.agent.window import Window
-from greenbook.agent.window.capability import named_model
+from greenbook.agent.window.capability import Window, named_model
 
 _T = TypeVar("_T")
 

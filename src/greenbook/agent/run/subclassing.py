@@ -10,14 +10,14 @@ from pydantic_ai.exceptions import AgentRunError
 from pydantic_ai.messages import ModelRequest, ModelResponse, TextPart, UserPromptPart
 from pydantic_ai.models import ModelRequestContext
 
-from greenbook.agent.approval import Paused
-from greenbook.agent.call import Call, CallCapability, CallOptions
-from greenbook.agent.outcome import paused_response
+from greenbook.agent.messages.splitting import split_turns
+from greenbook.agent.messages.trim import with_system_prompt
+from greenbook.agent.messages.turns import Prompt, with_calls_closed
 from greenbook.agent.response import BotResponse, Status
-from greenbook.agent.runner import Runner, is_complete, setting
-from greenbook.agent.splitting import split_turns
-from greenbook.agent.trim import with_system_prompt
-from greenbook.agent.turns import Prompt, with_calls_closed
+from greenbook.agent.run.approval import Paused
+from greenbook.agent.run.call import Call, CallCapability, CallOptions
+from greenbook.agent.run.outcome import paused_response
+from greenbook.agent.run.runner import Runner, is_complete, setting
 from greenbook.core.errors import ModelError
 from greenbook.core.events import TextDelta
 

@@ -1,0 +1,1 @@
+"""Functions on pydantic-ai's messages, which change none in place."""

@@ -1,0 +1,1 @@
+"""Capabilities that get each request through to its provider."""

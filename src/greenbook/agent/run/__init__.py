@@ -1,0 +1,1 @@
+"""Running a bot for one call. Start at `runner.py`."""

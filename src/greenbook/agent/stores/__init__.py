@@ -1,0 +1,1 @@
+"""Where chats are kept. `protocol.py` says what a store must do."""
