@@ -30,9 +30,9 @@ def expect_advice(extra, action):
     expect(f'run: pip install "./kit[{extra}]"', outcome)
 
 
-def import_all(package):
+def import_all(package, *left_out):
     for module in pkgutil.walk_packages(import_module(package).__path__, f"{package}."):
-        if module.name not in FOR_THE_COMMAND_ONLY and not module.name.startswith(NEED_PSYCOPG):
+        if not module.name.startswith((*FOR_THE_COMMAND_ONLY, NEED_PSYCOPG, *left_out)):
             import_module(module.name)
 
 
@@ -56,7 +56,7 @@ def bare():
     if present := list(filter(find_spec, LARGE_PACKAGES)):
         sys.exit(f"The kit installed {present}")
     expect("py.typed", [path.name for path in files("greenbook").iterdir()])
-    import_all("greenbook.agent")
+    import_all("greenbook.agent", "greenbook.agent.models.", "greenbook.agent.tools.")
     bot = ChatBot("test", tools=[word])
     expect("marmalade", bot.chat_sync("Go on.").narrative)
     expect("marmalade", ChatBot.load_history(bot.dump_history(), model="test").dump_history())

@@ -37,6 +37,11 @@ def test_both_have_the_same_pythons_and_extras():
     assert set(KIT["optional-dependencies"]) == {*FULL["optional-dependencies"], *KIT_ONLY_EXTRAS}
 
 
+def test_both_have_the_same_licence():
+    """The kit has a copy, because a link would lead out of its sdist."""
+    assert (ROOT / "kit/LICENSE").read_text() == (ROOT / "LICENSE").read_text()
+
+
 def test_with_every_extra_both_install_the_same():
     assert requirements(KIT, ["all"]) == requirements(FULL, ["all"])
 
