@@ -18,6 +18,7 @@ _ORDERS = (Shape.DAY_FIRST, Shape.MONTH_FIRST)
 _DATES = (Shape.DATE, Shape.DOTTED, Shape.EITHER_FIRST, Shape.YEAR_OR_DAY, *_ORDERS)
 _MARKS = (Shape.POINT, Shape.COMMA)
 _FEW_WORDS = 20
+_COLUMNS_AT_ONCE, _CELLS_AT_ONCE = 50, 10**6
 _DATE_NAME = re.compile(r"(?<![a-z])(date|day|datum|time|timestamp|month|at)$", re.IGNORECASE)
 _SERIAL = re.compile(rf"[345]\d{{4}}([.,]\d+)?{EXACT}?")
 
@@ -39,24 +40,39 @@ class _BadValueError(Exception):
         self.value, self.reason = value, reason
 
 
-class GridColumn:
-    def __init__(self, grid: Grid, index: int, name: str) -> None:
-        self.grid, self.index, self.name, self.cell = grid, index, name, f"c{index}"
-        easy = "if(is_missing(v), NULL, cast_shape(v))" if grid.given.missing else "cast_shape(v)"
-        found = grid.rows(f"""
-            WITH counted AS (
-                SELECT {self.cell} AS v, count() AS n, min(rowid) AS first_row FROM cells
-                WHERE {self.cell} NOTNULL GROUP BY 1
-            ), tried AS (SELECT *, {easy} AS easy FROM counted
+def shape_groups(grid: Grid) -> list[list[ShapeGroup]]:
+    """Each column's groups, in the order in which they first appear.
+
+    The macros take longer to bind than a small column takes to read, so columns share a query.
+    """
+    [(rows,)] = grid.rows("SELECT count() FROM cells")
+    step = max(1, min(_COLUMNS_AT_ONCE, _CELLS_AT_ONCE // (rows + 1)))
+    easy = "if(is_missing(v), NULL, cast_shape(v))" if grid.given.missing else "cast_shape(v)"
+    groups: list[list[ShapeGroup]] = [[] for _ in grid.cells]
+    for first in range(0, grid.width, step):
+        counted = " UNION ALL ".join(
+            f"SELECT {index} AS i, {cell} AS v, count() AS n, min(rowid) AS first_row FROM cells "
+            f"WHERE {cell} NOTNULL GROUP BY {cell}"
+            for index, cell in enumerate(grid.cells[first : first + step], first)
+        )
+        for index, shape, *rest in grid.rows(f"""
+            WITH tried AS (SELECT *, {easy} AS easy FROM ({counted})
             ), shaped AS (SELECT *, coalesce(easy, other_shape(v)) AS shape FROM tried)
-            SELECT shape, easy NOTNULL, CASE
+            SELECT i, shape, easy NOTNULL, CASE
                 WHEN shape = '{Shape.WORD}' THEN ''
                 WHEN contains(v, ':') OR suffix(lower(v), 'm')
                     THEN if(zone_text(v) = '', 'time', 'zone')
                 WHEN easy ISNULL THEN unit_of(v) ELSE '' END,
                 sum(n), count(), arg_min(v, first_row)
-            FROM shaped GROUP BY 1, 2, 3 ORDER BY min(first_row)""")
-        self.groups = [ShapeGroup(Shape(shape), *rest) for shape, *rest in found]
+            FROM shaped GROUP BY 1, 2, 3, 4 ORDER BY min(first_row)"""):
+            groups[index].append(ShapeGroup(Shape(shape), *rest))
+    return groups
+
+
+class GridColumn:
+    def __init__(self, grid: Grid, index: int, name: str, groups: list[ShapeGroup]) -> None:
+        self.grid, self.index, self.name, self.cell = grid, index, name, f"c{index}"
+        self.groups = groups
         self._values = [group for group in self.groups if group.shape is not Shape.MISSING]
         self.family = self._family()
         self._mark = ""

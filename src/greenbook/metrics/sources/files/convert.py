@@ -5,7 +5,7 @@ from pathlib import Path
 
 from greenbook.core.errors import InputError
 from greenbook.core.host import current_host
-from greenbook.metrics.sources.files.columns import GridColumn
+from greenbook.metrics.sources.files.columns import GridColumn, shape_groups
 from greenbook.metrics.sources.files.grid import Grid
 from greenbook.metrics.sources.files.layout import CsvText, column_names
 from greenbook.metrics.sources.files.quoting import read_layout
@@ -42,11 +42,10 @@ def convert(path: Path, sheet: str, scratch: Path, connection: Connection) -> Fi
     drop_totals(grid)
 
     grid_columns = []
-    for index, name in enumerate(unpivot(grid, column_names(layout.header, grid.width))):
-        grid_column = GridColumn(grid, index, name)
-        origins = grid.origins.get(index, [index])
-        if grid_column.groups or any(layout.header.cells[origin] for origin in origins):
-            grid_columns.append(grid_column)
+    names = unpivot(grid, column_names(layout.header, grid.width))
+    for index, groups in enumerate(shape_groups(grid)):
+        if groups or any(layout.header.cells[i] for i in grid.origins.get(index, [index])):
+            grid_columns.append(GridColumn(grid, index, names[index], groups))
     conversions = [grid_column.conversion(grid_columns) for grid_column in grid_columns]
 
     parquet = scratch / "rows.parquet"
