@@ -1,5 +1,6 @@
 import gc
 import signal
+import sys
 import warnings
 from pathlib import Path
 
@@ -27,6 +28,16 @@ def pytest_configure(config):
     config.addinivalue_line(
         "markers", "crowd: starts so many processes that it starves other tests"
     )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Rewriting the tests' assertions is a third of collection, so the result is always cached."""
+    before, sys.dont_write_bytecode = sys.dont_write_bytecode, False
+    try:
+        return (yield)
+    finally:
+        sys.dont_write_bytecode = before
 
 
 def pytest_itemcollected(item):

@@ -86,6 +86,7 @@ def test_delete_asks_and_wipes_while_another_chat_is_open(greenbook):
     assert "turn 2" in greenbook.run("chats", "search", "again").stdout
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("chromium"), reason="there is no chromium on PATH")
 def test_in_a_browser_the_chats_text_stays_text(greenbook, tmp_path):
     markup = "</title><script>document.body.append('r' + 'an')</script><img src=x.png>"

@@ -341,6 +341,7 @@ def test_a_tiny_file_that_stands_for_a_huge_one_is_refused(body):
         word(body)
 
 
+@pytest.mark.slow
 def test_a_sheet_with_a_huge_grid_is_refused_with_the_way_to_query_it():
     with xlsxwriter.Workbook(data := BytesIO()) as book:
         sheet = book.add_worksheet()

@@ -151,7 +151,7 @@ class Greenbook:
                     pipe.close()
         deadline = time.monotonic() + patience
         while (strays := self._strays()) and time.monotonic() < deadline:
-            time.sleep(0.05)
+            time.sleep(0.01)
         left = []
         for stray in strays:
             with suppress(psutil.NoSuchProcess):

@@ -1,6 +1,7 @@
 """The provider as a test sees it."""
 
 import json
+import selectors
 import socket
 import sys
 import threading
@@ -29,7 +30,6 @@ class Provider:
         self._lock = threading.Lock()
         self._server = _Server(self)
         self.url = f"http://127.0.0.1:{self._server.server_address[1]}"
-        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
 
     @property
     def env(self):
@@ -87,8 +87,7 @@ class Provider:
 
     def close(self):
         """Stop, and raise what went wrong in a handler, such as an assertion in `default`."""
-        self._server.shutdown()
-        self._server.server_close()
+        self._server.stop()
         self.close_connections()
         if self._server.errors:
             raise self._server.errors.pop(0)
@@ -103,6 +102,7 @@ class Provider:
 class _Server(ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 128
+    timeout = 0
 
     def __init__(self, provider):
         super().__init__(("127.0.0.1", 0), Handler)
@@ -111,6 +111,23 @@ class _Server(ThreadingTCPServer):
         self.forgotten = weakref.WeakSet()
         self.opened = 0
         self.errors = []
+        self._stopper, self._stopping = socket.socketpair()
+        self._selector = selectors.DefaultSelector()
+        for each in (self, self._stopping):
+            self._selector.register(each, selectors.EVENT_READ)
+        self._thread = threading.Thread(target=self._serve, daemon=True)
+        self._thread.start()
+
+    def _serve(self):
+        """`serve_forever` polls for its end, and every test would wait for the next poll."""
+        with self, self._selector, self._stopping:
+            while [key.fileobj for key, _ in self._selector.select()] == [self]:
+                self.handle_request()
+
+    def stop(self):
+        with self._stopper, suppress(OSError):  # it may have been stopped before
+            self._stopper.shutdown(socket.SHUT_WR)
+        self._thread.join()
 
     def process_request(self, request, client_address):
         self.opened += 1
