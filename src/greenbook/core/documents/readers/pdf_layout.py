@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 from statistics import median
 
+from greenbook.core.documents.readers.cells import merged
+
 RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 _BULLETS = "•◦▪●○■"
 _LIST_MARKER = re.compile(
@@ -327,9 +329,16 @@ def _runs_on(lines: list[_Cell]) -> bool:
 
 
 def _columns(rows: list[list[_Cell]]) -> list[_Column]:
-    """The fullest rows set the columns. A cell that spans several goes in the first."""
+    """The fullest rows set the columns. Any cell but a heading goes in the first that it spans."""
     columns: list[_Column] = []
+    fullest = rows.index(max(rows, key=len))
     for index, row in sorted(enumerate(rows), key=lambda each: -len(each[1])):
+        if index + 1 == fullest and (groups := _groups(row, fullest, columns)):
+            for cell, (first, *others) in zip(row, groups, strict=True):
+                first.texts[index] = cell.text
+                for column in others:
+                    column.texts[index] = merged(cell.text)
+            continue
         for cell in row:
             under = [c for c in columns if cell.left < c.right and c.left < cell.right]
             if free := [column for column in under if index not in column.texts]:
@@ -340,14 +349,32 @@ def _columns(rows: list[list[_Cell]]) -> list[_Column]:
                 column.left = min(column.left, cell.left)
                 column.right = max(column.right, cell.right)
             column.texts[index] = cell.text
-    merged: list[_Column] = []
+    joined: list[_Column] = []
     for column in sorted(columns, key=lambda column: column.left + column.right):
-        if merged and (_is_heading(merged[-1], column) or _is_heading(column, merged[-1])):
-            merged[-1].texts |= column.texts
-            merged[-1].right = column.right
+        if joined and (_is_heading(joined[-1], column) or _is_heading(column, joined[-1])):
+            joined[-1].texts |= column.texts
+            joined[-1].right = column.right
         else:
-            merged.append(column)
-    return merged
+            joined.append(column)
+    return joined
+
+
+def _groups(row: list[_Cell], below: int, columns: list[_Column]) -> list[list[_Column]]:
+    """Each cell's columns, if the row is all headings that are centred over several others."""
+    headed = [column for column in columns if any(map(str.isalpha, column.texts.get(below, "")))]
+    groups: list[list[_Column]] = []
+    for cell in row:
+        group = [c for c in headed if cell.left < c.right and c.left < cell.right]
+        for pair in pairwise(headed) if not group else ():
+            if pair[0].right <= cell.left < pair[1].left:
+                group = [*pair]
+        if len(group) < 2 or any(column in other for column in group for other in groups):
+            return []
+        left, right = group[0].left, group[-1].right
+        if abs((cell.left - left) - (right - cell.right)) > (right - left) / 3:
+            return []
+        groups.append(group)
+    return groups if len(groups) > 1 else []
 
 
 def _is_heading(heading: _Column, values: _Column) -> bool:
