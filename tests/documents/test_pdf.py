@@ -99,6 +99,21 @@ def test_a_merged_cell_fills_its_places():
     ]
 
 
+@pytest.mark.parametrize("heading", ["Plan", "Planned for the whole year"])
+def test_a_centred_heading_with_no_borders_is_over_each_of_its_columns(heading):
+    document = FPDF()
+    document.set_font("helvetica", size=10)
+    document.add_page()
+    options = {"first_row_as_headings": False, "text_align": "CENTER", "borders_layout": "NONE"}
+    with document.table(width=150, **options) as table:
+        table.row(["", {"text": heading, "colspan": 2}, {"text": "Actual", "colspan": 2}])
+        table.row(["Area", "Sales", "Cost", "Sales", "Cost"])
+        table.row(["East", "1", "2", "3", "4"])
+    rows = cells(reader.pdf_text(bytes(document.output()), "a.pdf"))
+    assert rows[0] == ["", heading, heading, "Actual", "Actual"]
+    assert rows[2] == ["East", "1", "2", "3", "4"]
+
+
 def test_a_column_with_no_lines_between_its_values_is_not_merged():
     boxes = "50 680 100 20 re S 50 660 100 20 re S 150 660 100 40 re S\n"
     texts = at(55, 686, "Tea") + at(155, 686, "1") + at(55, 666, "Milk") + at(155, 666, "2")

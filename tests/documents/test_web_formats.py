@@ -8,7 +8,7 @@ import pytest
 
 from greenbook.chat.terminal.attachments import gather
 from greenbook.core.documents import store
-from greenbook.core.documents.files import attachment_of
+from greenbook.core.documents.files import attachment_of, attachments_of
 from greenbook.core.documents.readers.html import html_text
 from greenbook.core.documents.readers.unread import unread
 from greenbook.core.errors import InputError
@@ -144,3 +144,17 @@ def test_a_locked_or_damaged_book_is_refused():
         attachment_of("a.epub", locked)
     with pytest.raises(InputError, match="damaged EPUB"):
         attachment_of("a.epub", book()[:-30])
+
+
+def test_an_upload_says_when_its_encoding_is_a_guess():
+    text = "Le café coûte £5, déjà payé à l'hôtel."
+    guessed, sure = attachments_of([("a.txt", text.encode("cp1252")), ("b.txt", text.encode())])
+    assert guessed.text.startswith(f"{text}\n\n[Read as cp1252.")
+    assert sure.text == text
+
+
+def test_a_folder_says_how_to_attach_an_old_office_file(tmp_path):
+    (tmp_path / "a.txt").write_text("Words.")
+    (tmp_path / "b.xls").write_bytes(bytes.fromhex("d0cf11e0a1b11ae1") + bytes(100))
+    (attached,) = gather([str(tmp_path)])
+    assert "Left out, until saved as .docx, .pptx, .xlsx or PDF: b.xls" in attached.report

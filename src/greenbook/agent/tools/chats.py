@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pydantic_ai import ModelResponse, RunContext, Tool, ToolDefinition
+from pydantic_ai import ModelResponse, RunContext
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.exceptions import ModelHTTPError, RetryModelRequest
-from pydantic_ai.models import Model, ModelRequestContext
+from pydantic_ai.models import ModelRequestContext
 from pydantic_ai.toolsets import FunctionToolset
 
 from greenbook.agent.models.members import profile_of
@@ -33,13 +33,7 @@ class ChatSearchIfPossible(AbstractCapability[Any]):
     _was_refused: bool = False
 
     def get_toolset(self) -> FunctionToolset[Any]:
-        return FunctionToolset([Tool(search_chats, prepare=self._if_possible)])
-
-    def _if_possible(self, ctx: RunContext[Any], tool: ToolDefinition) -> ToolDefinition | None:
-        takes_tools = isinstance(ctx.model, Model) and profile_of(ctx.model).get(
-            "supports_tools", True
-        )
-        return tool if takes_tools else None
+        return FunctionToolset([search_chats])
 
     async def on_model_request_error(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, error: Exception
@@ -54,12 +48,9 @@ class ChatSearchIfPossible(AbstractCapability[Any]):
     async def prepare_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
-        """Removes a refused tool.
-
-        `_if_possible` cannot, since a retried request keeps its tools.
-        """
+        """A tool's own `prepare` cannot do this, since a retried request keeps its tools."""
         parameters = request_context.model_request_parameters
-        if self._was_refused:
+        if self._was_refused or not profile_of(request_context.model).get("supports_tools", True):
             tools = [tool for tool in parameters.function_tools if tool.name != SEARCH_CHATS]
             request_context.model_request_parameters = replace(parameters, function_tools=tools)
         return request_context

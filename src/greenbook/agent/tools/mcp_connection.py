@@ -88,15 +88,13 @@ class McpConnection:
                     "lost."
                 )
             await session.stop()
-            if _worker.sessions.get(self) is session:
-                del _worker.sessions[self]
+            _worker.forget(self, session)
         if self not in _worker.sessions:
             _worker.sessions[self] = _Session(self.name, self._entry, self._oauth)
         session = _worker.sessions[self]
         await session.ready.wait()
         if session.toolset is None:
-            if _worker.sessions.get(self) is session:
-                del _worker.sessions[self]
+            _worker.forget(self, session)
             raise GreenbookError(session.failure) from session.cause
         return session.toolset
 
@@ -266,8 +264,11 @@ class _Worker:
     async def stop(self, connection: McpConnection) -> None:
         if session := self.sessions.get(connection):
             await session.stop()
-            if self.sessions.get(connection) is session:
-                del self.sessions[connection]
+            self.forget(connection, session)
+
+    def forget(self, connection: McpConnection, session: _Session) -> None:
+        if self.sessions.get(connection) is session:  # another caller may have started the next
+            del self.sessions[connection]
 
 
 _worker = _Worker()

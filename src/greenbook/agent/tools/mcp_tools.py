@@ -22,7 +22,7 @@ class McpTools(AbstractToolset[Any]):
     connection: McpConnection
     offered: dict[str, ToolsetTool[Any]]  # by the server's own names
     instructions: str
-    needs_approval: set[str]  # the tools that need approval
+    needs_approval: set[str]
     announced: set[str]  # the notices about new names that any run has given
     is_prefixed: bool  # prefixed names cannot clash with other tools
     _shown: dict[str, ToolsetTool[Any]] | None = None

@@ -25,6 +25,7 @@ async def shell(command: str) -> str:
     """Run a command with /bin/sh in the working folder, and return its output and exit status.
 
     It has no input and no terminal. Whatever it starts in the background ends with it.
+    Change files with edit_file or write_file if you have them: only their changes can be undone.
 
     Args:
         command: The command line.

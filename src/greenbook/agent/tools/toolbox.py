@@ -5,7 +5,6 @@ import inspect
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from pydantic_ai import RunContext, Tool, ToolDefinition
@@ -38,13 +37,10 @@ _BUILT_IN: dict[str, tuple[Callable[..., Any], str | None]] = {
     "shell": (shell, NEEDS_APPROVAL),
 }
 
-_Builder = Callable[[], Tool[Any] | McpServer | WebSearch]
-
 
 class Toolbox:
     def __init__(self, names: Sequence[str], config: Config) -> None:
-        builders = _builders(config)
-        chosen = [_build(name, builders) for name in expand_sets(names, config)]
+        chosen = [_build(name, config) for name in expand_sets(names, config)]
         self.tools: list[Tool[Any]] = [each for each in chosen if isinstance(each, Tool)]
         self._servers = [each for each in chosen if isinstance(each, McpServer)]
         self.toolsets: list[AbstractToolset[Any]] = [*self._servers]
@@ -73,21 +69,16 @@ class Toolbox:
         await asyncio.gather(*(server.aclose() for server in self._servers))
 
 
-def _builders(config: Config) -> dict[str, _Builder]:
-    """Maps each known name to its builder. A server replaces a built-in tool of the same name."""
-    return {
-        **{name: partial(_built_in, *row) for name, row in _BUILT_IN.items()},
-        WEB_SEARCH: WebSearch,
-        **{name: partial(_server, name, entry) for name, entry in config.mcpServers.items()},
-    }
-
-
-def _build(name: str, builders: dict[str, _Builder]) -> Tool[Any] | McpServer | WebSearch:
-    if name in builders:
-        return builders[name]()
+def _build(name: str, config: Config) -> Tool[Any] | McpServer | WebSearch:
+    if name in config.mcpServers:  # a server replaces a built-in tool of the same name
+        return _server(name, config.mcpServers[name])
+    if name in _BUILT_IN:
+        return _built_in(*_BUILT_IN[name])
+    if name == WEB_SEARCH:
+        return WebSearch()
     if ":" in name or name.endswith(".py"):
         return _own_tool(name)
-    known = list(dict.fromkeys([*TOOL_SETS, *builders]))
+    known = list(dict.fromkeys([*TOOL_SETS, *_BUILT_IN, WEB_SEARCH, *config.mcpServers]))
     raise InputError(
         f"Unknown tool '{name}'.{did_you_mean(name, known)} Use {', '.join(known)} "
         "or file.py:function, or declare it under mcpServers in the config."

@@ -219,7 +219,16 @@ def attachment_of(name: str, data: bytes, tell: Tell | None = None) -> Attachmen
 
 
 def attachments_of(files: list[tuple[str, bytes]]) -> list[Attachment]:
-    return [attachment_of(name, data) for name, data in files]
+    """For uploads. Only the model can tell their sender that an encoding was a guess."""
+    attachments = []
+    for name, data in files:
+        guesses: dict[str, str] = {}
+        file = attachment_of(name, data, guesses.__setitem__)
+        if guesses:
+            note = f"\n\n[Read as {guesses[name]}. If letters look wrong, ask for a UTF-8 copy.]"
+            file = Attachment(name, file.media_type, file.data + note.encode())
+        attachments.append(file)
+    return attachments
 
 
 def _text_of(data: bytes, name: str, tell: Tell | None) -> str:
@@ -264,4 +273,6 @@ def _downloaded(url: str, tell: Tell) -> Attachment:
 def _reason(error: InputError, file: File) -> str:
     if isinstance(error.__cause__, OSError) or file.name.lower().endswith(_DOCUMENT_SUFFIXES):
         return "unreadable"
+    if file.name.lower().endswith(office.UNSUPPORTED):
+        return "until saved as .docx, .pptx, .xlsx or PDF"
     return "binary"

@@ -1,4 +1,10 @@
-"""How every reader writes a table's merged cells."""
+"""How every reader writes a table."""
+
+from collections.abc import Iterable
+
+
+def table_row(cells: Iterable[str]) -> str:
+    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 
 
 def merged(text: str) -> str:

@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import accumulate
 
-from greenbook.core.documents.readers.cells import merged
+from greenbook.core.documents.readers.cells import merged, table_row
+from greenbook.core.documents.readers.numerals import numeral
 from greenbook.core.documents.readers.unread import unread
 from greenbook.core.errors import InputError, MissingExtraError
 from greenbook.core.text.decoding import ENCODING_VARIABLE, decode_text, encoding_of, is_unicode
@@ -48,6 +49,7 @@ _CSS_STYLES = {  # editors export these in place of the tags
     r"vertical-align\s*:\s*sub": "sub",
     r"text-decoration[^;]*line-through": "s",
 }
+_LIST_TYPES = {"a": "lower-alpha", "A": "upper-alpha", "i": "lowerRoman", "I": "upperRoman"}
 _CSS_NUMERALS = {
     **dict.fromkeys(("lower-alpha", "lower-latin"), "a"),
     **dict.fromkeys(("upper-alpha", "upper-latin"), "A"),
@@ -61,11 +63,6 @@ _FORMULAS = {
     **dict.fromkeys(("msub", "munder"), "{}_({})"),
     **dict.fromkeys(("msubsup", "munderover"), "{}_({})^({})"),
 }
-_ROMAN = (
-    "I II III IV V VI VII VIII IX",
-    "X XX XXX XL L LX LXX LXXX XC",
-    "C CC CCC CD D DC DCC DCCC CM",
-)
 _MAX_DEPTH = 40  # lists, tables and the like that lie deeper give their text alone
 _MAX_NESTING = 10_000  # the parser's time grows with the square of the depth
 _CONTAINER = r"(?i)<(/?)(?:div|[oud]l|menu|blockquote|section|article|aside|center|table)[\s>]"
@@ -192,10 +189,10 @@ class _Page:
         number = _number(node, "start", len(items) if step < 0 else 1)
         style = _attribute(node, "style")
         kinds = (kind for name, kind in _CSS_NUMERALS.items() if name in style)
-        kind = next(kinds, _attribute(node, "type"))
+        form = _LIST_TYPES.get(next(kinds, _attribute(node, "type")), "decimal")
         for item in items:
             number = _number(item, "value", number)
-            label = f"{_numeral(number, kind)}. " if node.tag == "ol" else "- "
+            label = f"{numeral(number, form)}. " if node.tag == "ol" else "- "
             self._labels[item.mem_id] = label
             number += step
         return re.sub("\n+", "\n", self.inside(node, depth))  # a list may hold more than items
@@ -230,8 +227,7 @@ class _Page:
         self._count(len(rows) * len(starts))
         table = [[row.get(x, "") for x in sorted(starts)] for row in rows]
         table.insert(1, ["---"] * len(starts))
-        texts = (" | ".join(cell.replace("|", "\\|") for cell in row) for row in table)
-        body = "\n".join("| " + re.sub("\n+", "<br>", text) + " |" for text in texts)
+        body = "\n".join(re.sub("\n+", "<br>", table_row(row)) for row in table)
         return "\n\n".join([*captions, body])
 
     def _count(self, chars: int) -> None:
@@ -301,14 +297,3 @@ def _attribute(node: LexborNode, name: str) -> str:
 def _number(node: LexborNode, name: str, default: int) -> int:
     found = re.match(r"\s*([-+]?\d{1,9})", _attribute(node, name))
     return int(found[1]) if found else default
-
-
-def _numeral(number: int, kind: str) -> str:
-    text = str(number)
-    if kind in ("a", "A") and 0 < number <= 26 * 27:
-        first, last = divmod(number - 1, 26)
-        text = chr(64 + first) * bool(first) + chr(65 + last)
-    elif kind in ("i", "I") and 0 < number < 1000:
-        places = zip(_ROMAN, map(int, reversed(text)), strict=False)
-        text = "".join(reversed([["", *signs.split()][digit] for signs, digit in places]))
-    return text.lower() if kind.islower() else text

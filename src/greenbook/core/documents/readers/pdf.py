@@ -31,16 +31,13 @@ def pdf_text(pdf: bytes, name: str) -> str:
         if len(document) > MAX_PAGES:
             raise InputError(f"{name} has over {MAX_PAGES:,} pages. Attach a part of it.")
         text = "\f".join(_pages(document))
-        if sum(map(str.isalnum, text)) == sum(map(str.isalnum, _marks(text))):
+        marks = "".join(map(unread, unread_parts(text)))
+        if sum(map(str.isalnum, text)) == sum(map(str.isalnum, marks)):
             return ""
         if document.get_formtype() == pdfium.FORMTYPE_XFA_FULL:
             text += "\n" + unread("an XFA form")
         text += ("\n" + unread("an embedded file")) * document.count_attachments()
     return storable(_without_line_end_hyphens(text))
-
-
-def _marks(text: str) -> str:
-    return "".join(map(unread, unread_parts(text)))
 
 
 def _pages(document: Any) -> Iterator[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 from statistics import median
 
-from greenbook.core.documents.readers.cells import merged
+from greenbook.core.documents.readers.cells import merged, table_row
 
 RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 _BULLETS = "•◦▪●○■"
@@ -318,8 +318,7 @@ def _table(rows: list[list[_Cell]]) -> Iterator[str]:
         yield from (text for column in columns for _, text in sorted(column.texts.items()))
         return
     for index in range(len(rows)):
-        texts = (column.texts.get(index, "").replace("|", r"\|") for column in columns)
-        yield f"| {' | '.join(texts)} |"
+        yield table_row(column.texts.get(index, "") for column in columns)
 
 
 def _runs_on(lines: list[_Cell]) -> bool:

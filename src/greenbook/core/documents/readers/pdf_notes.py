@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from ctypes import POINTER, c_ushort, cast, create_string_buffer
 from typing import Any
 
+import pypdfium2.raw as pdfium
+
 from greenbook.core.documents.readers.unread import unread
 
 Box = tuple[float, float, float, float]  # left, bottom, right, top
@@ -14,8 +16,6 @@ _Placed = list[tuple[str, Box]]
 @contextmanager
 def form_of(document: Any) -> Iterator[Any]:
     """Unlike `init_forms`, this also finds the fields of pages that were merged from a form."""
-    import pypdfium2.raw as pdfium
-
     settings = pdfium.FPDF_FORMFILLINFO(version=2)
     form = pdfium.FPDFDOC_InitFormFillEnvironment(document, settings)
     try:
@@ -26,8 +26,6 @@ def form_of(document: Any) -> Iterator[Any]:
 
 def annotations(page: Any, text: Any, form: Any) -> tuple[_Placed, _Placed]:
     """Return what is written into the page's lines, and what is remarked about them."""
-    import pypdfium2.raw as pdfium
-
     fields: _Placed = []
     comments: _Placed = []
     hidden = pdfium.FPDF_ANNOT_FLAG_HIDDEN | pdfium.FPDF_ANNOT_FLAG_NOVIEW
@@ -53,8 +51,6 @@ def annotations(page: Any, text: Any, form: Any) -> tuple[_Placed, _Placed]:
 
 
 def _field(note: Any, form: Any) -> str:
-    import pypdfium2.raw as pdfium
-
     kind = pdfium.FPDFAnnot_GetFormFieldType(form, note)
     if kind == pdfium.FPDF_FORMFIELD_PUSHBUTTON:
         return ""
@@ -76,8 +72,6 @@ def _field(note: Any, form: Any) -> str:
 
 
 def _comment(note: Any, kind: int, text: Any, box: Box) -> str:
-    import pypdfium2.raw as pdfium
-
     said, author = _entry(note, b"Contents"), _entry(note, b"T")
     comment = f"[Comment{f' by {author}' if author else ''}: {said}]" if said else ""
     if marking := {
@@ -100,8 +94,6 @@ def _comment(note: Any, kind: int, text: Any, box: Box) -> str:
 
 def _lines(note: Any) -> Iterator[Box]:
     """Yield the middle of each marked line, so that no neighbouring letter is touched."""
-    import pypdfium2.raw as pdfium
-
     for index in range(pdfium.FPDFAnnot_CountAttachmentPoints(note)):
         pdfium.FPDFAnnot_GetAttachmentPoints(note, index, quad := pdfium.FS_QUADPOINTSF())
         xs, ys = (quad.x1, quad.x2, quad.x3, quad.x4), (quad.y1, quad.y2, quad.y3, quad.y4)
@@ -110,8 +102,6 @@ def _lines(note: Any) -> Iterator[Box]:
 
 
 def _entry(note: Any, key: bytes) -> str:
-    import pypdfium2.raw as pdfium
-
     return _string(pdfium.FPDFAnnot_GetStringValue, note, key)
 
 

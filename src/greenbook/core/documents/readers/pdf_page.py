@@ -9,6 +9,9 @@ from ctypes import addressof, byref, c_double, c_float, c_int, c_size_t
 from itertools import islice, pairwise
 from typing import Any
 
+import pypdfium2.raw as pdfium
+from pypdfium2 import PdfMatrix
+
 from greenbook.core.documents.readers.pdf_layout import RIGHT_TO_LEFT, TIGHT_CELL_GAP, Run, lay_out
 from greenbook.core.documents.readers.pdf_merges import with_merges_filled
 from greenbook.core.documents.readers.pdf_notes import Box, annotations
@@ -51,8 +54,6 @@ def page_text(page: Any, form: Any) -> str:
 
 def _runs(text: Any, page: Box) -> dict[int, list[Run]]:
     """Return the text by its angle in degrees, with each angle's text turned upright."""
-    import pypdfium2.raw as pdfium
-
     by_angle: dict[int, list[Run]] = defaultdict(list)
     handle, box = text.raw, pdfium.FS_RECTF()
     get_code, get_box = pdfium.FPDFText_GetUnicode, pdfium.FPDFText_GetLooseCharBox
@@ -104,8 +105,6 @@ def _hide_glyph_numbers(text: Any, unmapped: list[Run]) -> None:
 
     Only a font that is drawn by the page (Type 3) usually numbers them as ASCII does.
     """
-    import pypdfium2.raw as pdfium
-
     drawn, size = [], c_size_t()
     for run in unmapped:
         font = pdfium.FPDFTextObj_GetFont(pdfium.FPDFText_GetTextObject(text, run.order))
@@ -119,8 +118,6 @@ def _hide_glyph_numbers(text: Any, unmapped: list[Run]) -> None:
 
 
 def _run(text: Any, index: int, letter: str, box: Box) -> tuple[int, Run]:
-    import pypdfium2.raw as pdfium
-
     matrix, x, y = pdfium.FS_MATRIX(), c_double(), c_double()
     pdfium.FPDFText_GetMatrix(text, index, matrix)
     pdfium.FPDFText_GetCharOrigin(text, index, x, y)
@@ -155,8 +152,6 @@ def _placed(text: str, box: Box, angle: int) -> Run:
 
 
 def _pictures(page: Any, characters: int) -> list[tuple[str, Box]]:
-    import pypdfium2.raw as pdfium
-
     images: list[Box] = []
     shapes: list[Box] = []
     drawings: list[Box] = []
@@ -195,8 +190,6 @@ def _pictures(page: Any, characters: int) -> list[tuple[str, Box]]:
 
 def _borders(page: Any) -> list[Box]:
     """The lines and outlined boxes. Shading is none, as it may lie behind one line of text."""
-    import pypdfium2.raw as pdfium
-
     graphics, fill, stroke = list(islice(_page_graphics(page), _MAX_PATHS)), c_int(), c_int()
     return [
         box
@@ -207,19 +200,13 @@ def _borders(page: Any) -> list[Box]:
 
 
 def _page_graphics(page: Any) -> Iterator[tuple[Any, int, Box]]:
-    import pypdfium2
-    import pypdfium2.raw as pdfium
-
     count = pdfium.FPDFPage_CountObjects(page)
     objects = (pdfium.FPDFPage_GetObject(page.raw, index) for index in range(count))
-    return _graphics(objects, pypdfium2.PdfMatrix())
+    return _graphics(objects, PdfMatrix())
 
 
 def _graphics(objects: Iterator[Any], matrix: Any) -> Iterator[tuple[Any, int, Box]]:
     """Yield each image and path, with its kind and its box on the page."""
-    import pypdfium2
-    import pypdfium2.raw as pdfium
-
     edges = c_float(), c_float(), c_float(), c_float()
     for each in objects:
         kind = pdfium.FPDFPageObj_GetType(each)
@@ -227,7 +214,7 @@ def _graphics(objects: Iterator[Any], matrix: Any) -> Iterator[tuple[Any, int, B
             pdfium.FPDFPageObj_GetMatrix(each, own := pdfium.FS_MATRIX())
             count = pdfium.FPDFFormObj_CountObjects(each)
             inner = [pdfium.FPDFFormObj_GetObject(each, index) for index in range(count)]
-            yield from _graphics(iter(inner), pypdfium2.PdfMatrix.from_raw(own).multiply(matrix))
+            yield from _graphics(iter(inner), PdfMatrix.from_raw(own).multiply(matrix))
         elif kind in (pdfium.FPDF_PAGEOBJ_IMAGE, pdfium.FPDF_PAGEOBJ_PATH):
             pdfium.FPDFPageObj_GetBounds(each, *edges)
             yield each, kind, matrix.on_rect(*(edge.value for edge in edges))
@@ -235,8 +222,6 @@ def _graphics(objects: Iterator[Any], matrix: Any) -> Iterator[tuple[Any, int, B
 
 def _is_drawing(path: Any) -> bool:
     """Whether it slants or wanders, as no box, rounded box or table's rule does."""
-    import pypdfium2.raw as pdfium
-
     x, y, points = c_float(), c_float(), []
     for index in range(min(pdfium.FPDFPath_CountSegments(path), 60)):
         segment = pdfium.FPDFPath_GetPathSegment(path, index)

@@ -5,6 +5,7 @@ from greenbook.core.errors import InputError
 
 WORKBOOKS = (".xlsx", ".xlsm")
 SUFFIXES = (".docx", ".docm", ".dotx", ".pptx", ".pptm", ".ppsx", *WORKBOOKS)
+UNSUPPORTED = (".doc", ".ppt", ".xls", ".xlsb", ".msg", ".odt", ".odp", ".ods", ".rtf")
 WORKBOOK_NOTE = (
     "For exact totals and other figures from a workbook, use `greenbook metrics ask --data FILE`."
 )
@@ -35,6 +36,8 @@ def office_file(data: bytes, name: str) -> Attachment:
     with opened(data, name, _kind(data)) as archive:
         main = Package(archive).main()
         text = readers[main.root.tag](main)
+    if main.root.tag == "workbook":
+        text = f"{WORKBOOK_NOTE}\n\n{text}"
     is_paged = main.root.tag == "presentation"
     return Attachment(name, TEXT_OF_PDF if is_paged else "text/plain", text.encode())
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 from greenbook.core.documents.readers.cells import merged
+from greenbook.core.documents.readers.numerals import numeral
 from greenbook.core.documents.readers.office import markdown
 from greenbook.core.documents.readers.office.charts import chart_text
 from greenbook.core.documents.readers.office.equations import equation
 from greenbook.core.documents.readers.office.markdown import Run, paragraphs
-from greenbook.core.documents.readers.office.numbering import numeral
 from greenbook.core.documents.readers.office.package import Part, attribute, is_true
 from greenbook.core.documents.readers.office.symbols import bullet, in_font
 from greenbook.core.documents.readers.unread import unread

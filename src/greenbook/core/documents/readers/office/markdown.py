@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from itertools import groupby
 
+from greenbook.core.documents.readers.cells import table_row
 from greenbook.core.documents.readers.office.package import Package
 
 Run = tuple[str, tuple[str, ...]]  # text, and the marks that open around it
@@ -37,9 +38,7 @@ def table(rows: list[list[str]], package: Package, *, is_nested: bool = False) -
         lines = [f"<tr><td>{'</td><td>'.join(row)}</td></tr>" for row in rows]
         return f"<table>{''.join(lines)}</table>"
     rows.insert(1, ["---"] * width)
-    return "\n".join(
-        "| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |" for row in rows
-    )
+    return "\n".join(map(table_row, rows))
 
 
 def _one_line(text: str) -> str:

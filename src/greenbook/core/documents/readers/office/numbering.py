@@ -4,57 +4,12 @@ import re
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element
 
+from greenbook.core.documents.readers.numerals import numeral
 from greenbook.core.documents.readers.office.package import attribute, is_on
 from greenbook.core.documents.readers.office.symbols import bullet
 
 _LEVELS = 9
 _MAX_LABEL = 200
-_ROMAN = {
-    "m": 1000,
-    "cm": 900,
-    "d": 500,
-    "cd": 400,
-    "c": 100,
-    "xc": 90,
-    "l": 50,
-    "xl": 40,
-    "x": 10,
-    "ix": 9,
-    "v": 5,
-    "iv": 4,
-    "i": 1,
-}
-_ALPHABETS = {
-    "lowerLetter": "abcdefghijklmnopqrstuvwxyz",
-    "upperLetter": "ABCDEFGHIJKLMNOPQRSTUVWXYZ",
-    "russianLower": "абвгдежзиклмнопрстуфхцчшщыэюя",
-    "russianUpper": "АБВГДЕЖЗИКЛМНОПРСТУФХЦЧШЩЫЭЮЯ",
-    "chicago": "*†‡§",
-}
-_COUNTED_IN_HAN = ("chineseCounting", "japaneseCounting", "taiwaneseCounting")
-
-
-def numeral(number: int, form: str) -> str:
-    """A form that is not known, such as words, gives the same number in digits."""
-    if form == "none":
-        return ""
-    if not 0 < number < 4000:
-        return str(number)
-    if letters := _ALPHABETS.get(form):
-        rounds, place = divmod(number - 1, len(letters))
-        return letters[place] * (rounds + 1)
-    if form.endswith("Roman"):
-        text = ""
-        for sign, worth in _ROMAN.items():
-            times, number = divmod(number, worth)
-            text += sign * times
-        return text.upper() if form == "upperRoman" else text
-    if form.startswith(_COUNTED_IN_HAN) and number < 100:
-        tens, ones = (" 一二三四五六七八九"[digit].strip() for digit in divmod(number, 10))
-        return (tens and f"{tens.strip('一')}十") + ones
-    if form.startswith("decimalEnclosedCircle") and number <= 20:
-        return chr(ord("①") + number - 1)
-    return f"{number:02}" if form == "decimalZero" else str(number)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 from greenbook.core.documents.readers.cells import merged
-from greenbook.core.documents.readers.office import WORKBOOK_NOTE, markdown
+from greenbook.core.documents.readers.office import markdown
 from greenbook.core.documents.readers.office.drawings import shapes
 from greenbook.core.documents.readers.office.formats import Number, shown
 from greenbook.core.documents.readers.office.markdown import Run, paragraphs
@@ -24,7 +24,7 @@ _PLAIN = Element("font")
 def read(book: Part) -> str:
     book.package.advice = "Use `greenbook metrics ask --data FILE`, or attach a part of it."
     workbook = _Workbook(book)
-    blocks = [WORKBOOK_NOTE]
+    blocks = []
     for listed in book.root.findall("sheets/sheet"):
         blocks.append(f"## {listed.get('name')}")
         sheet = book.linked(listed.get("r:id"))

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 from greenbook.core.documents.readers.cells import merged
+from greenbook.core.documents.readers.numerals import numeral
 from greenbook.core.documents.readers.office import markdown
 from greenbook.core.documents.readers.office.drawings import GRAPHICS, described, graphic
 from greenbook.core.documents.readers.office.equations import equation
 from greenbook.core.documents.readers.office.fields import Fields, without_result
 from greenbook.core.documents.readers.office.markdown import Run, paragraphs
-from greenbook.core.documents.readers.office.numbering import Numbering, numeral
+from greenbook.core.documents.readers.office.numbering import Numbering
 from greenbook.core.documents.readers.office.package import Part, attribute, is_on, is_true
 from greenbook.core.documents.readers.office.symbols import in_font, symbol
 from greenbook.core.documents.readers.unread import unread
