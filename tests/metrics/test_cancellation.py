@@ -9,7 +9,7 @@ from sqlglot import exp, parse_one
 
 from greenbook.core.errors import InputError
 from greenbook.metrics import Cancellation, ConnectionManager, DataError, QueryTimeoutError
-from greenbook.metrics.specs.model import Source
+from greenbook.metrics.specs.source import Source
 
 ENDLESS = {
     "duckdb": "SELECT sum(hash(range) % 7) FROM range(100000000000000)",

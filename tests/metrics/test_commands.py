@@ -17,8 +17,8 @@ from greenbook.metrics.analysis.layout import COLUMNS
 from greenbook.metrics.calendar import PERIOD_UNITS
 from greenbook.metrics.check import check_spec
 from greenbook.metrics.draft import draft_catalog
-from greenbook.metrics.specs.cache import parse_specs
-from greenbook.metrics.writing import format_value
+from greenbook.metrics.specs.files import parse_specs
+from greenbook.metrics.writing.display import format_value
 
 SALES = """\
 day,user_id,shop,kind,amount,cost

@@ -18,7 +18,7 @@ from greenbook.core.errors import GreenbookError, InputError
 from greenbook.metrics.errors import DataError, QueryError
 from greenbook.metrics.sources.backend import ColumnKind, ForeignKey, Keys
 from greenbook.metrics.sources.connections import ConnectionManager
-from greenbook.metrics.specs.model import Source
+from greenbook.metrics.specs.source import Source
 
 ENDLESS = {
     "duckdb": "SELECT sum(hash(range) % 7) FROM range(100000000000000)",

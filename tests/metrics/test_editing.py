@@ -5,9 +5,10 @@ import pytest
 import yaml
 
 from greenbook.core.errors import InputError
+from greenbook.core.files.writing import replace_contents
 from greenbook.metrics import SpecCache
-from greenbook.metrics.specs.editing import SpecFile, spec_yaml, write_atomically
-from greenbook.metrics.specs.reader import parse_specs
+from greenbook.metrics.specs.editing import SpecFile
+from greenbook.metrics.specs.files import parse_specs
 
 PATH = Path("specs.yaml").absolute()
 HEAD = "# café prices\nslice: {name: a, where: a}  # first\n---\n# about b\n"
@@ -90,7 +91,7 @@ def test_a_character_that_the_encoding_lacks_is_refused():
 )
 def test_a_spec_reads_back_from_its_yaml(text):
     [spec] = parse_specs(text)
-    assert parse_specs(spec_yaml(spec)) == [spec]
+    assert parse_specs(spec.to_yaml()) == [spec]
 
 
 def test_a_write_swaps_the_whole_file_and_keeps_its_mode(tmp_path):
@@ -98,7 +99,7 @@ def test_a_write_swaps_the_whole_file_and_keeps_its_mode(tmp_path):
     path.write_bytes(b"old")
     path.chmod(0o640)
     with path.open("rb") as reader:
-        write_atomically(path, b"new")
+        replace_contents(path, b"new")
         assert reader.read() == b"old"
     assert (path.read_bytes(), path.stat().st_mode & 0o777) == (b"new", 0o640)
     assert list(tmp_path.iterdir()) == [path]

@@ -9,7 +9,7 @@ from sqlglot import exp
 from greenbook.core.errors import InputError
 from greenbook.metrics import ConnectionManager, DataError, MetricCompute, SpecCache
 from greenbook.metrics.sources.files.discovery import tables_in
-from greenbook.metrics.specs.addresses import parse_source
+from greenbook.metrics.specs.source import parse_source
 
 
 @pytest.fixture

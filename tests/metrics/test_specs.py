@@ -4,8 +4,9 @@ import pytest
 
 from greenbook.metrics import SpecCache, SpecError, UnknownNameError
 from greenbook.metrics.calendar import Calendar
-from greenbook.metrics.specs.cache import parse_specs
-from greenbook.metrics.specs.model import Frame, Source, TimeSpan
+from greenbook.metrics.specs.files import parse_specs
+from greenbook.metrics.specs.model import Frame, TimeSpan
+from greenbook.metrics.specs.source import Source
 
 REVENUE = """\
 metric:

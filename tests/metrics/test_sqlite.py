@@ -13,7 +13,7 @@ from greenbook.core.errors import InputError
 from greenbook.core.logbook.migrations import APPLICATION_ID
 from greenbook.metrics import ConnectionManager, DataError, MetricCompute, QueryError, SpecCache
 from greenbook.metrics.sources.backend import ColumnKind, ForeignKey, Keys
-from greenbook.metrics.specs.model import Source
+from greenbook.metrics.specs.source import Source
 
 
 class Shop:

@@ -4,7 +4,7 @@ import openpyxl
 from sqlglot import exp
 
 from greenbook.metrics.sources.files.backend import FileBackend
-from greenbook.metrics.specs.model import Source
+from greenbook.metrics.specs.source import Source
 
 
 class Files:

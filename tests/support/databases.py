@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from greenbook.metrics.sources.connections import ConnectionManager
-from greenbook.metrics.specs.model import Source
+from greenbook.metrics.specs.source import Source
 
 
 class EngineMissingError(Exception):

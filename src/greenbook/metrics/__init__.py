@@ -15,7 +15,7 @@ from greenbook.metrics.authoring.change import SpecChange
 from greenbook.metrics.authoring.column import Column
 from greenbook.metrics.authoring.editor import CatalogEditor, spec_names
 from greenbook.metrics.authoring.tables import CatalogTables
-from greenbook.metrics.calendar import PERIOD_UNITS, Calendar, Range, moved
+from greenbook.metrics.calendar import PERIOD_UNITS, Calendar, Range, Unit, moved
 from greenbook.metrics.check import Problem, check_catalog, check_spec
 from greenbook.metrics.compute import MetricCompute
 from greenbook.metrics.draft import draft_catalog, draft_specs, write_draft
@@ -28,7 +28,8 @@ from greenbook.metrics.errors import (
     UnknownNameError,
     nearest,
 )
-from greenbook.metrics.kinds import MetricKind, metric_kind
+from greenbook.metrics.formula import MetricKind
+from greenbook.metrics.naming import metric_kind
 from greenbook.metrics.query import (
     Dimension,
     Filter,
@@ -51,31 +52,25 @@ from greenbook.metrics.specs.files import report_files
 from greenbook.metrics.specs.model import (
     OTHER,
     AnySpec,
-    JoinSpec,
     MetricSpec,
     SegmentSpec,
     SliceSpec,
     Spec,
-    TableColumn,
     TableSpec,
-    Unit,
-    ValidationResult,
     Value,
 )
 from greenbook.metrics.time_dimensions import TIME_DIMENSIONS
-from greenbook.metrics.writing import (
+from greenbook.metrics.writing.columns import (
+    OPTION_FORMATS,
     Sheet,
-    check_destination,
-    format_value,
-    long_layout,
-    period_name,
-    readable,
-    wide_layout,
-    without_totals,
-    write_table,
-    write_workbook,
+    option_columns,
+    with_dimension_columns,
 )
-from greenbook.metrics.writing.columns import OPTION_FORMATS, option_columns, with_dimension_columns
+from greenbook.metrics.writing.destination import check_destination
+from greenbook.metrics.writing.display import format_value, period_name
+from greenbook.metrics.writing.formats import write_table, write_workbook
+from greenbook.metrics.writing.layouts import long_layout, wide_layout, without_totals
+from greenbook.metrics.writing.screen import readable
 
 __all__ = [
     "DIMENSION_PREFIX",
@@ -99,7 +94,6 @@ __all__ = [
     "Dimension",
     "Fields",
     "Filter",
-    "JoinSpec",
     "MetricCompute",
     "MetricKind",
     "MetricResult",
@@ -125,11 +119,9 @@ __all__ = [
     "SpecError",
     "SpecProblem",
     "SpecWarning",
-    "TableColumn",
     "TableSpec",
     "Unit",
     "UnknownNameError",
-    "ValidationResult",
     "Value",
     "all_of",
     "check_catalog",

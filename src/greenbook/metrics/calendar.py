@@ -4,13 +4,13 @@ from calendar import monthrange
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo, available_timezones
 
 from greenbook.core.text.months import MONTH_NAMES
 from greenbook.metrics.errors import QueryError, UnknownNameError
-from greenbook.metrics.specs.model import Unit
 
+Unit = Literal["hour", "day", "week", "month", "quarter", "year"]
 PERIOD_UNITS: dict[str, Unit | None] = {
     "all_time": None,
     "hourly": "hour",

@@ -1,7 +1,8 @@
 """What can go wrong with metrics."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -80,3 +81,27 @@ def suggestion(name: str, known: Iterable[str]) -> str:
         if known
         else " None is defined."
     )
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a spec was written. `lines` has each key's line, and `values[0].where` and so on."""
+
+    file: Path | None = None
+    line: int = 1
+    lines: Mapping[str, int] = field(default_factory=dict)
+    ignored: tuple[SpecProblem, ...] = ()  # extra keys, such as `owner`
+
+    def problem(self, key: str, message: str) -> SpecProblem:
+        return SpecProblem(key, message, self.file, self.lines.get(key, self.line))
+
+    def error(self, key: str, problem: str) -> SpecError:
+        return SpecError(self.problem(key, problem))
+
+    @contextmanager
+    def errors_at(self, key: str) -> Iterator[None]:
+        """Give a `QueryError` in the block this key's file and line."""
+        try:
+            yield
+        except QueryError as error:
+            raise self.error(key, str(error)) from None

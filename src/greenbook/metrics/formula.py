@@ -2,13 +2,36 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Literal, Protocol
 
 from sqlglot import exp
 
 from greenbook.metrics.errors import QueryError
-from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.specs.expressions import parse_aggregate, parse_formula
 from greenbook.metrics.specs.model import Frame, MetricSpec
+
+Aggregate = Literal["sum", "count", "distinct count", "average", "median", "other"]
+
+
+class Metrics(Protocol):
+    def get_metric(self, name: str) -> MetricSpec: ...
+
+
+@dataclass(frozen=True)
+class MetricKind:
+    """What a metric measures. Two metrics with the same `tables` are about the same rows."""
+
+    aggregate: Aggregate
+    is_additive: bool
+    has_condition: bool
+    has_time: bool
+    tables: frozenset[str]
+    sums_own_column: bool = False
+    """Whether it is the plain sum of the column that it is named after."""
+
+    @property
+    def is_count(self) -> bool:
+        return self.aggregate in ("count", "distinct count")
 
 
 @dataclass(frozen=True)
@@ -22,6 +45,11 @@ class TableMeasure:
     frames: tuple[Frame, ...] = ()  # from the outermost metric inwards
     timeline: int = 0
     """Above 0, it is part of a metric that looks back, and this numbers the rules for its days."""
+
+    @property
+    def times(self) -> object:
+        """It is the same for measures of the same rows and time column."""
+        return self.spec.source, self.spec.table, self.spec.timestamp_col
 
     @property
     def is_conditional(self) -> bool:
@@ -79,7 +107,7 @@ class Formula:
         return (top, bottom) if top.is_additive and bottom.is_additive else None
 
 
-def formula_of(spec: MetricSpec, specs: SpecCache, frames: tuple[Frame, ...] = ()) -> Formula:
+def formula_of(spec: MetricSpec, specs: Metrics, frames: tuple[Frame, ...] = ()) -> Formula:
     """`frames` are applied around the metric's own."""
     measures: dict[str, TableMeasure] = {}
 
@@ -107,9 +135,40 @@ def formula_of(spec: MetricSpec, specs: SpecCache, frames: tuple[Frame, ...] = (
     return Formula(measures, None if isinstance(tree, exp.Column) else tree)
 
 
-def measures_of(metrics: Sequence[str], specs: SpecCache) -> list[TableMeasure]:
+def measures_of(metrics: Sequence[str], specs: Metrics) -> list[TableMeasure]:
     formulas = (formula_of(specs.get_metric(name), specs) for name in metrics)
     return [measure for formula in formulas for measure in formula.measures.values()]
+
+
+def kind_of_formula(formula: Formula, name: str) -> MetricKind:
+    measures = formula.measures.values()
+    aggregate: Aggregate = "sum" if formula.is_additive else "other"
+    summed = ""
+    if formula.tree is None and formula.only.denominator is None:
+        match call := formula.only.numerator.unnest():
+            case exp.Count():
+                aggregate = "distinct count" if isinstance(call.this, exp.Distinct) else "count"
+            case exp.Avg():
+                aggregate = "average"
+            case exp.Median():
+                aggregate = "median"
+            case exp.Sum() if formula.is_additive and not call.find(exp.Binary, exp.Case):
+                summed = "".join(column.name for column in call.find_all(exp.Column))
+    conditional = (exp.Case, exp.If, exp.Filter, exp.CountIf)
+    return MetricKind(
+        aggregate,
+        formula.is_additive,
+        has_condition=any(
+            each.conditions or each.numerator.find(*conditional) for each in measures
+        ),
+        has_time=all(each.spec.timestamp_col for each in measures),
+        tables=frozenset(str(each.spec.table or each.spec.source) for each in measures),
+        sums_own_column=bool(summed) and _letters(summed) == _letters(name),
+    )
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalnum, name.casefold()))
 
 
 def _with_own_frame(outer: tuple[Frame, ...], spec: MetricSpec) -> tuple[Frame, ...]:

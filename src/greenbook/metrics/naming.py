@@ -1,10 +1,10 @@
-"""Resolves the dimension names that people write, and names dimensions in a result."""
+"""What the names in a query stand for, and what a result calls its dimensions."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from greenbook.metrics.errors import UnknownNameError
-from greenbook.metrics.formula import measures_of
+from greenbook.metrics.formula import MetricKind, formula_of, kind_of_formula, measures_of
 from greenbook.metrics.query import Dimension, DimensionKind
 from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.specs.model import SliceSpec
@@ -14,6 +14,13 @@ IsColumn = Callable[[str, Sequence[str]], bool]
 """Whether a table of any of these metrics has a column of this name."""
 
 _KINDS: tuple[DimensionKind, ...] = ("slice", "segment", "entity", "time")
+
+
+def metric_kind(name: str, specs: SpecCache) -> MetricKind:
+    spec = specs.get_metric(name)
+    return (
+        specs.dbt.kind(spec.name) if specs.dbt else kind_of_formula(formula_of(spec, specs), name)
+    )
 
 
 def entities_of(metrics: Sequence[str], specs: SpecCache) -> list[str]:

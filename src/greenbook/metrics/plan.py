@@ -13,6 +13,7 @@ from greenbook.metrics.errors import QueryError
 from greenbook.metrics.formula import Formula, TableMeasure
 from greenbook.metrics.query import Dimension, Query
 from greenbook.metrics.specs.cache import SpecCache
+from greenbook.metrics.sql.access import ScopedTables
 from greenbook.metrics.sql.breakdowns import GroupColumns
 from greenbook.metrics.timeline import TimeFrame, Timeline
 
@@ -75,6 +76,8 @@ class ComputePlan(ABC):
 class Compiler(Protocol):
     """There is one for Greenbook's own specs, and one for a dbt project."""
 
+    tables: ScopedTables
+
     def plan(self, query: Query, today: date) -> ComputePlan: ...
 
     def dimensions(self, metrics: Sequence[str]) -> list[Dimension]: ...
@@ -83,9 +86,8 @@ class Compiler(Protocol):
         self, dimensions: Sequence[Dimension], metrics: Sequence[str], limit: int
     ) -> dict[Dimension, list[str]]: ...
 
-    def days_covered(self, metrics: Sequence[str]) -> tuple[date, date] | None: ...
-
-    def last_times(self, metrics: Sequence[str], before: datetime) -> list[datetime]: ...
+    def time_ranges(self, metrics: Sequence[str], before: datetime | None) -> list[list[datetime]]:
+        """The first and the last time in each table, or none for a table with no rows."""
 
     def is_column(self, name: str, metrics: Sequence[str]) -> bool: ...
 

@@ -1,12 +1,11 @@
 """A metrics query as data. Code, the command line and models all build this same type."""
 
 import operator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 
-from greenbook.metrics.calendar import PERIOD_UNITS, Range
-from greenbook.metrics.specs.model import Unit
+from greenbook.metrics.calendar import PERIOD_UNITS, Range, Unit
 
 PeriodType = Literal["all_time", "hourly", "daily", "weekly", "monthly", "quarterly", "yearly"]
 Operator = Literal["in", "not in", ">", ">=", "<", "<="]
@@ -126,3 +125,8 @@ class Query:
     @property
     def dimensions(self) -> list[Dimension]:
         return list(dict.fromkeys(each for level in self.levels for each in level))
+
+    def with_via(self, field: Dimension) -> Dimension:
+        """A field with no join path of its own takes that of the query's breakdown by it."""
+        uses = [each for each in self.dimensions if replace(each, via=()) == field]
+        return uses[0] if len(uses) == 1 else field

@@ -1,7 +1,7 @@
 """A query's result. Nothing runs until its rows are asked for, and then only once."""
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from importlib.util import find_spec
 from typing import Any
@@ -12,12 +12,13 @@ from greenbook.core.errors import MissingExtraError
 from greenbook.metrics.analysis.answer import build_result
 from greenbook.metrics.analysis.layout import DIMENSION_PREFIX, KEY_PREFIX
 from greenbook.metrics.analysis.ties import Tie
-from greenbook.metrics.analysis.whole import Whole
+from greenbook.metrics.analysis.whole import Whole, whole_query
 from greenbook.metrics.calendar import TICK, Range, span_of
 from greenbook.metrics.naming import column_names
-from greenbook.metrics.plan import ComputePlan
+from greenbook.metrics.plan import Compiler
 from greenbook.metrics.query import Dimension, Query
 from greenbook.metrics.timeline import PartialPeriod
+from greenbook.metrics.validation import validated
 
 _MAX_TIE_NOTES = 3
 
@@ -30,12 +31,12 @@ class _ResultRows:
 
 
 class MetricResult:
-    def __init__(self, query: Query, plan: ComputePlan, whole: ComputePlan | None) -> None:
-        """`whole` computes what `share_of` divides by."""
-        self._plan, self._whole = plan, whole
-        self.query = query
+    def __init__(self, query: Query, compiler: Compiler, today: date) -> None:
+        self.query = query = validated(query, compiler)
         """The query, with each name as the catalog spells it."""
-        self.calendar = plan.calendar
+        self.calendar = compiler.tables.calendar
+        self._plan = compiler.plan(replace(query, filters=query.filters + query.share_of), today)
+        self._whole = compiler.plan(whole_query(query), today) if query.share_of else None
 
         # Not `cached_property`, whose lock on Python 3.11 is one for all instances.
         self._lock = threading.Lock()

@@ -10,13 +10,14 @@ from greenbook.metrics.calendar import (
     TICK,
     Calendar,
     Range,
+    Unit,
     just_before,
     moved,
     shifted,
     short_text,
 )
 from greenbook.metrics.query import Query
-from greenbook.metrics.specs.model import Frame, Unit
+from greenbook.metrics.specs.model import Frame
 
 
 class TimeFrame(NamedTuple):

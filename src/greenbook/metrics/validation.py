@@ -7,21 +7,22 @@ from typing import Literal, get_args
 
 from greenbook.metrics.calendar import PERIOD_UNITS, Calendar, Range, short_text
 from greenbook.metrics.errors import QueryError, UnknownNameError
-from greenbook.metrics.kinds import metric_kind
 from greenbook.metrics.naming import (
-    IsColumn,
     expand_cross_product,
     field_of,
     find_dimension,
     get_dimension,
+    metric_kind,
     result_names,
 )
+from greenbook.metrics.plan import Compiler
 from greenbook.metrics.query import Dimension, Filter, Operator, Query, RankBy, Ranking, RankOver
 from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.time_dimensions import checked_filter
 
 
-def validated(query: Query, specs: SpecCache, calendar: Calendar, is_column: IsColumn) -> Query:
+def validated(query: Query, compiler: Compiler) -> Query:
+    specs, calendar = compiler.tables.specs, compiler.tables.calendar
     if query.period_type not in PERIOD_UNITS:
         raise UnknownNameError("period", query.period_type, PERIOD_UNITS)
     names = [query.metrics] if isinstance(query.metrics, str) else query.metrics
@@ -30,15 +31,16 @@ def validated(query: Query, specs: SpecCache, calendar: Calendar, is_column: IsC
         raise QueryError("Name at least one metric.")
     start, end = _window(query.start, query.end, calendar)
     query = replace(query, metrics=metrics, start=start, end=end)
-    query = replace(query, by_entity=_entity(query, specs))
+    if query.entity:
+        query = replace(query, by_entity=get_dimension(query.entity, specs, metrics).name)
     crossings = (_crossing(each, query, specs) for each in query.breakdowns)
     query = replace(query, breakdowns=tuple(dict.fromkeys(filter(None, crossings))))
     ranking = query.ranking and _ranking(query.ranking, query)
     needs_comparison = query.drivers or (ranking and ranking.by != "value")
     query = replace(
         query,
-        filters=tuple(_filter(each, query, specs, is_column) for each in query.filters),
-        share_of=tuple(_filter(each, query, specs, is_column) for each in query.share_of),
+        filters=tuple(_filter(each, query, compiler) for each in query.filters),
+        share_of=tuple(_filter(each, query, compiler) for each in query.share_of),
         fill=query.fill or query.average,  # a month with no sales counts towards the mean
         count=query.count and not query.distribution,  # which has the count already
         having=tuple(_having(each, specs) for each in query.having),
@@ -68,10 +70,6 @@ def _window(
     return start, end
 
 
-def _entity(query: Query, specs: SpecCache) -> str | None:
-    return get_dimension(query.entity, specs, query.metrics).name if query.entity else None
-
-
 def _crossing(
     given: tuple[Dimension, ...], query: Query, specs: SpecCache
 ) -> tuple[Dimension, ...]:
@@ -83,20 +81,11 @@ def _crossing(
     return tuple(each for each in dict.fromkeys(plain) if each != query.entity)
 
 
-def _filter(wanted: Filter, query: Query, specs: SpecCache, is_column: IsColumn) -> Filter:
-    """Resolve a filter.
-
-    Its field uses the join path of the query's breakdown, unless it has one.
-    """
-    field = field_of(wanted.field, specs, query.metrics, is_column)
+def _filter(wanted: Filter, query: Query, compiler: Compiler) -> Filter:
+    field = field_of(wanted.field, compiler.tables.specs, query.metrics, compiler.is_column)
     if field.kind == "time":
         wanted = checked_filter(wanted, field.name)
-    return replace(wanted, field=with_query_via(field, query))
-
-
-def with_query_via(field: Dimension, query: Query) -> Dimension:
-    uses = [each for each in query.dimensions if replace(each, via=()) == field]
-    return uses[0] if len(uses) == 1 else field
+    return replace(wanted, field=query.with_via(field))
 
 
 def _having(wanted: Filter, specs: SpecCache) -> Filter:
@@ -142,7 +131,7 @@ def _within(given: Dimension, query: Query, specs: SpecCache) -> Dimension:
         if given == dimension or (given.kind is None and str(given) == name):
             return dimension
     found = find_dimension(given if given.kind or given.via else given.name, specs, query.metrics)
-    if found and (found := with_query_via(found, query)) in names:
+    if found and (found := query.with_via(found)) in names:
         return found
     raise UnknownNameError("breakdown in this query called", str(given), names.values())
 

@@ -9,9 +9,8 @@ from greenbook.core.text.printable import one_line
 from greenbook.metrics.errors import QueryError, suggestion
 from greenbook.metrics.sources.connections import ConnectionManager
 from greenbook.metrics.sources.files.discovery import files_of, tables_in
-from greenbook.metrics.specs.addresses import parse_source
 from greenbook.metrics.specs.cache import SpecCache
-from greenbook.metrics.specs.model import Source
+from greenbook.metrics.specs.source import Source, parse_source
 
 
 @dataclass(frozen=True)
@@ -65,8 +64,7 @@ class SourceAccess:
         )
 
     def _used(self) -> list[Source]:
-        specs = (*self.specs.specs, *self.specs.tables.values())
-        return [source for spec in specs if (source := getattr(spec, "source", None))]
+        return [source for spec in self.specs.every if (source := getattr(spec, "source", None))]
 
     def _may_read(self, path: Path) -> bool:
         real = Path(os.path.realpath(path))

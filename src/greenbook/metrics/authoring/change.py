@@ -10,13 +10,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from greenbook.core.errors import GreenbookError, InputError
+from greenbook.core.files.writing import replace_contents
 from greenbook.core.text.decoding import decode_text, read_bytes
 from greenbook.metrics.errors import SpecError
 from greenbook.metrics.specs.access import meanings
 from greenbook.metrics.specs.cache import SpecCache
-from greenbook.metrics.specs.editing import SpecFile, real_file, spec_yaml, write_atomically
+from greenbook.metrics.specs.editing import SpecFile, real_file
+from greenbook.metrics.specs.files import parse_specs
 from greenbook.metrics.specs.model import AnySpec
-from greenbook.metrics.specs.reader import parse_specs
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class SpecChange:
         """Make the change that replaces `old` with `text`. An empty text deletes the spec."""
         new = parse_specs(text, path)[0] if text else None
         if path is None:
-            before = spec_yaml(old).encode() if old else b""
+            before = old.to_yaml().encode() if old else b""
             return cls(specs, old, new, text, None, before, text.encode())
         real = real_file(path, specs.folders)
         pending = [each.after for each in earlier if each.path and each.path.resolve() == real]
@@ -96,10 +97,9 @@ class SpecChange:
 
 
 def _rules(specs: SpecCache) -> dict[str, object]:
-    tables = {n.casefold(): e for e in specs.tables.values() for n in (e.name, *e.aliases)}
     return {
         name: (specs.tables[name].source, specs.tables[name].sql, meaning)
-        for name, meaning in meanings(tables).items()
+        for name, meaning in meanings(specs.joins).items()
     }
 
 
@@ -138,7 +138,7 @@ def apply_together(changes: Sequence[SpecChange]) -> None:
 def _write(real: Path, change: SpecChange) -> None:
     is_blank = not decode_text(change.after, str(real)).strip()
     if not (is_blank and change.specs.folder) or (change.path and change.path.is_symlink()):
-        write_atomically(real, change.after)
+        replace_contents(real, change.after)
         return
     try:
         real.unlink()
@@ -152,7 +152,7 @@ def _restore(real: Path, data: bytes, mode: int | None) -> None:
     if mode is None:
         real.unlink()
     else:
-        write_atomically(real, data)
+        replace_contents(real, data)
         real.chmod(mode)
 
 

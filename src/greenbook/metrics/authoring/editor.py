@@ -17,13 +17,13 @@ from greenbook.core.text.printable import one_line, printable
 from greenbook.metrics.authoring.access import SourceAccess, relative_name
 from greenbook.metrics.authoring.change import SpecChange, apply_together
 from greenbook.metrics.check import check_spec
-from greenbook.metrics.errors import SpecError, UnknownNameError
+from greenbook.metrics.errors import SpecError
 from greenbook.metrics.sources.connections import ConnectionManager
 from greenbook.metrics.specs.cache import SpecCache
-from greenbook.metrics.specs.editing import SpecFile, spec_yaml
+from greenbook.metrics.specs.editing import SpecFile
+from greenbook.metrics.specs.files import CatalogSettings, parse_entries, parse_specs
 from greenbook.metrics.specs.keys import KEYS
 from greenbook.metrics.specs.model import AnySpec, TableSpec
-from greenbook.metrics.specs.reader import CatalogSettings, parse_entries, parse_specs
 
 _MAX_DRAFT_CHARACTERS, _MAX_PROBLEMS = 20_000, 10
 _RESERVED_FILE_NAMES = re.compile(r"connections|con|prn|aux|nul|(com|lpt)\d|")
@@ -53,10 +53,10 @@ class CatalogEditor:
 
     def text_of(self, kind: str, name: str) -> str:
         """A spec's YAML as its file has it, with the comments inside it."""
-        spec = self._spec(kind, name)
+        spec = self.specs.get(kind, name)
         if file := spec.origin.file:
             return SpecFile.of(file, read_bytes(file)).text_of(spec)
-        return spec_yaml(spec)
+        return spec.to_yaml()
 
     def draft(self, text: str, *, replace: bool = False) -> SpecChange:
         """Return the change that adds the one spec in `text`.
@@ -79,7 +79,7 @@ class CatalogEditor:
         return SpecChange.of(self.specs, old, text, path, self.changes)
 
     def deletion(self, kind: str, name: str) -> SpecChange:
-        old = self._spec(kind, name)
+        old = self.specs.get(kind, name)
         return SpecChange.of(self.specs, old, "", old.origin.file, self.changes)
 
     def check(self, change: SpecChange) -> list[str]:
@@ -100,12 +100,6 @@ class CatalogEditor:
         if errors := [text for text, is_warning in texts.items() if not is_warning]:
             raise SpecError("\n".join(errors[:_MAX_PROBLEMS]))
         return [*_exposure(spec, change.old), *texts]
-
-    def _spec(self, kind: str, name: str) -> AnySpec:
-        if found := self.specs.find(kind, name):
-            return found
-        every = (*self.specs.specs, *self.specs.tables.values())
-        raise UnknownNameError(kind, name, [each.name for each in every if each.kind == kind])
 
     def _with_real_source(self, draft: str, spec: AnySpec, path: Path | None) -> str:
         """Rewrite a `source` path from the catalog's folder to the folder of the spec's file."""
@@ -139,8 +133,7 @@ def _file_for(spec: AnySpec, specs: SpecCache, earlier: Sequence[SpecChange]) ->
     paths = specs.paths
     if not paths:
         return None
-    every = (*specs.specs, *specs.tables.values())
-    peers = [each.origin.file for each in every if each.kind == spec.kind]
+    peers = [each.origin.file for each in specs.every if each.kind == spec.kind]
     holding = (path for path in paths for file in peers if file and file.is_relative_to(path))
     target = next(holding, paths[0])
     if not target.is_dir():
@@ -158,7 +151,7 @@ def _keeping_columns(draft: str, old: TableSpec) -> str:
     fields = next(yaml.compose_all(draft, yaml.SafeLoader)).value[0][1]
     if any(key.value == "columns" for key, _ in fields.value):
         return draft
-    columns = yaml.safe_load(spec_yaml(old))["table"]["columns"]
+    columns = yaml.safe_load(old.to_yaml())["table"]["columns"]
     line = yaml.safe_dump(
         columns, default_flow_style=True, sort_keys=False, allow_unicode=True, width=math.inf
     )

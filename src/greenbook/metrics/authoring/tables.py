@@ -14,7 +14,7 @@ from greenbook.metrics.formula import measures_of
 from greenbook.metrics.sources.backend import ColumnKind
 from greenbook.metrics.sources.connections import ConnectionManager
 from greenbook.metrics.specs.cache import SpecCache
-from greenbook.metrics.sql.catalog_table import open_source, open_table
+from greenbook.metrics.sql.access import ScopedTables
 from greenbook.metrics.sql.table import SourceTable
 
 
@@ -85,12 +85,13 @@ class CatalogTables:
         return SourceAccess(self.specs, self.connections)
 
     def _open(self, name: str) -> SourceTable:
+        tables = ScopedTables(self.specs, self.connections, self.specs.calendar)
         if self.specs.find("table", name):
-            return open_table(self.specs.get_table(name), self.specs, self.connections)
+            return tables.open(self.specs.get_table(name))
         try:
             source = self._access.find(name)
         except GreenbookError:
             if self.specs.tables and name.isidentifier():
                 raise UnknownNameError("table", name, self.specs.tables) from None
             raise
-        return open_source(source, self.specs, self.connections)
+        return tables.open_source(source)

@@ -11,10 +11,9 @@ from greenbook.metrics.check.metrics import check_metric
 from greenbook.metrics.check.problems import Problem, failure, warning
 from greenbook.metrics.check.tables import check_table
 from greenbook.metrics.sources.connections import ConnectionManager
-from greenbook.metrics.specs.access import Reader, rule_of
 from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.specs.model import AnySpec, MetricSpec, SliceSpec, TableSpec
-from greenbook.metrics.sql.catalog_table import open_source
+from greenbook.metrics.sql.access import ScopedTables
 
 __all__ = ["Problem", "check_catalog", "check_spec"]
 
@@ -27,12 +26,12 @@ def check_catalog(cache: SpecCache, connections: ConnectionManager) -> list[Prob
     """
     cache.follow()
     connections.follow()
-    cache = cache.read_by(Reader.CHECK if cache.reader is Reader.CURRENT else cache.reader)
-    specs = [*cache.tables.values(), *cache.specs]
-    found = [each for spec in specs for each in check_spec(spec, cache, connections)]
-    if cache.reader is Reader.CHECK and any(map(rule_of, cache.tables.values())):
+    cache = copy(cache)
+    tables = ScopedTables(cache, connections, cache.calendar, is_trial=True)
+    found = [each for spec in cache.every for each in _check(spec, tables)]
+    if not tables.scope and any(table.rule for table in cache.tables.values()):
         found = [each for each in found if not each.is_warning]  # of values that match no row
-    found += _unreadable_columns(specs, cache, connections)
+    found += _unreadable_columns(tables)
     found += [
         Problem(str(replace(each, message=f"warning: {each.message}")), is_warning=True)
         for each in cache.warnings
@@ -47,38 +46,41 @@ def check_catalog(cache: SpecCache, connections: ConnectionManager) -> list[Prob
 
 def check_spec(spec: AnySpec, cache: SpecCache, connections: ConnectionManager) -> list[Problem]:
     """Check one spec as if it were in the cache. It may be a draft, and the cache is unchanged."""
-    if cache.dbt:
-        from greenbook.metrics.check.dbt import check_dbt_spec
-
-        return list(check_dbt_spec(spec, cache, cache.dbt, connections))
-    found: list[Problem] = []
     try:
-        if (known := cache.find(spec.kind, spec.name)) is not spec:
+        if not cache.dbt and (known := cache.find(spec.kind, spec.name)) is not spec:
             cache = copy(cache)
             (cache.update if known else cache.add)(spec)
-        if isinstance(spec, TableSpec):
-            found.extend(check_table(spec, cache, connections))
-        elif isinstance(spec, MetricSpec):
-            found.extend(check_metric(spec, cache, connections))
-        elif isinstance(spec, SliceSpec):
-            found.extend(check_slice(spec, cache, connections))
-        else:
-            found.extend(check_segment(spec, cache, connections))
+        return list(dict.fromkeys(_check(spec, ScopedTables(cache, connections, cache.calendar))))
     except GreenbookError as error:
-        found.append(failure(spec, "name", error))
-    return list(dict.fromkeys(found))
+        return [failure(spec, "name", error)]
 
 
-def _unreadable_columns(
-    specs: list[AnySpec], cache: SpecCache, connections: ConnectionManager
-) -> Iterator[Problem]:
+def _check(spec: AnySpec, tables: ScopedTables) -> Iterator[Problem]:
+    try:
+        if tables.specs.dbt:
+            from greenbook.metrics.check.dbt import check_dbt_spec  # MetricFlow is an extra
+
+            yield from check_dbt_spec(spec, tables.specs.dbt, tables)
+        elif isinstance(spec, TableSpec):
+            yield from check_table(spec, tables)
+        elif isinstance(spec, MetricSpec):
+            yield from check_metric(spec, tables)
+        elif isinstance(spec, SliceSpec):
+            yield from check_slice(spec, tables)
+        else:
+            yield from check_segment(spec, tables)
+    except GreenbookError as error:
+        yield failure(spec, "name", error)
+
+
+def _unreadable_columns(tables: ScopedTables) -> Iterator[Problem]:
     """Warn of each column that cannot be read, even if no spec uses it yet."""
     users = {
         spec.source: spec
-        for spec in reversed(specs)
+        for spec in reversed(tables.specs.every)
         if not isinstance(spec, SliceSpec) and spec.source
     }
     for source, spec in users.items():
         with suppress(GreenbookError):  # the spec's own check reports it
-            for text in open_source(source, cache, connections).problems.values():
+            for text in tables.open_source(source).problems.values():
                 yield warning(spec, "source", text)

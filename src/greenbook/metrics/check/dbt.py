@@ -2,34 +2,27 @@
 
 from collections.abc import Iterator
 
-from greenbook.core.errors import GreenbookError
 from greenbook.metrics.calendar import PERIOD_UNITS
-from greenbook.metrics.check.problems import Problem, failure, warning
-from greenbook.metrics.compute import MetricCompute
+from greenbook.metrics.check.metrics import compute
+from greenbook.metrics.check.problems import Problem, warning
 from greenbook.metrics.dbt.catalog import DbtCatalog
 from greenbook.metrics.dbt.compiler import distinct_labels
 from greenbook.metrics.dbt.layer import UnsupportedEngineError
 from greenbook.metrics.dbt.warehouse import find_warehouse
-from greenbook.metrics.query import PeriodType, Query
-from greenbook.metrics.sources.connections import ConnectionManager
-from greenbook.metrics.specs.cache import SpecCache
+from greenbook.metrics.query import PeriodType
 from greenbook.metrics.specs.model import AnySpec
+from greenbook.metrics.sql.access import ScopedTables
 
 
-def check_dbt_spec(
-    spec: AnySpec, specs: SpecCache, catalog: DbtCatalog, connections: ConnectionManager
-) -> Iterator[Problem]:
+def check_dbt_spec(spec: AnySpec, catalog: DbtCatalog, tables: ScopedTables) -> Iterator[Problem]:
     try:
         if spec.kind == "metric":
-            query = Query((spec.name,), period_type=_period_for(spec.name, catalog))
-            MetricCompute(specs, connections).run(query).to_table()
+            compute(spec, _period_for(spec.name, catalog), tables)
         else:
             for element in catalog.elements(catalog.slices()[spec.name]):
-                distinct_labels(find_warehouse(catalog.project, connections), element, 1)
+                distinct_labels(find_warehouse(catalog.project, tables.connections), element, 1)
     except UnsupportedEngineError as error:
         yield warning(spec, "name", f"The metric '{spec.name}' needs another database. {error}")
-    except GreenbookError as error:
-        yield failure(spec, "name", error)
 
 
 def _period_for(metric: str, catalog: DbtCatalog) -> PeriodType:

@@ -9,7 +9,6 @@ from sqlglot import exp
 from greenbook.core.errors import GreenbookError
 from greenbook.metrics.errors import SpecError
 from greenbook.metrics.specs.model import AnySpec
-from greenbook.metrics.specs.rules import expressions_of
 from greenbook.metrics.sql.joins import Joins
 
 Use = tuple[str, str | exp.Column]
@@ -50,12 +49,6 @@ def problems_from(spec: AnySpec, key: str, action: Callable[[], object]) -> list
     except GreenbookError as error:
         return [failure(spec, key, error)]
     return []
-
-
-def columns_in(spec: AnySpec) -> list[Use]:
-    return [
-        (key, column) for key, tree in expressions_of(spec) for column in tree.find_all(exp.Column)
-    ]
 
 
 def missing_columns(spec: AnySpec, uses: Iterable[Use], joins: Joins) -> Iterator[Problem]:

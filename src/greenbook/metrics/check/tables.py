@@ -14,35 +14,31 @@ from greenbook.metrics.check.problems import (
     warning,
 )
 from greenbook.metrics.repeats.catalog import check_table_sql
-from greenbook.metrics.sources.connections import ConnectionManager
-from greenbook.metrics.specs.access import rule_of
-from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.specs.join_paths import JoinStep
 from greenbook.metrics.specs.model import TableSpec
-from greenbook.metrics.sql.catalog_table import check_key, open_table
+from greenbook.metrics.sql.access import ScopedTables
+from greenbook.metrics.sql.catalog_table import check_key
 from greenbook.metrics.sql.joins import Joins
 
 
-def check_table(
-    spec: TableSpec, cache: SpecCache, connections: ConnectionManager
-) -> Iterator[Problem]:
+def check_table(spec: TableSpec, tables: ScopedTables) -> Iterator[Problem]:
     try:
-        joins = Joins.for_table(spec, cache, connections)
+        joins = Joins.of(spec, tables)
     except GreenbookError as error:
         yield failure(spec, "source" if spec.source else "sql", error)
         return
-    if rule_of(spec):
+    if spec.rule:
         count = joins.select([exp.Count(this=exp.Star()).as_("_rows")])
         yield from problems_from(spec, "access", partial(joins.backend.run, count))
-    yield from problems_from(spec, "sql", partial(check_table_sql, spec, cache, connections))
+    yield from problems_from(spec, "sql", partial(check_table_sql, spec, tables))
     absent = list(missing_columns(spec, [("key", name) for name in spec.key], joins))
     yield from absent
     yield from missing_columns(spec, [("columns", each.name) for each in spec.columns], joins)
     if spec.key and not absent:
         yield from problems_from(spec, "key", partial(check_key, spec, joins.root))
     for index, join in enumerate(spec.joins):
-        step, key = JoinStep(spec, join, cache.get_table(join.to)), f"joins[{index}].by"
-        if problems_from(spec, key, partial(open_table, step.end, cache, connections)):
+        step, key = JoinStep(spec, join, tables.specs.get_table(join.to)), f"joins[{index}].by"
+        if problems_from(spec, key, partial(tables.open, step.end)):
             continue  # that table's own check reports it
         try:
             if text := _orphans(step, joins):

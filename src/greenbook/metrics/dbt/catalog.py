@@ -11,10 +11,10 @@ from greenbook.metrics.dbt.group_by import DATE_PARTS, METRIC_TIME, GroupBy
 from greenbook.metrics.dbt.layer import shared_layer
 from greenbook.metrics.dbt.project import Project
 from greenbook.metrics.dbt.traits import Traits, traits_of
-from greenbook.metrics.errors import AmbiguousJoinError, QueryError, UnknownNameError
-from greenbook.metrics.kinds import MetricKind
+from greenbook.metrics.errors import AmbiguousJoinError, Origin, QueryError, UnknownNameError
+from greenbook.metrics.formula import MetricKind
 from greenbook.metrics.query import Dimension
-from greenbook.metrics.specs.model import AnySpec, MetricSpec, Origin, SliceSpec
+from greenbook.metrics.specs.model import AnySpec, MetricSpec, SliceSpec
 from greenbook.metrics.time_dimensions import TIME_DIMENSIONS
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from greenbook.metrics.analysis.database import fetch, label_sql
-from greenbook.metrics.calendar import TICK, Calendar, Range, span_of
+from greenbook.metrics.calendar import Calendar, Range, span_of
 from greenbook.metrics.dbt.catalog import DbtCatalog, Element
 from greenbook.metrics.dbt.plan import DbtPlan
 from greenbook.metrics.dbt.project import find_project
@@ -15,25 +15,23 @@ from greenbook.metrics.dbt.warehouse import Warehouse, find_warehouse
 from greenbook.metrics.errors import QueryError
 from greenbook.metrics.query import Dimension, Query
 from greenbook.metrics.sources.connections import ConnectionManager
-from greenbook.metrics.specs.cache import SpecCache
+from greenbook.metrics.sql.access import ScopedTables
 from greenbook.metrics.time_dimensions import time_labels
 
 
 class DbtCompiler:
-    def __init__(
-        self, specs: SpecCache, connections: ConnectionManager, calendar: Calendar
-    ) -> None:
-        if calendar != Calendar():
+    def __init__(self, tables: ScopedTables, catalog: DbtCatalog) -> None:
+        if tables.calendar != Calendar():
             raise QueryError(
                 "A dbt project has its own calendar, so the week's start, the fiscal year and the "
                 "time zone cannot be set. Define a custom granularity there, and use it as in "
                 "--by metric_time__fiscal_year."
             )
-        self._specs, self._connections = specs, connections
+        self.tables, self._catalog = tables, catalog
 
     def plan(self, query: Query, today: date) -> DbtPlan:
         return DbtPlan(
-            query, self._specs, self._catalog, self._warehouse(), today, self._data_range
+            query, self.tables.specs, self._catalog, self._warehouse(), today, self._data_range
         )
 
     def dimensions(self, metrics: Sequence[str]) -> list[Dimension]:
@@ -56,39 +54,25 @@ class DbtCompiler:
                 listed |= {dimension: sorted(labels)} if len(labels) <= limit else {}
         return listed
 
-    def days_covered(self, metrics: Sequence[str]) -> tuple[date, date] | None:
-        found = self._data_range(self._names(metrics))
-        return (found.start.date(), (found.end - TICK).date()) if found else None
-
-    def last_times(self, metrics: Sequence[str], before: datetime) -> list[datetime]:
-        return [max(each) for each in self._bounds(self._names(metrics), before) if each]
+    def time_ranges(self, metrics: Sequence[str], before: datetime | None) -> list[list[datetime]]:
+        catalog, warehouse = self._catalog, self._warehouse()
+        times = {time for name in self._names(metrics) for time in catalog.traits[name].times}
+        return [list(_time_bounds(warehouse, catalog.element(*e), before)) for e in sorted(times)]
 
     def is_column(self, name: str, metrics: Sequence[str]) -> bool:
         """Always false, because a query can use only what the project defines."""
         return False
 
-    @property
-    def _catalog(self) -> DbtCatalog:
-        assert self._specs.dbt
-        return self._specs.dbt
-
     def _warehouse(self) -> Warehouse:
-        return find_warehouse(self._catalog.project, self._connections)
+        return find_warehouse(self._catalog.project, self.tables.connections)
 
     def _names(self, metrics: Sequence[str]) -> list[str]:
-        return [self._specs.get_metric(name).name for name in metrics]
+        return [self.tables.specs.get_metric(name).name for name in metrics]
 
     def _data_range(self, metrics: Sequence[str]) -> Range | None:
         """Return the time range of the real rows, ignoring dbt's time spine."""
-        ends = [end for each in self._bounds(metrics) for end in each]
+        ends = [end for each in self.time_ranges(metrics, None) for end in each]
         return span_of(ends) if ends else None
-
-    def _bounds(
-        self, metrics: Sequence[str], before: datetime | None = None
-    ) -> list[list[datetime]]:
-        catalog, warehouse = self._catalog, self._warehouse()
-        times = sorted({time for name in metrics for time in catalog.traits[name].times})
-        return [list(_time_bounds(warehouse, catalog.element(*each), before)) for each in times]
 
 
 def preload(folder: Path) -> None:

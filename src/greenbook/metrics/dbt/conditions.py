@@ -6,7 +6,7 @@ numbered gaps between them. The rest of a condition fills the gaps once the SQL 
 
 import re
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from sqlglot import Dialect, exp
@@ -19,7 +19,6 @@ from greenbook.metrics.specs.expressions import parse_condition
 from greenbook.metrics.specs.model import OTHER
 from greenbook.metrics.sql.dimensions import filter_condition
 from greenbook.metrics.time_dimensions import TIME_DIMENSIONS
-from greenbook.metrics.validation import with_query_via
 
 _SECRET = secrets.token_hex(6)  # random, so that no filter value can look like a marker
 _FIELD = re.compile(rf"field_{_SECRET}_(\d+)_")
@@ -37,20 +36,24 @@ class Conditions:
     def add_query_conditions(
         self, query: Query, metrics: Sequence[str], catalog: DbtCatalog
     ) -> None:
-        def field(dimension: Dimension) -> exp.Expr:
-            return self.field(catalog.group_by(dimension, metrics))
+        def with_field(node: exp.Expr) -> exp.Expr:
+            if not isinstance(node, exp.Column):
+                return node
+            dimension = query.with_via(catalog.get_dimension(node.name, metrics))
+            field = self.field(catalog.group_by(dimension, metrics))
+            if dimension.kind != "time":
+                return field
+            labels = exp.Case(this=field)
+            for number, label in enumerate(TIME_DIMENSIONS[dimension.name], 1):
+                labels.when(exp.Literal.number(number), exp.Literal.string(label), copy=False)
+            return labels
 
         for wanted in query.filters:
             assert isinstance(wanted.field, Dimension)
-            self.add(_filter(field(wanted.field), _with_numbers_for_labels(wanted)))
+            field = self.field(catalog.group_by(wanted.field, metrics))
+            self.add(_filter(field, _with_numbers_for_labels(wanted)))
         if query.where:
-            self.add(
-                _with_fields(
-                    parse_condition(query.where),
-                    lambda name: with_query_via(catalog.get_dimension(name, metrics), query),
-                    field,
-                )
-            )
+            self.add(parse_condition(query.where).transform(with_field))
 
     def field(self, group_by: GroupBy) -> exp.Expr:
         """Return the placeholder column that stands for a dimension in a condition."""
@@ -99,19 +102,3 @@ def _with_numbers_for_labels(wanted: Filter) -> Filter:
     labels = TIME_DIMENSIONS[wanted.field.name]
     numbers = (labels.index(str(each)) + 1 if each != OTHER else each for each in wanted.values)
     return replace(wanted, values=tuple(numbers))
-
-
-def _with_fields(
-    tree: exp.Expr, named: Callable[[str], Dimension], field: Callable[[Dimension], exp.Expr]
-) -> exp.Expr:
-    def replaced(node: exp.Expr) -> exp.Expr:
-        if not isinstance(node, exp.Column):
-            return node
-        if (dimension := named(node.name)).kind != "time":
-            return field(dimension)
-        labels = exp.Case(this=field(dimension))
-        for number, label in enumerate(TIME_DIMENSIONS[dimension.name], 1):
-            labels.when(exp.Literal.number(number), exp.Literal.string(label), copy=False)
-        return labels
-
-    return tree.transform(replaced)

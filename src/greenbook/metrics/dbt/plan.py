@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sqlglot import exp
 
-from greenbook.metrics.calendar import MONTHS_IN, TICK, Calendar, Range
+from greenbook.metrics.calendar import MONTHS_IN, TICK, Calendar, Range, Unit
 from greenbook.metrics.dbt import rows
 from greenbook.metrics.dbt.catalog import DbtCatalog
 from greenbook.metrics.dbt.statements import Statements
@@ -20,7 +20,7 @@ from greenbook.metrics.formula import Formula, TableMeasure
 from greenbook.metrics.plan import Aggregates, ComputePlan, Members, check_size
 from greenbook.metrics.query import Dimension, Query
 from greenbook.metrics.specs.cache import SpecCache
-from greenbook.metrics.specs.model import MetricSpec, Unit
+from greenbook.metrics.specs.model import MetricSpec
 from greenbook.metrics.sql.breakdowns import GroupColumns
 from greenbook.metrics.sql.scan import PERIOD
 from greenbook.metrics.timeline import DEFAULT_TIME_FRAME, TimeFrame, Timeline

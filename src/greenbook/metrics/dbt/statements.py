@@ -6,14 +6,13 @@ from datetime import datetime
 
 from sqlglot import exp
 
-from greenbook.metrics.calendar import Calendar, Range, short_text
+from greenbook.metrics.calendar import Calendar, Range, Unit, short_text
 from greenbook.metrics.dbt.catalog import DbtCatalog
 from greenbook.metrics.dbt.conditions import Conditions
 from greenbook.metrics.dbt.group_by import METRIC_TIME, GroupBy
 from greenbook.metrics.dbt.layer import MetricFlowRequest
 from greenbook.metrics.errors import QueryError
 from greenbook.metrics.query import Dimension, Filter, Query
-from greenbook.metrics.specs.model import Unit
 from greenbook.metrics.sql.breakdowns import grouping_sets
 
 UNITS: tuple[Unit, ...] = ("hour", "day", "week", "month", "quarter", "year")

@@ -12,8 +12,7 @@ from sqlglot import exp
 
 from greenbook.metrics.dbt.layer import SemanticLayer
 from greenbook.metrics.errors import QueryError
-from greenbook.metrics.formula import is_linear, without_zero_guard
-from greenbook.metrics.kinds import Aggregate
+from greenbook.metrics.formula import Aggregate, is_linear, without_zero_guard
 from greenbook.metrics.specs.expressions import parse_formula
 
 _AGGREGATES: dict[str, Aggregate] = {

@@ -14,9 +14,10 @@ from greenbook.metrics.draft.words import snake_case
 from greenbook.metrics.errors import QueryError
 from greenbook.metrics.sources.connections import ConnectionManager
 from greenbook.metrics.sources.files.sidecar import sidecars
-from greenbook.metrics.specs.cache import SpecCache, parse_specs
+from greenbook.metrics.specs.cache import SpecCache
+from greenbook.metrics.specs.files import parse_specs
 from greenbook.metrics.specs.loading import Loader, Reading
-from greenbook.metrics.specs.model import Source
+from greenbook.metrics.specs.source import Source
 from greenbook.metrics.stamps import stamp
 
 Locations = str | Path | Sequence[str | Path]

@@ -1,49 +1,22 @@
 """The check over a catalog's tables: for a statement, a table's own `sql`, and a metric."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import cache
-from weakref import WeakKeyDictionary
 
-import pyarrow as pa
 from sqlglot import exp
 
 from greenbook.metrics.formula import TableMeasure
 from greenbook.metrics.repeats.check import RepeatedRowsError, check_repeats
 from greenbook.metrics.repeats.terms import own_rows, terms_of, value_of
 from greenbook.metrics.repeats.tree import Relation, calls_in, conjuncts, wrapped
-from greenbook.metrics.sources.backend import Backend
-from greenbook.metrics.sources.connections import ConnectionManager
 from greenbook.metrics.specs.allowed import is_marked
 from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.specs.expressions import parse_condition
 from greenbook.metrics.specs.model import TableSpec
 from greenbook.metrics.specs.select import parse_select, tables_in
-from greenbook.metrics.sql.catalog_table import open_table, with_real_tables
+from greenbook.metrics.sql.catalog_table import StoredTables, with_real_tables
 from greenbook.metrics.sql.joins import Joins
 from greenbook.metrics.sql.table import SourceTable
-
-_REMEMBERED = 1024
-_CLOCKS = (exp.CurrentDate, exp.CurrentTime, exp.CurrentTimestamp, exp.Anonymous)
-# For each backend, what its probes found, by their SQL and the versions of their tables.
-_found: WeakKeyDictionary[Backend, dict[object, bool]] = WeakKeyDictionary()
-
-
-def has_rows(
-    probe: exp.Query,
-    tables: Sequence[SourceTable],
-    run: Callable[[exp.Query], pa.Table] | None = None,
-) -> bool:
-    """By default the first table's database runs the probe."""
-    backend, versions = tables[0].backend, tuple(table.version() for table in tables)
-    key = probe.sql("duckdb"), tuple(table.node().sql("duckdb") for table in tables), versions
-    known = _found.setdefault(backend, {})
-    if (found := known.get(key)) is None:
-        found = (run or backend.run)(probe.limit(1)).num_rows > 0
-        if len(known) >= _REMEMBERED:
-            known.clear()
-        if None not in versions and not probe.find(*_CLOCKS):
-            known[key] = found
-    return found
 
 
 def relation_of(spec: TableSpec, table: SourceTable) -> Relation:
@@ -57,10 +30,10 @@ def relation_of(spec: TableSpec, table: SourceTable) -> Relation:
     )
 
 
-def check_table_sql(spec: TableSpec, specs: SpecCache, connections: ConnectionManager) -> None:
+def check_table_sql(spec: TableSpec, tables: StoredTables) -> None:
     try:
         if spec.sql:
-            _check(parse_select(spec.sql), specs, connections)
+            _check(parse_select(spec.sql), tables)
     except RepeatedRowsError as error:
         raise spec.origin.error("sql", f"In the table '{spec.name}', {error}") from None
 
@@ -68,7 +41,7 @@ def check_table_sql(spec: TableSpec, specs: SpecCache, connections: ConnectionMa
 def check_measures(measures: Iterable[TableMeasure], joins: Joins) -> None:
     """Look at all of a metric's rows, so that it is right or refused whatever the query."""
     for spec in filter(None, [joins.spec, *(path[-1].end for path in joins.paths().values())]):
-        check_table_sql(spec, joins.specs, joins.connections)
+        check_table_sql(spec, joins.tables)
     for measure in measures:
         tests = [parse_condition(each.where or "", qualified=True) for each in measure.conditions]
         for field, tree in (("numerator", measure.numerator), ("denominator", measure.denominator)):
@@ -94,18 +67,17 @@ def repeats_on_purpose(tree: exp.Expr, tables: Iterable[str], specs: SpecCache) 
     )
 
 
-def _check(statement: exp.Query, specs: SpecCache, connections: ConnectionManager) -> None:
-    table: Callable[[str], SourceTable] = cache(
-        lambda name: open_table(specs.get_table(name), specs, connections)
-    )
+def _check(statement: exp.Query, tables: StoredTables) -> None:
+    spec = tables.specs.get_table
+    table: Callable[[str], SourceTable] = cache(lambda name: tables.open(spec(name)))
 
     def run(probe: exp.Select) -> bool:
         inputs = {node.name: table(node.name) for node in probe.find_all(exp.Table)}
-        backend = next(iter(inputs.values())).backend
-        real = with_real_tables(probe.copy(), inputs, backend.dialect, specs.calendar.time_zone)
-        return has_rows(real, list(inputs.values()))
+        first, *others = inputs.values()
+        real = with_real_tables(probe.limit(1), inputs, first.backend.dialect, tables.zone)
+        return bool(first.probe(real, *others))
 
-    check_repeats(statement, lambda name: relation_of(specs.get_table(name), table(name)), run)
+    check_repeats(statement, lambda name: relation_of(spec(name), table(name)), run)
 
 
 def _check_joined(call: exp.Expr, tests: list[exp.Expr], joins: Joins) -> None:
@@ -128,7 +100,7 @@ def _check_joined(call: exp.Expr, tests: list[exp.Expr], joins: Joins) -> None:
         rows = joins.select([key.as_(f"_key{n}") for n, key in enumerate(keys)], [*kept, is_there])
         probe = exp.select("1 AS _found").from_(rows.subquery("_rows"))
         probe = probe.group_by(*rows.named_selects).having("COUNT(*) > 1")
-        if has_rows(probe, [joins.root, *map(joins.table_at, joins.paths().values())]):
+        if joins.root.probe(probe.limit(1), *map(joins.table_at, joins.paths().values())):
             raise RepeatedRowsError(call, [paths[alias][-1].end.name for alias in aliases])
 
 
@@ -144,4 +116,4 @@ def _check_derived(call: exp.Expr, tests: list[exp.Expr], joins: Joins) -> None:
     if is_own(wrapped(call)):
         own = [test for each in tests for test in conjuncts(each) if is_own(test)]
         rows = exp.select(wrapped(call).copy()).from_(exp.table_(spec.name, quoted=True))
-        _check(parse_select(rows.where(*own).sql("duckdb")), joins.specs, joins.connections)
+        _check(parse_select(rows.where(*own).sql("duckdb")), joins.tables)

@@ -17,14 +17,13 @@ from greenbook.metrics.repeats.tree import (
     sources_of,
     window_of,
 )
-from greenbook.metrics.sources.backend import ColumnKind
 from greenbook.metrics.specs.allowed import is_marked
+from greenbook.metrics.sql.operands import TIMES
 
 Path = tuple[tuple[str, int | None], ...]
 """Each step is an alias, with the branch to enter, or with None for that source's own rows."""
 
 _MAX_TERMS = 64
-_TIMES = (ColumnKind.DATE, ColumnKind.TIMESTAMP, ColumnKind.INSTANT)
 _PICKS = (exp.Min, exp.Max, exp.AnyValue, exp.First, exp.Last)
 _UNCHANGED_BY_REPEATS = (
     *(*_PICKS, exp.ArgMin, exp.ArgMax, exp.LogicalAnd, exp.LogicalOr, exp.ApproxDistinct),
@@ -189,4 +188,4 @@ def _is_time(node: exp.Expr) -> bool:
     """The time between two dates is one figure, and not two terms."""
     if isinstance(node := node.unnest(), exp.Cast):
         return node.to.is_type(*exp.DataType.TEMPORAL_TYPES)
-    return any(column.meta.get("kind") in _TIMES for column in node.find_all(exp.Column))
+    return any(column.meta.get("kind") in TIMES for column in node.find_all(exp.Column))

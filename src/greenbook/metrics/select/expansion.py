@@ -185,9 +185,7 @@ class _Expansion:
                     for own, key in zip(step.join.by, step.end.key, strict=True)
                 ]
                 assert isinstance(start.rows, SourceTable)
-                joins = Joins(
-                    start.rows, step.start, self._tables.specs, self._tables.connections, zone
-                )
+                joins = Joins(start.rows, step.start, self._tables.scoped)
                 joins.table_at((step,))
                 joins.check_keys()
                 other = exp.table_(

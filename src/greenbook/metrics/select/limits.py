@@ -1,4 +1,4 @@
-"""The time, rows and memory that one ad hoc statement may take."""
+"""The time, rows and memory that one ad hoc statement may take, and what its errors may say."""
 
 import math
 import os
@@ -11,8 +11,8 @@ from pathlib import Path
 
 from sqlglot import exp
 
+from greenbook.core.text.printable import one_line
 from greenbook.metrics.errors import QueryError, StatementError
-from greenbook.metrics.select.failures import without_values
 from greenbook.metrics.sources.cancellation import Cancellation, CancelledError, QueryTimeoutError
 from greenbook.metrics.sources.limited import MEMORY_BYTES
 
@@ -23,6 +23,8 @@ MAX_NODES = 100_000
 _MAX_GROWTH = 1000
 _UNKNOWN_LENGTH = 30
 _POLL_SECONDS = 0.02
+_BEFORE_ANY_ROW = ("Binder Error", "Parser Error", "Catalog Error")
+_VALUE = re.compile(r"""(?<!\w)(['"`])(.*?)\1(?!\w)|(?<!\w)['"`]|-?\b\d|source column""", re.DOTALL)
 _ASK_FOR_LESS = "Check that each join has a condition, and filter or group the rows."
 
 
@@ -99,3 +101,19 @@ def _resident_bytes() -> int:
         return int(Path("/proc/self/statm").read_bytes().split()[1]) * os.sysconf("SC_PAGE_SIZE")
     except OSError:
         return 0
+
+
+def without_values(error: StatementError, statement: str = "") -> str:
+    """Cut a database's complaint at the first value that is not the statement's own.
+
+    That value may be from a row or a column that a view or a table's `sql` leaves out.
+    """
+    message = str(error)
+    if not message.startswith(_BEFORE_ANY_ROW):
+        for match in _VALUE.finditer(message):
+            if not match[2] or f"'{match[2]}'" not in statement:
+                message = f"{message[: match.start()]}…"
+                break
+    is_conversion = message.startswith("Conversion")
+    hint = " Compare values of one type, or use TRY_CAST." if is_conversion else ""
+    return one_line(message, 400) + hint

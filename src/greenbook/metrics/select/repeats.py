@@ -5,7 +5,7 @@ from functools import cache
 
 from sqlglot import exp
 
-from greenbook.metrics.repeats.catalog import has_rows, relation_of, repeats_on_purpose
+from greenbook.metrics.repeats.catalog import relation_of, repeats_on_purpose
 from greenbook.metrics.repeats.check import check_repeats
 from greenbook.metrics.repeats.tree import Relation
 from greenbook.metrics.select.expansion import PRESENT
@@ -14,7 +14,6 @@ from greenbook.metrics.select.tables import ListedTable, Tables
 from greenbook.metrics.sources.backend import ColumnKind
 from greenbook.metrics.specs.model import TableSpec
 from greenbook.metrics.specs.select import named_tables
-from greenbook.metrics.sql.catalog_table import open_table
 from greenbook.metrics.sql.table import SourceTable
 
 # Marks a name in a table's `sql`, which an earlier result or a CTE of that name must not hide.
@@ -49,7 +48,7 @@ def check_joins(tree: exp.Query, tables: Tables) -> tuple[str, ...]:
         used = [whole.get(node.name).rows for node in named_tables(probe)]
         stored = [each for each in used if isinstance(each, SourceTable)]
         if stored and len(stored) == len(used):
-            return has_rows(probe, stored, runner.run)
+            return bool(stored[0].probe(probe.limit(1), *stored[1:], run=runner.run))
         return len(runner.run(probe.limit(1))) > 0
 
     check_repeats(tree, relation, run)
@@ -63,7 +62,7 @@ class _WholeTables(Tables):
     """With the unlisted columns too, since keys may be among them. A probe returns no value."""
 
     def __init__(self, listed: Tables) -> None:
-        super().__init__(listed.specs, listed.connections, {}, listed.zone)
+        super().__init__(listed.scoped, {})
         self._listed = listed.opened
 
     def _open(self, name: str) -> ListedTable:
@@ -74,7 +73,7 @@ class _WholeTables(Tables):
         else:
             found = self.specs.find("table", name.removeprefix(_CATALOG))
             assert isinstance(found, TableSpec)
-            spec, rows = found, open_table(found, self.specs, self.connections, self.zone)
+            spec, rows = found, self.scoped.open(found)
         problems = rows.problems
         columns = {name: kind for name, kind in rows.columns.items() if name not in problems}
         return ListedTable(spec.name, columns, rows, spec)

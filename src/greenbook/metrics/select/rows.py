@@ -1,62 +1,53 @@
 """The listed columns of the rows that a metric counts."""
 
+from dataclasses import replace
+
 from sqlglot import exp
 
-from greenbook.metrics.calendar import Calendar
+from greenbook.metrics.calendar import short_text
 from greenbook.metrics.errors import QueryError
-from greenbook.metrics.naming import find_dimension
 from greenbook.metrics.query import Query
 from greenbook.metrics.select.description import fitted
 from greenbook.metrics.select.expansion import plain_measures, table_of
 from greenbook.metrics.select.limits import within_limits
 from greenbook.metrics.select.result import SelectResult, first_rows
 from greenbook.metrics.select.tables import listed_table
-from greenbook.metrics.sources.connections import ConnectionManager
-from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.specs.expressions import parse_condition
+from greenbook.metrics.sql.access import ScopedTables
 from greenbook.metrics.sql.dimensions import Dimensions
 from greenbook.metrics.sql.joins import Joins
 from greenbook.metrics.sql.time_column import time_column_of
 from greenbook.metrics.sql.zones import in_zone
-from greenbook.metrics.validation import with_query_via
 
 
-def rows_behind(
-    query: Query, specs: SpecCache, connections: ConnectionManager, calendar: Calendar, limit: int
-) -> SelectResult:
+def rows_behind(query: Query, tables: ScopedTables, limit: int) -> SelectResult:
+    specs = tables.specs
     metric = specs.get_metric(query.metrics[0])
     if isinstance(found := plain_measures(metric, specs), str):
         raise QueryError(f"The rows behind '{metric.name}' cannot be listed, because {found}.")
     measures = list(found.values())
-    if len({(m.spec.source, m.spec.table, m.spec.timestamp_col) for m in measures}) > 1:
+    if len({each.times for each in measures}) > 1:
         parts = " or ".join(dict.fromkeys(each.spec.name for each in measures))
         raise QueryError(f"'{metric.name}' counts different sets of rows. Ask for {parts}.")
     spec = measures[0].spec
-    joins = Joins.for_metric(spec, specs, connections, calendar.time_zone)
+    joins = Joins.of(spec, tables)
     table_spec = max(table_of(spec, specs), key=lambda each: bool(each.columns))
-    table, time = listed_table(table_spec, joins.root), time_column_of(spec, joins, calendar)
-    dimensions, filters = Dimensions(joins, time), query.filters + query.share_of
-    conditions, said = list(map(dimensions.condition_for, filters)), list(map(str, filters))
-    if query.where:
-        conditions.append(
-            dimensions.condition(
-                query.where,
-                lambda name: (d := find_dimension(name, specs, ())) and with_query_via(d, query),
-            )
-        )
-        said.append(query.where)
+    table, time = listed_table(table_spec, joins.root), time_column_of(spec, joins)
+    query = replace(query, filters=query.filters + query.share_of)
+    conditions = Dimensions(joins, time).conditions(query)
+    said = [str(each) for each in (*query.filters, query.where) if each]
     if all(each.conditions for each in measures):  # a row counts if it does in any measure
         own = [
             exp.and_(*(parse_condition(each.where or "", qualified=True) for each in m.conditions))
             for m in measures
         ]
         conditions.append(joins.bind(exp.or_(*dict.fromkeys(own))))
-    for operator, edge, word in ((exp.GTE, query.start, "from"), (exp.LT, query.end, "before")):
-        if edge and time:
-            conditions.append(time.compared(operator, edge))
-            said.append(f"{word} {edge.isoformat(' ').removesuffix(' 00:00:00')}")
+    if time:
+        conditions += time.window(query.start, query.end)
+        edges = {"from": query.start, "before": query.end}
+        said += [f"{word} {short_text(edge)}" for word, edge in edges.items() if edge]
     columns = [
-        in_zone(joins.root.column(name), calendar.time_zone).as_(name, quoted=True)
+        in_zone(joins.root.column(name), tables.zone).as_(name, quoted=True)
         for name in table.columns
     ]
     select = joins.select(columns, conditions)

@@ -9,17 +9,17 @@ from greenbook.core.text.printable import one_line
 from greenbook.metrics.errors import QueryError, StatementError
 from greenbook.metrics.select import limits
 from greenbook.metrics.select.expansion import PRESENT
-from greenbook.metrics.select.failures import without_values
+from greenbook.metrics.select.limits import without_values
 from greenbook.metrics.select.servers import first_difference, for_server
 from greenbook.metrics.select.tables import ListedTable, Tables
 from greenbook.metrics.sources.backend import Backend, ColumnKind
 from greenbook.metrics.sources.files.session import SQL_TYPES
 from greenbook.metrics.specs.allowed import is_marked
-from greenbook.metrics.specs.model import Source
 from greenbook.metrics.specs.select import named_tables
+from greenbook.metrics.specs.source import Source
 from greenbook.metrics.sql.catalog_table import projection, with_tables
 from greenbook.metrics.sql.portable import not_zero, portable, unmarked
-from greenbook.metrics.sql.table import SourceTable, kind_of
+from greenbook.metrics.sql.table import SourceTable
 
 _MAX_CELLS_SENT = 20_000
 
@@ -51,7 +51,7 @@ class Runner:
                 except UnsupportedError as error:
                     reason = f"only DuckDB can run it ({error})"
         local = [each for each in backends if each.dialect == "duckdb"]
-        host = local[0] if local else self.tables.connections.backend_for(Source("file", ""))
+        host = local[0] if local else self.tables.scoped.connections.backend_for(Source("file", ""))
         if len(set(local)) > 1:
             host = max(used, key=_local_size).rows.backend
         return self._on(host, _for_duckdb(query.copy()), reason)
@@ -110,7 +110,7 @@ class Runner:
 def _for_duckdb(query: exp.Query) -> exp.Query:
     for node in list(query.find_all(exp.Paren)):
         if "definition" in node.meta:
-            node.set("this", portable(node.this, "duckdb", kind_of))
+            node.set("this", portable(node.this, "duckdb"))
     for call in filter(is_marked, reversed(list(query.find_all(exp.Anonymous)))):
         call.replace(unmarked(call))
     for division in query.find_all(exp.Div, exp.Mod, exp.IntDiv):

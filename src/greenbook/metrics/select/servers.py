@@ -9,8 +9,8 @@ from sqlglot import exp
 
 from greenbook.metrics.sources.backend import ColumnKind
 from greenbook.metrics.specs.allowed import WINDOWS
+from greenbook.metrics.sql.operands import TIMES, kind_of
 from greenbook.metrics.sql.portable import as_double, portable
-from greenbook.metrics.sql.table import kind_of
 
 _SAME = (
     *(exp.And, exp.Or, exp.Case, exp.If, exp.Coalesce, exp.Nullif, exp.Exists, exp.Grouping),
@@ -49,7 +49,7 @@ def for_server(tree: exp.Query, dialect: str) -> exp.Query:
             else:
                 assert isinstance(new, exp.Query)
                 tree = new
-    portable(tree, dialect, kind_of)
+    portable(tree, dialect)
     return tree.pop()
 
 
@@ -103,8 +103,7 @@ def _casts_alike(cast: exp.Cast) -> bool:
 def _is_time(node: exp.Expr) -> bool:
     if isinstance(node, exp.Cast):
         return node.to.is_type(*exp.DataType.TEMPORAL_TYPES)
-    times = (ColumnKind.DATE, ColumnKind.TIMESTAMP, ColumnKind.INSTANT)
-    return isinstance(node, _TRUNCATIONS) or kind_of(node) in times
+    return isinstance(node, _TRUNCATIONS) or kind_of(node) in TIMES
 
 
 def _rewritten(node: exp.Expr, dialect: str) -> exp.Expr:

@@ -25,14 +25,14 @@ from greenbook.metrics.sql.lineage import columns_with_origins
 from greenbook.metrics.sql.numerals import with_numbers
 
 
-def run_select(text: str, tables: Tables, today: date, zone: str, limit: int) -> SelectResult:
+def run_select(text: str, tables: Tables, today: date, limit: int) -> SelectResult:
     try:
-        return _run(text, tables, today, zone, limit)
+        return _run(text, tables, today, limit)
     except RecursionError:
         raise QueryError("The statement is nested too deeply. Simplify it.") from None
 
 
-def _run(text: str, tables: Tables, today: date, zone: str, limit: int) -> SelectResult:
+def _run(text: str, tables: Tables, today: date, limit: int) -> SelectResult:
     specs, runner, ran = tables.specs, Runner(tables), list[str]()
     written = read_select(text, "The statement", _is_allowed_ad_hoc)
     check_text_growth(written)
@@ -50,7 +50,7 @@ def _run(text: str, tables: Tables, today: date, zone: str, limit: int) -> Selec
     with within_limits(text):
         _read_numbers(tree, tables)
         expand_metrics(tree, tables)
-        localize(tree, today, zone)
+        localize(tree, today, tables.zone)
         notes = check_joins(tree, tables)
         table, count = first_rows(tree, limit, run)
     if len(names) == table.num_columns and not tree.is_star:

@@ -9,10 +9,9 @@ from sqlglot import exp
 from greenbook.core.files.tables import numbered
 from greenbook.metrics.errors import QueryError, suggestion
 from greenbook.metrics.sources.backend import ColumnKind
-from greenbook.metrics.sources.connections import ConnectionManager
-from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.specs.model import TableSpec
-from greenbook.metrics.sql.catalog_table import arrow_kind, open_table
+from greenbook.metrics.sql.access import ScopedTables
+from greenbook.metrics.sql.catalog_table import arrow_kind
 from greenbook.metrics.sql.table import SourceTable
 
 
@@ -53,14 +52,8 @@ def listed_table(spec: TableSpec, table: SourceTable) -> ListedTable:
 class Tables:
     """Opens each table when it is first named. A given table hides a catalog's of its name."""
 
-    def __init__(
-        self,
-        specs: SpecCache,
-        connections: ConnectionManager,
-        given: Mapping[str, pa.Table],
-        zone: str,
-    ) -> None:
-        self.specs, self.connections, self.zone = specs, connections, zone
+    def __init__(self, scoped: ScopedTables, given: Mapping[str, pa.Table]) -> None:
+        self.scoped, self.specs, self.zone = scoped, scoped.specs, scoped.zone
         self._given = {name.lower(): (name, rows) for name, rows in given.items()}
         self.opened: dict[str, ListedTable] = {}
         """By name, in lower case."""
@@ -79,7 +72,7 @@ class Tables:
 
     def _open(self, name: str) -> ListedTable:
         if isinstance(spec := self.specs.find("table", name), TableSpec):
-            return listed_table(spec, open_table(spec, self.specs, self.connections, self.zone))
+            return listed_table(spec, self.scoped.open(spec))
         known = [each.name for each in self.specs.tables.values() if each.columns]
         known += [each for each, _ in self._given.values()]
         hint = suggestion(name, known) if known else " No table of the catalog lists `columns`."

@@ -8,9 +8,8 @@ from zoneinfo import ZoneInfo
 from sqlglot import exp
 
 from greenbook.metrics.sources.backend import ColumnKind
-from greenbook.metrics.sql.operands import alternatives, wrap
+from greenbook.metrics.sql.operands import alternatives, kind_of, wrap
 from greenbook.metrics.sql.portable import zone_literal
-from greenbook.metrics.sql.table import kind_of
 from greenbook.metrics.sql.zones import measures_time
 
 _NOW = ("now", "get_current_timestamp", "transaction_timestamp", "current_localtimestamp")

@@ -8,7 +8,7 @@ from typing import Protocol
 import pyarrow as pa
 from sqlglot import exp
 
-from greenbook.metrics.specs.model import Source
+from greenbook.metrics.specs.source import Source
 
 
 class ColumnKind(StrEnum):

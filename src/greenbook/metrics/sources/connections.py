@@ -24,7 +24,7 @@ from greenbook.metrics.sources.settings import (
     read_settings,
 )
 from greenbook.metrics.sources.sqlite.file import SQLiteFile
-from greenbook.metrics.specs.model import Source
+from greenbook.metrics.specs.source import Source
 from greenbook.metrics.stamps import stamp
 
 if TYPE_CHECKING:

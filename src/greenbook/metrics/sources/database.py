@@ -15,7 +15,7 @@ from greenbook.metrics.errors import DataError, suggestion
 from greenbook.metrics.sources.backend import ColumnKind, Keys
 from greenbook.metrics.sources.cancellation import RunningQueries, StopCondition
 from greenbook.metrics.sources.limited import check_result_size
-from greenbook.metrics.specs.model import Source
+from greenbook.metrics.specs.source import Source
 
 COLUMN_CACHE_SECONDS = 5.0
 _POLL_SECONDS = 0.1

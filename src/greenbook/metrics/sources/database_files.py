@@ -8,7 +8,7 @@ from greenbook.core.errors import did_you_mean
 from greenbook.metrics.errors import QueryError
 from greenbook.metrics.sources.settings import ConnectionSettings
 from greenbook.metrics.sources.sqlite import file as sqlite
-from greenbook.metrics.specs.model import Source
+from greenbook.metrics.specs.source import Source
 
 _SUFFIXES = {"duckdb": (".duckdb", ".ddb", ".db"), "sqlite": sqlite.SUFFIXES}
 

@@ -20,7 +20,7 @@ from greenbook.metrics.sources.backend import ColumnKind, ForeignKey, Keys, spel
 from greenbook.metrics.sources.database import ColumnType, Database, Pool, first_line
 from greenbook.metrics.sources.interrupts import interruptible
 from greenbook.metrics.sources.limited import fetch_limited, limit_memory
-from greenbook.metrics.specs.model import Source
+from greenbook.metrics.specs.source import Source
 
 _KINDS = {
     **dict.fromkeys(["varchar", "enum"], ColumnKind.TEXT),

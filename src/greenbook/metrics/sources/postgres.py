@@ -16,7 +16,7 @@ from greenbook.metrics.sources.database import ColumnType, Database, Pool, Turns
 from greenbook.metrics.sources.interrupts import interruptible
 from greenbook.metrics.sources.limited import check_result_size
 from greenbook.metrics.sources.postgres_casts import PostgresColumn, with_casts, with_declared_types
-from greenbook.metrics.specs.model import Source
+from greenbook.metrics.specs.source import Source
 
 try:
     import psycopg

@@ -16,7 +16,7 @@ from greenbook.metrics.sources.backend import ColumnKind
 from greenbook.metrics.sources.database import ColumnType, Database, first_line
 from greenbook.metrics.sources.interrupts import interruptible
 from greenbook.metrics.sources.spark_session import SECRET, open_session
-from greenbook.metrics.specs.model import Source
+from greenbook.metrics.specs.source import Source
 
 _KINDS = {
     **dict.fromkeys(["string", "varchar", "char"], ColumnKind.TEXT),

@@ -6,16 +6,18 @@ from copy import copy
 from dataclasses import replace
 from pathlib import Path
 from threading import RLock
-from types import MappingProxyType
 from typing import TYPE_CHECKING, Literal, Self, cast, overload
 
 from greenbook.core.errors import InputError, SpecWarning
+from greenbook.core.files.writing import replace_contents
 from greenbook.core.scope import Scope, ScopeError, current_scope
 from greenbook.core.text.decoding import read_bytes
 from greenbook.metrics.calendar import Calendar
 from greenbook.metrics.errors import SpecProblem, UnknownNameError
-from greenbook.metrics.specs.access import Reader, rule_of, scope_problem
-from greenbook.metrics.specs.editing import SpecFile, real_file, write_atomically
+from greenbook.metrics.specs.access import scope_problem
+from greenbook.metrics.specs.editing import SpecFile, real_file
+from greenbook.metrics.specs.files import parse_entries
+from greenbook.metrics.specs.index import SpecIndex, key_of
 from greenbook.metrics.specs.join_paths import JoinGraph
 from greenbook.metrics.specs.keys import ignored_key_warnings
 from greenbook.metrics.specs.loading import (
@@ -34,13 +36,10 @@ from greenbook.metrics.specs.model import (
     Spec,
     TableSpec,
 )
-from greenbook.metrics.specs.reader import parse_entries, parse_specs
-from greenbook.metrics.specs.rules import build_index, check_alone, key_of, references, tables_of
 
 if TYPE_CHECKING:
     from greenbook.metrics.dbt.catalog import DbtCatalog
 
-__all__ = ["SpecCache", "parse_specs"]
 
 NOT_FOR_DBT = (
     "This catalog is a dbt project, which Greenbook does not edit. Change the project's own YAML "
@@ -49,20 +48,6 @@ NOT_FOR_DBT = (
 
 Paths = str | Path | Iterable[str | Path] | None
 Texts = str | Iterable[str] | None
-
-
-class _Contents:
-    """A snapshot of the specs. It is replaced whole, so a failed change leaves the cache intact."""
-
-    def __init__(self, specs: Iterable[AnySpec], version: int = 0) -> None:
-        self.specs, self.version = list(specs), version
-        self.index = build_index(self.specs)
-        self.by_kind = {
-            kind: MappingProxyType({spec.name: spec for spec in self.specs if spec.kind == kind})
-            for kind in ("metric", "slice", "segment", "table")
-        }
-        self.joins = JoinGraph(tables_of(self.index))
-        self.has_access = any(table.access for table in tables_of(self.index).values())
 
 
 class SpecCache:
@@ -74,10 +59,7 @@ class SpecCache:
         self.paths: list[Path] = []
         self.dbt: DbtCatalog | None = None
         """Set for a dbt project, whose specs only name what its manifest defines."""
-        self.checked_rules: set[str] | None = None
-        """In a copy for one reader: the tables whose rules' joins were found to be sound."""
-        self._reader: Scope | Reader = Reader.CURRENT
-        self._contents = _Contents(())
+        self._index = SpecIndex(())
         self._loader, self._reading, self._is_following = loader, Reading(), True
         self._stamp: Hashable = None
         self._lock = RLock()
@@ -90,38 +72,26 @@ class SpecCache:
             vars(fixed).update(vars(self), _is_following=False, _lock=RLock())
         return fixed
 
-    def read_by(self, reader: Scope | Reader) -> Self:
-        """A copy whose tables have this reader's rows, whenever and wherever they are opened."""
-        fixed = copy(self)
-        fixed._reader, fixed.checked_rules = reader, set()
-        fixed.check_scope()
-        return fixed
-
-    @property
-    def reader(self) -> Scope | Reader:
-        return current_scope() or self._reader if self._reader is Reader.CURRENT else self._reader
-
     @property
     def has_access(self) -> bool:
         """Whether the tables say which rows a scope may see. If one does, all do."""
-        return self._contents.has_access
+        return any(table.access for table in self.tables.values())
 
-    def check_scope(self) -> None:
-        """Refuse a scope that nothing here would enforce."""
-        if isinstance(self.reader, Reader) or self.has_access or not self._contents.specs:
-            return
-        raise ScopeError(
-            "A dbt project has no access rules, so it would show every row to this scope. Use "
-            "a catalog of Greenbook's own specs, or no scope."
-            if self.dbt
-            else "This catalog has no access rules, so it would show every row to this scope. Give "
-            "each table an `access`, or use no scope."
-        )
+    def check_scope(self, scope: Scope | None = None) -> None:
+        """Refuse a scope that nothing here would enforce. The default is the running turn's."""
+        if (scope or current_scope()) and self._index.specs and not self.has_access:
+            raise ScopeError(
+                "A dbt project has no access rules, so it would show every row to this scope. Use "
+                "a catalog of Greenbook's own specs, or no scope."
+                if self.dbt
+                else "This catalog has no access rules, so it would show every row to this scope. "
+                "Give each table an `access`, or use no scope."
+            )
 
     def check_any_rule_is_met(self) -> None:
-        """Refuse a reader to whom every restricted table is closed."""
-        scope = None if isinstance(reader := self.reader, Reader) else reader
-        problems = [scope_problem(each, scope) for each in self.tables.values() if rule_of(each)]
+        """Refuse a turn to whose scope every restricted table is closed."""
+        scope = current_scope()
+        problems = [scope_problem(each, scope) for each in self.tables.values() if each.rule]
         if problems and problems[0] and all(problems):
             raise problems[0]
 
@@ -162,28 +132,32 @@ class SpecCache:
 
     @property
     def metrics(self) -> Mapping[str, MetricSpec]:
-        return cast("Mapping[str, MetricSpec]", self._contents.by_kind["metric"])
+        return cast("Mapping[str, MetricSpec]", self._index.by_kind["metric"])
 
     @property
     def slices(self) -> Mapping[str, SliceSpec]:
-        return cast("Mapping[str, SliceSpec]", self._contents.by_kind["slice"])
+        return cast("Mapping[str, SliceSpec]", self._index.by_kind["slice"])
 
     @property
     def segments(self) -> Mapping[str, SegmentSpec]:
-        return cast("Mapping[str, SegmentSpec]", self._contents.by_kind["segment"])
+        return cast("Mapping[str, SegmentSpec]", self._index.by_kind["segment"])
 
     @property
     def tables(self) -> Mapping[str, TableSpec]:
-        return cast("Mapping[str, TableSpec]", self._contents.by_kind["table"])
+        return cast("Mapping[str, TableSpec]", self._index.by_kind["table"])
 
     @property
     def joins(self) -> JoinGraph:
-        return self._contents.joins
+        return self._index.joins
 
     @property
     def specs(self) -> list[Spec]:
         """Metrics, then slices, then segments. Tables are apart, in `tables`."""
         return [*self.metrics.values(), *self.slices.values(), *self.segments.values()]
+
+    @property
+    def every(self) -> list[AnySpec]:
+        return [*self.tables.values(), *self.specs]
 
     @property
     def folders(self) -> list[Path]:
@@ -194,12 +168,13 @@ class SpecCache:
     @property
     def version(self) -> int:
         """A counter that starts at 0, and goes up with each change and each reload."""
-        return self._contents.version
+        return self._index.version
 
     @property
     def warnings(self) -> list[SpecProblem]:
         """What loading warned of, such as each extra key that is ignored."""
-        return [*self._reading.notices, *ignored_key_warnings(self._contents.specs)]
+        origins = (spec.origin for spec in self._index.specs)
+        return [*self._reading.notices, *ignored_key_warnings(origins)]
 
     @overload
     def find(self, kind: Literal["metric", "slice", "segment"], name: str) -> Spec | None: ...
@@ -207,24 +182,33 @@ class SpecCache:
     def find(self, kind: str, name: str) -> AnySpec | None: ...
     def find(self, kind: str, name: str) -> AnySpec | None:
         """By name or alias, in any case."""
-        return self._contents.index.get(key_of(kind, name))
+        return self._index.named.get(key_of(kind, name))
+
+    def get(self, kind: str, name: str) -> AnySpec:
+        if found := self.find(kind, name):
+            return found
+        if kind not in self._index.by_kind:
+            raise UnknownNameError("kind of spec", kind, self._index.by_kind)
+        named = self._index.by_kind[kind]
+        aliases = (alias for spec in named.values() for alias in spec.aliases)
+        raise UnknownNameError(kind, name, [*named, *aliases])
 
     def get_metric(self, name: str) -> MetricSpec:
-        return cast("MetricSpec", self._get("metric", name))
+        return cast("MetricSpec", self.get("metric", name))
 
     def get_slice(self, name: str) -> SliceSpec:
-        return cast("SliceSpec", self._get("slice", name))
+        return cast("SliceSpec", self.get("slice", name))
 
     def get_segment(self, name: str) -> SegmentSpec:
-        return cast("SegmentSpec", self._get("segment", name))
+        return cast("SegmentSpec", self.get("segment", name))
 
     def get_table(self, name: str) -> TableSpec:
-        return cast("TableSpec", self._get("table", name))
+        return cast("TableSpec", self.get("table", name))
 
     def dependents(self, spec: AnySpec) -> list[AnySpec]:
         """The specs that are made from this one, directly or through others. Nearest first."""
         users: dict[AnySpec, list[AnySpec]] = {}
-        for each in self._contents.specs:
+        for each in self._index.specs:
             for part in dict.fromkeys(self._parts(each)):
                 users.setdefault(part, []).append(each)
         found = [self.find(spec.kind, spec.name) or spec]
@@ -237,30 +221,28 @@ class SpecCache:
         if self.dbt:
             raise InputError(NOT_FOR_DBT)
         for spec in specs:
-            check_alone(spec)
+            spec.check_alone()
         with self._lock:
-            self._replace([*self._contents.specs, *specs])
+            self._replace([*self._index.specs, *specs])
 
     def update(self, spec: AnySpec) -> None:
         """Replace the spec of the same kind and name."""
         if self.dbt:
             raise InputError(NOT_FOR_DBT)
-        check_alone(spec)
+        spec.check_alone()
         with self._lock:
-            old = self._get(spec.kind, spec.name)
-            self._replace(spec if s is old else s for s in self._contents.specs)
+            old = self.get(spec.kind, spec.name)
+            self._replace(spec if s is old else s for s in self._index.specs)
 
     def add_alias(self, kind: str, name: str, alias: str) -> Path | None:
         """Give a spec one more name, here and in its file. Returns that file, if it has one."""
-        if kind not in self._contents.by_kind:
-            raise UnknownNameError("kind of spec", kind, self._contents.by_kind)
         if not (alias := alias.strip()):
             raise InputError(f"An alias cannot be blank. Give another name for '{name}'.")
         with self._lock:
-            old = self._get(kind, name)
+            old = self.get(kind, name)
             new = self._with_alias(old, alias)
             if self.dbt or not (self.paths and (path := old.origin.file)):
-                self._replace(new if s is old else s for s in self._contents.specs)
+                self._replace(new if s is old else s for s in self._index.specs)
                 return None
             on_disk = copy(self)
             with warnings.catch_warnings(action="ignore", category=SpecWarning):
@@ -274,7 +256,7 @@ class SpecCache:
             on_disk._with_alias(saved, alias)  # another file may have gained that name
             real = real_file(path, self.folders)
             data = SpecFile.of(path, read_bytes(real)).adding_alias(old, alias)
-            write_atomically(real, data)
+            replace_contents(real, data)
             self._load(self.version + 1, keeps_changes=True)
             return path
 
@@ -285,15 +267,13 @@ class SpecCache:
     def remove(self, spec: AnySpec | str, name: str = "") -> None:
         """Give the spec, or its kind and its name."""
         kind, name = (spec, name) if isinstance(spec, str) else (spec.kind, spec.name)
-        if kind not in self._contents.by_kind:
-            raise UnknownNameError("kind of spec", kind, self._contents.by_kind)
         with self._lock:
-            old = self._get(kind, name)
+            old = self.get(kind, name)
             if users := ", ".join(each.name for each in self.dependents(old)):
                 raise old.origin.error(
                     "name", f"'{old.name}' is used by {users}. Change or remove those first."
                 )
-            self._replace(s for s in self._contents.specs if s is not old)
+            self._replace(s for s in self._index.specs if s is not old)
 
     def clear(self) -> None:
         """Remove every spec. No file is changed, so `reload` brings the files' specs back."""
@@ -320,7 +300,7 @@ class SpecCache:
         if isinstance(spec, MetricSpec | SliceSpec) and spec.table:
             tables = [spec.table] if self.find("table", spec.table) else spec.table.split(".")
         return [
-            *(self._get(spec.kind, name) for name in references(spec)),
+            *(self.get(spec.kind, name) for name in spec.made_from()[1]),
             *(table for name in tables for table in self.joins.tables_called(name)),
         ]
 
@@ -330,11 +310,11 @@ class SpecCache:
                 f"'{alias}' already names the {spec.kind} '{taken.name}'. Choose another alias."
             )
         new = replace(spec, aliases=(*spec.aliases, alias))
-        check_alone(new)
+        new.check_alone()
         return new
 
     def _replace(self, specs: Iterable[AnySpec]) -> None:
-        self._contents = _Contents(specs, self.version + 1)
+        self._index = SpecIndex(specs, self.version + 1)
 
     def _load(self, version: int, *, keeps_changes: bool) -> None:
         if not self._loader:
@@ -342,18 +322,11 @@ class SpecCache:
         stamp = self._loader.stamp()  # first, so that an edit during the read is seen next time
         reading = self._loader.read()
         specs, calendar = reading.specs, reading.calendar
-        # The merge would hide a name that the files define twice, which `_Contents` reports.
+        # The merge would hide a name that the files define twice, which `SpecIndex` reports.
         if keeps_changes and len({key_of(e.kind, e.name) for e in specs}) == len(specs):
-            specs = list(merged(self._reading.specs, specs, self._contents.specs))
+            specs = list(merged(self._reading.specs, specs, self._index.specs))
             calendar = self.calendar if calendar == self._reading.calendar else calendar
-        for problem in (*ignored_key_warnings(list(reading.specs)), *reading.notices):
+        for problem in (*ignored_key_warnings(s.origin for s in reading.specs), *reading.notices):
             warnings.warn(str(problem), SpecWarning, stacklevel=4)
-        self._contents = _Contents(specs, version)
+        self._index = SpecIndex(specs, version)
         self._reading, self.calendar, self.dbt, self._stamp = reading, calendar, reading.dbt, stamp
-
-    def _get(self, kind: str, name: str) -> AnySpec:
-        if found := self.find(kind, name):
-            return found
-        named = self._contents.by_kind[kind]
-        aliases = (alias for spec in named.values() for alias in spec.aliases)
-        raise UnknownNameError(kind, name, [*named, *aliases])

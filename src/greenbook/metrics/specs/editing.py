@@ -2,9 +2,7 @@
 
 import codecs
 import json
-import os
 import re
-import stat
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,14 +10,14 @@ from pathlib import Path
 import yaml
 from yaml import MappingNode, Node, SequenceNode
 
-from greenbook.core.errors import GreenbookError, InputError
+from greenbook.core.errors import InputError
 from greenbook.core.text.decoding import decode_text, encoding_of
 from greenbook.metrics.errors import SpecError
 from greenbook.metrics.specs.fields import Fields
+from greenbook.metrics.specs.files import CatalogSettings, parse_entries, parse_specs
+from greenbook.metrics.specs.index import key_of
 from greenbook.metrics.specs.keys import KEYS
-from greenbook.metrics.specs.model import AnySpec, MetricSpec, SliceSpec, TableSpec
-from greenbook.metrics.specs.reader import CatalogSettings, parse_entries, parse_specs
-from greenbook.metrics.specs.rules import key_of
+from greenbook.metrics.specs.model import AnySpec
 
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32-le",  # before UTF-16, whose mark begins this one
@@ -225,55 +223,9 @@ def _body(draft: str) -> str:
     return body.strip("\n") + "\n"
 
 
-def spec_yaml(spec: AnySpec) -> str:
-    """YAML that reads back as the spec, for one that has no file."""
-    keys: dict[str, object] = {key: getattr(spec, key, None) for key in KEYS[spec.kind]}
-    if source := keys.get("source"):
-        keys["source"] = str(source)
-    if isinstance(spec, MetricSpec):
-        keys["running"] = spec.frame.running == "all" or spec.frame.running
-        for key, span in (("rolling", spec.frame.rolling), ("shift", spec.frame.shift)):
-            keys[key] = span and f"{span.count} {span.unit}s"
-        keys["closing"] = spec.closing or spec.closing is not None
-    elif isinstance(spec, TableSpec):
-        keys["joins"] = [
-            {"to": join.to, "by": join.by, **({"as": join.role} if join.role else {})}
-            for join in spec.joins
-        ]
-        columns = {column.name: column.description for column in spec.columns}
-        keys["columns"] = columns if any(columns.values()) else list(columns)
-    else:
-        keys["values"] = [{"name": each.name, "where": each.where} for each in spec.values]
-        keys["where"] = spec.column if isinstance(spec, SliceSpec) else spec.columns
-    given = {spec.kind: {key: value for key, value in keys.items() if value}}
-    return yaml.safe_dump(given, sort_keys=False, allow_unicode=True, width=1000)
-
-
 def real_file(path: Path, folders: list[Path]) -> Path:
     """Where a write to `path` would go, which must be inside one of a catalog's folders."""
     real = path.resolve()
     if not any(map(real.is_relative_to, folders)):
         raise InputError(f"{path} is a link to a file outside the catalog. Edit it by hand.")
     return real
-
-
-def write_atomically(path: Path, data: bytes) -> None:
-    """A reader sees the old file or the new one. The old one's permissions are kept."""
-    if path.exists() and not os.access(path, os.W_OK):
-        raise GreenbookError(f"{path} is read-only. Make it writable, and save again.")
-    temporary = path.with_name(f".{os.urandom(6).hex()}.tmp")
-    try:
-        with temporary.open("xb") as file:
-            if path.exists():
-                temporary.chmod(stat.S_IMODE(path.stat().st_mode))
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(path)
-    except OSError as error:
-        raise GreenbookError(
-            f"Cannot write {path}: {error.strerror}. Check the folder's permissions and space."
-        ) from error
-    finally:
-        with suppress(OSError):
-            temporary.unlink()

@@ -1,5 +1,6 @@
 """Text in DuckDB's dialect, read as one expression and nothing more."""
 
+import re
 from difflib import get_close_matches
 from functools import lru_cache
 
@@ -16,6 +17,11 @@ MAX_DEPTH = 100
 _CACHED = 8192
 _DUCKDB = Dialect.get_or_raise("duckdb")
 _WRAPPERS = (exp.Filter, exp.WithinGroup, exp.IgnoreNulls, exp.RespectNulls)
+_QUOTED_OR_NAME = re.compile(r"""'[^']*'|"[^"]*"|(?<![:\w]):([^\W\d]\w*)""")
+_PATTERNS = (
+    *(exp.Like, exp.ILike, exp.SimilarTo, exp.Glob, exp.RegexpLike, exp.RegexpILike),
+    *(exp.RegexpFullMatch, exp.RegexpExtract, exp.RegexpReplace),
+)
 
 
 def parse_condition(text: str, *, qualified: bool = False) -> exp.Expr:
@@ -31,6 +37,11 @@ def parse_aggregate(text: str, *, qualified: bool = False) -> exp.Expr:
 def parse_formula(text: str) -> exp.Expr:
     """Arithmetic over metrics, whose names appear as columns."""
     return _formula(text).copy()
+
+
+def parse_rule(text: str) -> exp.Expr:
+    """A condition, with a `Placeholder` for each name of the scope."""
+    return _rule(text).copy()
 
 
 @lru_cache(_CACHED)
@@ -79,6 +90,34 @@ def _formula(text: str) -> exp.Expr:
     return _checked_names(tree, text, qualified=False)
 
 
+@lru_cache(_CACHED)
+def _rule(text: str) -> exp.Expr:
+    """A name is parsed as a column in brackets, so that `IN :regions` has its list."""
+    marked = _QUOTED_OR_NAME.sub(lambda found: f'(":{found[1]}")' if found[1] else found[0], text)
+    try:
+        tree = exp.paren(parse_condition(marked, qualified=True))
+    except QueryError as error:
+        raise QueryError(re.sub(r'\("(:\w+)"\)', r"\1", str(error))) from None
+    names = [column for column in tree.find_all(exp.Column) if column.name.startswith(":")]
+    if not names:
+        raise QueryError(
+            "An access rule needs a value from the scope, as in TenantId = :tenant. For a table "
+            "that every scope may see, write `access: all`."
+        )
+    for column in names:
+        test = column.find_ancestor(*_PATTERNS)
+        if test and any(each is column for each in test.expression.walk()):
+            raise QueryError(
+                f"{column.name} cannot be in a pattern, where its value could match anything. Use "
+                "=, IN, starts_with or contains."
+            )
+        node: exp.Expr = column
+        while isinstance(node.parent, exp.Paren) and node.parent is not tree:
+            node = node.parent
+        node.replace(exp.Placeholder(this=column.name[1:]))
+    return tree
+
+
 def _checked_names(tree: exp.Expr, text: str, qualified: bool) -> exp.Expr:
     if not qualified and any(column.table for column in tree.find_all(exp.Column)):
         raise _error(
@@ -87,10 +126,6 @@ def _checked_names(tree: exp.Expr, text: str, qualified: bool) -> exp.Expr:
             "double quotes if it has a dot)",
         )
     return tree
-
-
-def with_aggregates_recognised(call: exp.Anonymous, text: str) -> exp.Expr:
-    return call.replace(_recognised(call, text))
 
 
 def _is_call(node: exp.Expr) -> bool:
@@ -108,7 +143,7 @@ def _parse(text: str) -> exp.Expr:
             raise _error(text, f"has {what}, which is not allowed{function_hint(node)}")
         node.comments = None
         if isinstance(node, exp.Anonymous):
-            node = with_aggregates_recognised(node, text)
+            node = node.replace(recognised(node, text))
         pending += [(child, depth + 1) for child in node.iter_expressions()]
     tree: exp.Expr = root.this.pop()
     return tree
@@ -146,7 +181,7 @@ def _bracketed(text: str) -> exp.Paren:
     return root
 
 
-def _recognised(call: exp.Anonymous, text: str) -> exp.Expr:
+def recognised(call: exp.Anonymous, text: str) -> exp.Expr:
     """Aggregates that SQLGlot takes for plain functions must be seen as aggregates."""
     name = call.name.lower()
     if name in RENAMED:

@@ -1,5 +1,6 @@
 """YAML read as nodes, so that every scalar stays text and every key keeps its line."""
 
+import re
 from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
@@ -7,9 +8,8 @@ from typing import Any
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
-from greenbook.metrics.errors import SpecError, SpecProblem
+from greenbook.metrics.errors import Origin, SpecError, SpecProblem
 from greenbook.metrics.specs.keys import OWN_PREFIX, advice, is_mistake
-from greenbook.metrics.specs.model import Origin
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
@@ -26,6 +26,12 @@ def documents(text: str, file: Path | None) -> list[Node]:
         raise Origin(file, line).error(
             "", f"This is not valid YAML: {problem}. Check the indentation and the quotes."
         ) from None
+
+
+def unquoted(text: str) -> str:
+    """A column's name may be given bare, or in SQL's double quotes."""
+    match = re.fullmatch(r'"((?:[^"]|"")+)"', text)
+    return match[1].replace('""', '"') if match else text
 
 
 def line_of(node: Node) -> int:
@@ -112,6 +118,21 @@ class Fields:
         if not all(isinstance(item, ScalarNode) and item.value.strip() for item in items):
             raise self.error(key, f"`{key}` must be a list of names, as in [first, second].")
         return tuple(dict.fromkeys(item.value.strip() for item in items))
+
+    def column(self, key: str) -> str | None:
+        return unquoted(self.required(key)) if key in self else None
+
+    def columns(self, key: str) -> tuple[str, ...]:
+        return tuple(map(unquoted, self.texts(key)))
+
+    def inner(
+        self, node: Node, prefix: str, what: str, known: Collection[str], *, strict: bool = False
+    ) -> "Fields":
+        """A mapping within this one, whose lines and extra keys are noted here too."""
+        fields = Fields(node, self.origin.file, what, known, strict=strict, prefix=prefix)
+        self.lines.update({prefix + key: line for key, line in fields.lines.items()})
+        self.ignored += fields.ignored
+        return fields
 
     def exact_texts(self, key: str) -> list[str]:
         """As `texts`, for values of the data, which may be blank or end in a space."""

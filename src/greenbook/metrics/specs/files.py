@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -11,10 +12,16 @@ from greenbook.core.errors import InputError
 from greenbook.core.host import current_host
 from greenbook.core.text.decoding import read_text
 from greenbook.core.text.printable import printable
-from greenbook.metrics.errors import SpecError
-from greenbook.metrics.specs.model import AnySpec, MetricSpec
-from greenbook.metrics.specs.reader import CatalogSettings, parse_entries
+from greenbook.metrics.calendar import Calendar
+from greenbook.metrics.errors import Origin, SpecError
+from greenbook.metrics.specs.fields import Fields
+from greenbook.metrics.specs.keys import KEYS
+from greenbook.metrics.specs.model import AnySpec, MetricSpec, SegmentSpec, SliceSpec, TableSpec
+from greenbook.metrics.specs.spec import sections
 
+_CLASSES: dict[str, type[AnySpec]] = {
+    each.kind: each for each in (MetricSpec, SliceSpec, SegmentSpec, TableSpec)
+}
 _KINDS = ("metric", "slice", "segment")
 _SPEC_ONLY_KEYS = {"numerator", "timestamp_col", "cross_product", "week_start", "fiscal_year_start"}
 _DEFINING_KEYS = ("source", "table", "expression", "where", "values", "label", "entity_id")
@@ -22,6 +29,32 @@ _TABLE_KEYS = ("name", "description", "source", "sql", "key", "joins")
 _DBT_KEYS = {"type_params", "semantic_models"}
 _TOP_KEY = re.compile(r"^(?:- )?\{?[\"']?(\w[\w-]*)[\"']?[ \t]*(?::|$)", re.MULTILINE)
 _ANY_KEY = re.compile(r"(?:^|[{,])[ \t-]*[\"']?(\w+)[\"']?[ \t]*:", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class CatalogSettings:
+    calendar: Calendar
+    origin: Origin
+
+
+def parse_specs(text: str, file: str | Path | None = None) -> list[AnySpec]:
+    """Parse specs and check each one alone. A `SpecCache` checks them against each other."""
+    return [each for each in parse_entries(text, file) if not isinstance(each, CatalogSettings)]
+
+
+def parse_entries(text: str, file: str | Path | None = None) -> list[AnySpec | CatalogSettings]:
+    return [
+        _settings(fields) if kind == "settings" else _CLASSES[kind].from_fields(fields)
+        for kind, fields in sections(text, Path(file) if file else None)
+    ]
+
+
+def _settings(fields: Fields) -> CatalogSettings:
+    calendar = Calendar()
+    for key in KEYS["settings"]:
+        with fields.origin.errors_at(key):
+            calendar = calendar.changed(**{key: fields.text(key)})
+    return CatalogSettings(calendar, fields.origin)
 
 
 def read_paths(paths: Iterable[Path]) -> list[AnySpec | CatalogSettings]:

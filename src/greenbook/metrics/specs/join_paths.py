@@ -30,8 +30,8 @@ class JoinGraph:
     """Names are compared in any case."""
 
     def __init__(self, tables: Mapping[str, TableSpec]) -> None:
-        """`tables` has each table under its folded name and aliases."""
-        self._tables = tables
+        self.tables = tables
+        """Each table under its folded name and aliases."""
         self._steps = {
             table.name: [JoinStep(table, join, tables[join.to.casefold()]) for join in table.joins]
             for table in tables.values()
@@ -39,12 +39,12 @@ class JoinGraph:
 
     def check_name(self, name: str) -> None:
         known = [*self._steps, *(step.name for steps in self._steps.values() for step in steps)]
-        if name.casefold() not in {*self._tables, *map(str.casefold, known)}:
+        if name.casefold() not in {*self.tables, *map(str.casefold, known)}:
             raise UnknownNameError("table or role", name, dict.fromkeys(known))
 
     def tables_called(self, name: str) -> list[TableSpec]:
         """The table with this name, or those that joins with this role lead to."""
-        if table := self._tables.get(name.casefold()):
+        if table := self.tables.get(name.casefold()):
             return [table]
         steps = (step for steps in self._steps.values() for step in steps)
         return list(dict.fromkeys(step.end for step in steps if self._is_called(step, name)))
@@ -57,8 +57,8 @@ class JoinGraph:
         *through, target = reference
         for name in (*via, *reference):
             self.check_name(name)
-        is_start = self._tables.get(target.casefold()) is start
-        if is_start and not through and (not via or self._tables.get(via[0].casefold()) is start):
+        is_start = self.tables.get(target.casefold()) is start
+        if is_start and not through and (not via or self.tables.get(via[0].casefold()) is start):
             return ()
         named = {name.casefold() for name in (*via, *reference)}
         found = [
@@ -100,7 +100,7 @@ class JoinGraph:
 
     def _is_called(self, step: JoinStep, name: str) -> bool:
         folded = name.casefold()
-        return folded == step.name.casefold() or self._tables.get(folded) is step.end
+        return folded == step.name.casefold() or self.tables.get(folded) is step.end
 
     def _passes(self, path: JoinPath, names: Sequence[str]) -> bool:
         steps = iter(path)

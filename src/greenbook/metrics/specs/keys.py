@@ -6,8 +6,7 @@ from dataclasses import replace
 from difflib import get_close_matches
 from functools import lru_cache
 
-from greenbook.metrics.errors import SpecProblem, suggestion
-from greenbook.metrics.specs.model import AnySpec
+from greenbook.metrics.errors import Origin, SpecProblem, suggestion
 
 OWN_PREFIX = "x-"
 """Marks a key as the user's own, which is ignored with no warning."""
@@ -61,11 +60,11 @@ def advice(key: str, known: Collection[str]) -> str:
     return suggestion(key, known)
 
 
-def ignored_key_warnings(specs: Iterable[AnySpec]) -> list[SpecProblem]:
+def ignored_key_warnings(origins: Iterable[Origin]) -> list[SpecProblem]:
     """One warning for each extra key, however many specs have it."""
     by_key: dict[str, list[SpecProblem]] = {}
-    for spec in specs:
-        for problem in spec.origin.ignored:
+    for origin in origins:
+        for problem in origin.ignored:
             by_key.setdefault(problem.field.rpartition("].")[2], []).append(problem)
     return [
         replace(first, message=f"{first.message} It is on {len(others) + 1:,} lines.")

@@ -10,10 +10,9 @@ from greenbook.core.errors import InputError, MissingExtraError
 from greenbook.metrics.calendar import Calendar
 from greenbook.metrics.dbt.project import find_project, project_files
 from greenbook.metrics.errors import SpecProblem
-from greenbook.metrics.specs.files import read_paths, yaml_files
+from greenbook.metrics.specs.files import CatalogSettings, read_paths, yaml_files
+from greenbook.metrics.specs.index import key_of
 from greenbook.metrics.specs.model import AnySpec
-from greenbook.metrics.specs.reader import CatalogSettings
-from greenbook.metrics.specs.rules import key_of
 from greenbook.metrics.stamps import stamp
 
 if TYPE_CHECKING:

@@ -10,11 +10,7 @@ from sqlglot.errors import ParseError, SqlglotError
 from greenbook.core.text.printable import one_line
 from greenbook.metrics.errors import QueryError
 from greenbook.metrics.specs.allowed import WINDOWS, describe_if_forbidden
-from greenbook.metrics.specs.expressions import (
-    MAX_CHARACTERS,
-    function_hint,
-    with_aggregates_recognised,
-)
+from greenbook.metrics.specs.expressions import MAX_CHARACTERS, function_hint, recognised
 
 _CLAUSES = (
     *(exp.Select, exp.Subquery, exp.SetOperation, exp.With, exp.CTE, exp.From, exp.Join),
@@ -65,7 +61,7 @@ def read_select(
             )
         node.comments = None
     for call in reversed(list(tree.find_all(exp.Anonymous))):
-        with_aggregates_recognised(call, text)
+        call.replace(recognised(call, text))
     return tree
 
 

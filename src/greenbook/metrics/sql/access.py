@@ -1,23 +1,24 @@
 """A table, limited to the rows that its `access` rule gives a scope."""
 
 import re
-from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import partial
 
 from sqlglot import exp
 
 from greenbook.core.errors import GreenbookError, InputError
-from greenbook.core.scope import Scope, ScopeError
+from greenbook.core.scope import Scope, ScopeError, current_scope
 from greenbook.metrics.errors import DataError
 from greenbook.metrics.sources.backend import ColumnKind
 from greenbook.metrics.sources.cancellation import CancelledError, QueryTimeoutError
-from greenbook.metrics.sources.connections import ConnectionManager
-from greenbook.metrics.specs.access import Reader, parse_rule, rule_of, scope_problem
+from greenbook.metrics.specs.access import scope_problem
 from greenbook.metrics.specs.allowed import describe_if_forbidden
-from greenbook.metrics.specs.cache import SpecCache
+from greenbook.metrics.specs.expressions import parse_rule
 from greenbook.metrics.specs.model import TableSpec
+from greenbook.metrics.sql.catalog_table import StoredTables
 from greenbook.metrics.sql.joins import Joins
-from greenbook.metrics.sql.table import SourceTable, kind_of
+from greenbook.metrics.sql.operands import kind_of
+from greenbook.metrics.sql.table import SourceTable
 
 _ASK_THE_OWNER = "`greenbook metrics check`, with no scope, says why."
 # One spelling for each number, so that the tenants '7' and '007' never see the same rows.
@@ -28,57 +29,65 @@ _SPELLINGS = {
 }
 
 
-def restricted_table(
-    spec: TableSpec,
-    open_whole: Callable[[], SourceTable],
-    specs: SpecCache,
-    connections: ConnectionManager,
-    zone: str | None,
-) -> SourceTable:
-    reader = specs.reader
-    scope = reader if isinstance(reader, Mapping) else None
-    if reader is not Reader.CHECK and (problem := scope_problem(spec, scope)):
-        raise problem
-    try:
-        whole = open_whole()
-    except InputError:
-        if not (scope and spec.source and spec.source.kind in ("file", "sqlite")):
-            raise
-        # The reason why a file cannot be read may quote any of its rows.
-        raise InputError(f"The table '{spec.name}' cannot be read. {_ASK_THE_OWNER}") from None
-    joins = Joins(whole, spec, specs.read_by(Reader.RULE), connections, zone)
-    rule = joins.resolve(parse_rule(rule_of(spec) or ""), partial(spec.origin.error, "access"))
-    joined = [joins.table_at(path) for path in joins.paths().values()]
-    if any(each.backend is not whole.backend for each in joined):
-        # Its rows would be copied into the SQL, which a result shows.
-        raise spec.origin.error("access", "A rule can name only tables in its table's database.")
-    used = (c for each in (rule, *joins.conditions().values()) for c in each.find_all(exp.Column))
-    if scope and any(column.name in joins.table_of(column).problems for column in used):
-        raise InputError(f"The rule of '{spec.name}' cannot read a column. {_ASK_THE_OWNER}")
-    _check_keys(spec, joins, specs, may_quote=not scope)
-    for name in list(rule.find_all(exp.Placeholder)):
-        _fill(name, scope)
-    tests = [joins.portable(rule), *([] if scope else [exp.false()])]
-    rows = joins.select([joins.root.column(name) for name in whole.selectable()], tests)
-    hidden = {n: f"The column '{n}' cannot be read. {_ASK_THE_OWNER}" for n in whole.problems}
-    return whole.limited_to(_fenced(rows, whole.backend.dialect), joined, hidden if scope else {})
+@dataclass
+class ScopedTables(StoredTables):
+    """Each table with the rows that `scope` may see. Every query gets its tables here."""
 
+    scope: Scope | None = field(default_factory=current_scope)
+    is_trial: bool = False
+    """With no scope, a restricted table then has no rows, where otherwise it is refused."""
 
-def _check_keys(spec: TableSpec, joins: Joins, specs: SpecCache, *, may_quote: bool) -> None:
-    """A key that two tenants share would show each of them the other's rows."""
-    if specs.checked_rules is not None and spec.name in specs.checked_rules:
-        return
-    try:
-        joins.check_keys()
-    except GreenbookError as error:
-        if may_quote or isinstance(error, CancelledError | QueryTimeoutError):
-            raise
-        raise DataError(
-            f"The rule of '{spec.name}' joins a table whose key is not known to be unique among "
-            f"all its rows. {_ASK_THE_OWNER}"
-        ) from None
-    if specs.checked_rules is not None:
-        specs.checked_rules.add(spec.name)
+    def __post_init__(self) -> None:
+        self._checked: set[str] = set()
+        self.specs.check_scope(self.scope)
+
+    def open(self, spec: TableSpec) -> SourceTable:
+        scope = self.scope
+        if not spec.rule:
+            return super().open(spec)
+        if (scope or not self.is_trial) and (problem := scope_problem(spec, scope)):
+            raise problem
+        try:
+            whole = super().open(spec)
+        except InputError:
+            if not (scope and spec.source and spec.source.kind in ("file", "sqlite")):
+                raise
+            # The reason why a file cannot be read may quote any of its rows.
+            raise InputError(f"The table '{spec.name}' cannot be read. {_ASK_THE_OWNER}") from None
+        # A rule tests the rows of the tables that it joins as they are stored.
+        joins = Joins(whole, spec, StoredTables(self.specs, self.connections, self.calendar))
+        rule = joins.resolve(parse_rule(spec.rule), partial(spec.origin.error, "access"))
+        joined = [joins.table_at(path) for path in joins.paths().values()]
+        if any(each.backend is not whole.backend for each in joined):
+            # Its rows would be copied into the SQL, which a result shows.
+            raise spec.origin.error(
+                "access", "A rule can name only tables in its table's database."
+            )
+        used = (c for e in (rule, *joins.conditions().values()) for c in e.find_all(exp.Column))
+        if scope and any(column.name in joins.table_of(column).problems for column in used):
+            raise InputError(f"The rule of '{spec.name}' cannot read a column. {_ASK_THE_OWNER}")
+        if spec.name not in self._checked:
+            self._check_keys(spec, joins)
+            self._checked.add(spec.name)
+        for name in list(rule.find_all(exp.Placeholder)):
+            _fill(name, scope)
+        tests = [joins.portable(rule), *([] if scope else [exp.false()])]
+        rows = joins.select([joins.root.column(name) for name in whole.selectable()], tests)
+        hidden = {n: f"The column '{n}' cannot be read. {_ASK_THE_OWNER}" for n in whole.problems}
+        rows = _fenced(rows, whole.backend.dialect)
+        return whole.limited_to(rows, joined, hidden if scope else {})
+
+    def _check_keys(self, spec: TableSpec, joins: Joins) -> None:
+        """A key that two tenants share would show each of them the other's rows."""
+        try:
+            joins.check_keys()
+        except GreenbookError as error:
+            if not self.scope or isinstance(error, CancelledError | QueryTimeoutError):
+                raise
+            raise DataError(
+                f"The rule of '{spec.name}' joins a table whose key is not known to be unique "
+                f"among all its rows. {_ASK_THE_OWNER}"
+            ) from None
 
 
 def _fenced(rows: exp.Select, dialect: str) -> exp.Select:

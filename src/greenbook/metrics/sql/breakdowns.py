@@ -9,7 +9,7 @@ from greenbook.metrics.query import Dimension, Query
 from greenbook.metrics.sources.backend import ColumnKind
 from greenbook.metrics.specs.model import OTHER
 from greenbook.metrics.sql.dimensions import Dimensions
-from greenbook.metrics.sql.table import kind_of
+from greenbook.metrics.sql.operands import kind_of
 
 SET = "_set"
 

@@ -1,61 +1,56 @@
 """A `table` spec as a table that can be queried: a source, or a SELECT over other tables."""
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 
 import pyarrow as pa
 from sqlglot import exp
 
 from greenbook.core.errors import GreenbookError
 from greenbook.core.scope import ScopeError
+from greenbook.metrics.calendar import Calendar
 from greenbook.metrics.errors import DataError
 from greenbook.metrics.sources.backend import ColumnKind
 from greenbook.metrics.sources.connections import ConnectionManager
-from greenbook.metrics.specs.access import Reader, rule_of
 from greenbook.metrics.specs.cache import SpecCache
-from greenbook.metrics.specs.model import Source, TableSpec
-from greenbook.metrics.specs.select import names_cte, parse_select, tables_in
+from greenbook.metrics.specs.model import TableSpec
+from greenbook.metrics.specs.select import names_cte, parse_select
+from greenbook.metrics.specs.source import Source
 from greenbook.metrics.sql.lineage import columns_with_origins
 from greenbook.metrics.sql.numerals import with_numbers
 from greenbook.metrics.sql.portable import portable
-from greenbook.metrics.sql.table import SourceTable, kind_of
+from greenbook.metrics.sql.table import SourceTable
 from greenbook.metrics.sql.zones import is_instant, zoned
 
 _KEYS_SHOWN = 3
 
 
-def open_table(
-    spec: TableSpec, specs: SpecCache, connections: ConnectionManager, zone: str | None = None
-) -> SourceTable:
-    """A table with the rows that `specs.reader` may see. Every query gets its tables here.
+@dataclass
+class StoredTables:
+    """A catalog's tables with all their rows. Queries get theirs from `access.ScopedTables`."""
 
-    Without a `zone`, a table's `sql` reads times in that of the specs.
-    """
+    specs: SpecCache
+    connections: ConnectionManager
+    calendar: Calendar
 
-    def whole() -> SourceTable:
+    @property
+    def zone(self) -> str:
+        return self.calendar.time_zone
+
+    def open(self, spec: TableSpec) -> SourceTable:
         if spec.source:
-            return SourceTable(spec.source, connections.backend_for(spec.source))
-        inputs = {
-            name: open_table(specs.get_table(name), specs, connections, zone)
-            for name in tables_in(spec.sql or "")
-        }
-        return SelectTable(spec, inputs, zone or specs.calendar.time_zone)
+            return SourceTable(spec.source, self.connections.backend_for(spec.source))
+        inputs = {name: self.open(self.specs.get_table(name)) for name in spec.made_from()[1]}
+        return SelectTable(spec, inputs, self.zone)
 
-    specs.check_scope()
-    if not rule_of(spec) or specs.reader is Reader.RULE:
-        return whole()
-    from greenbook.metrics.sql.access import restricted_table  # a rule's joins open tables too
-
-    return restricted_table(spec, whole, specs, connections, zone)
-
-
-def open_source(
-    source: Source, specs: SpecCache, connections: ConnectionManager, zone: str | None = None
-) -> SourceTable:
-    """A source that is named outright has the rule of the table that has it."""
-    spec = next((table for table in specs.tables.values() if table.source == source), None)
-    if specs.has_access and not spec:
-        raise ScopeError(f"This catalog has access rules, and none is for {source}. Use a table.")
-    return open_table(spec or TableSpec(name="source", source=source), specs, connections, zone)
+    def open_source(self, source: Source) -> SourceTable:
+        """A source that is named outright has the rule of the table that has it."""
+        spec = next((table for table in self.specs.tables.values() if table.source == source), None)
+        if self.specs.has_access and not spec:
+            raise ScopeError(
+                f"This catalog has access rules, and none is for {source}. Use a table."
+            )
+        return self.open(spec or TableSpec(name="source", source=source))
 
 
 def check_key(spec: TableSpec, table: SourceTable) -> None:
@@ -125,7 +120,7 @@ def with_real_tables(
             column.meta.update(origin.meta)
         elif is_instant(origin):
             column.meta["kind"] = ColumnKind.INSTANT
-    portable(zoned(with_numbers(tree), zone), dialect, kind_of)
+    portable(zoned(with_numbers(tree), zone), dialect)
 
     def rows_of(node: exp.Table) -> exp.Select:
         table = inputs[node.name]

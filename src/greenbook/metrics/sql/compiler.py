@@ -11,14 +11,12 @@ from sqlglot import exp
 
 from greenbook.core.scope import ScopeError
 from greenbook.metrics.analysis.database import fetch, label_sql
-from greenbook.metrics.calendar import Calendar
 from greenbook.metrics.errors import AmbiguousJoinError, QueryError, SpecError
 from greenbook.metrics.formula import measures_of
 from greenbook.metrics.naming import entities_of
 from greenbook.metrics.query import Dimension, Query
-from greenbook.metrics.sources.connections import ConnectionManager
-from greenbook.metrics.specs.cache import SpecCache
-from greenbook.metrics.specs.model import Source
+from greenbook.metrics.specs.source import Source
+from greenbook.metrics.sql.access import ScopedTables
 from greenbook.metrics.sql.dimensions import Dimensions
 from greenbook.metrics.sql.joins import Joins
 from greenbook.metrics.sql.plan import ScanPlan
@@ -26,14 +24,12 @@ from greenbook.metrics.sql.time_column import TimeColumn, time_column_of
 from greenbook.metrics.time_dimensions import time_labels
 
 
-@dataclass(frozen=True)
+@dataclass
 class SpecCompiler:
-    specs: SpecCache
-    connections: ConnectionManager
-    calendar: Calendar
+    tables: ScopedTables
 
     def plan(self, query: Query, today: date) -> ScanPlan:
-        return ScanPlan(query, self.specs, self.connections, self.calendar, today)
+        return ScanPlan(query, self.tables, today)
 
     def dimensions(self, metrics: Sequence[str]) -> list[Dimension]:
         scopes = [Dimensions(joins) for joins in self._fact_tables(metrics)]
@@ -51,9 +47,9 @@ class SpecCompiler:
                 yield dimension
 
         candidates = [
-            *(Dimension(name, kind="slice") for name in self.specs.slices),
-            *(Dimension(name, kind="segment") for name in self.specs.segments),
-            *(Dimension(name, kind="entity") for name in entities_of(metrics, self.specs)),
+            *(Dimension(name, kind="slice") for name in self.tables.specs.slices),
+            *(Dimension(name, kind="segment") for name in self.tables.specs.segments),
+            *(Dimension(name, kind="entity") for name in entities_of(metrics, self.tables.specs)),
         ]
         return [each for candidate in candidates for each in usable(candidate)]
 
@@ -65,16 +61,14 @@ class SpecCompiler:
         if timed := [each for each in dimensions if each.kind == "time"]:
             for joins, time in self._time_columns(metrics):
                 for dimension in timed:
-                    Dimensions(joins, time).groups_of(
-                        dimension
-                    )  # this only checks that the time column is fine enough
-            listed = {each: time_labels(each.name, self.calendar) for each in timed}
+                    Dimensions(joins, time).groups_of(dimension)  # refuses too coarse a column
+            listed = {each: time_labels(each.name, self.tables.calendar) for each in timed}
         tables: dict[str, Joins] = {}
         asked: dict[str, list[Dimension]] = defaultdict(list)
         for facts in self._fact_tables(metrics):
             for dimension in dict.fromkeys(each for each in dimensions if each not in timed):
                 table_joins = Dimensions(facts).values_table_of(dimension)
-                spec = self.specs.find(dimension.kind or "", dimension.name)
+                spec = self.tables.specs.find(dimension.kind or "", dimension.name)
                 if values := getattr(spec, "values", ()):
                     listed[dimension] = [value.name for value in values]
                 elif dimension not in asked[name := str(table_joins.root.source)]:
@@ -93,37 +87,19 @@ class SpecCompiler:
                 listed[dimension] = labels.sort().to_pylist()
         return listed
 
-    def days_covered(self, metrics: Sequence[str]) -> tuple[date, date] | None:
-        days = [
-            moment.date()
-            for joins, time in self._time_columns(metrics)
-            if time
-            for moment in time.first_and_last(joins)
-        ]
-        return (min(days), max(days)) if days else None
-
-    def last_times(self, metrics: Sequence[str], before: datetime) -> list[datetime]:
-        columns = self._time_columns(metrics)
-        ends = (time.first_and_last(joins, before) for joins, time in columns if time)
-        return [max(each) for each in ends if each]
+    def time_ranges(self, metrics: Sequence[str], before: datetime | None) -> list[list[datetime]]:
+        return [time.first_and_last(before) for _, time in self._time_columns(metrics) if time]
 
     def is_column(self, name: str, metrics: Sequence[str]) -> bool:
         return any(facts.root.find(name) for facts in self._fact_tables(metrics))
 
     def _time_columns(self, metrics: Sequence[str]) -> Iterator[tuple[Joins, TimeColumn | None]]:
-        measured = [measure.spec for measure in measures_of(metrics, self.specs)]
-        for spec in {
-            (each.source, each.table, each.timestamp_col): each for each in measured
-        }.values():
-            joins = Joins.for_metric(spec, self.specs, self.connections, self.calendar.time_zone)
-            yield joins, time_column_of(spec, joins, self.calendar)
+        for spec in {m.times: m.spec for m in measures_of(metrics, self.tables.specs)}.values():
+            yield (joins := Joins.of(spec, self.tables)), time_column_of(spec, joins)
 
     def _fact_tables(self, metrics: Sequence[str]) -> list[Joins]:
-        measured = {(m.spec.source, m.spec.table): m.spec for m in measures_of(metrics, self.specs)}
-        return [
-            Joins.for_metric(spec, self.specs, self.connections, self.calendar.time_zone)
-            for spec in measured.values()
-        ]
+        specs = (measure.spec for measure in measures_of(metrics, self.tables.specs))
+        return [Joins.of(s, self.tables) for s in {(s.source, s.table): s for s in specs}.values()]
 
 
 def _distinct(joins: Joins, sets: Sequence[list[exp.Expr]], limit: int) -> list[pa.Array]:

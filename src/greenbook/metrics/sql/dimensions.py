@@ -8,16 +8,17 @@ from functools import partial
 from sqlglot import exp
 
 from greenbook.metrics.errors import AmbiguousJoinError, QueryError, UnknownNameError
-from greenbook.metrics.query import Dimension, Filter, Scalar
+from greenbook.metrics.naming import find_dimension
+from greenbook.metrics.query import Dimension, Filter, Query, Scalar
 from greenbook.metrics.sources.backend import ColumnKind
 from greenbook.metrics.specs.expressions import parse_condition
 from greenbook.metrics.specs.join_paths import JoinPath
 from greenbook.metrics.specs.model import OTHER, SegmentSpec, SliceSpec
-from greenbook.metrics.sql.catalog_table import open_source
 from greenbook.metrics.sql.joins import Joins
 from greenbook.metrics.sql.lookup import first_match
 from greenbook.metrics.sql.numerals import NUMBER
-from greenbook.metrics.sql.table import SourceTable, kind_of
+from greenbook.metrics.sql.operands import kind_of
+from greenbook.metrics.sql.table import SourceTable
 from greenbook.metrics.sql.time_column import TimeColumn
 from greenbook.metrics.sql.zones import in_zone, is_instant
 
@@ -45,7 +46,7 @@ class Dimensions:
         return Groups(self._local(groups.labels), groups.keys)
 
     def _local(self, labels: list[exp.Expr]) -> list[exp.Expr]:
-        return [in_zone(label, self._joins.time_zone) for label in labels]
+        return [in_zone(label, self._joins.tables.zone) for label in labels]
 
     def _groups_of(self, dimension: Dimension) -> Groups:
         if dimension.kind == "segment":
@@ -77,12 +78,11 @@ class Dimensions:
         self.groups_of(dimension)
         if dimension.kind == "segment":
             source = self._specs.get_segment(dimension.name).source
-            table = open_source(source, self._specs, joins.connections, joins.time_zone)
-            return Joins(table, None, self._specs, joins.connections, joins.time_zone)
+            return Joins(joins.tables.open_source(source), None, joins.tables)
         if dimension.kind == "slice" and (
             path := self._path_to(self._specs.get_slice(dimension.name), dimension)
         ):
-            return Joins.for_table(path[-1].end, self._specs, joins.connections, joins.time_zone)
+            return Joins.of(path[-1].end, joins.tables)
         return joins
 
     def own_labels(self, dimension: Dimension) -> list[exp.Expr]:
@@ -105,16 +105,20 @@ class Dimensions:
         ]
         return exp.ConcatWs(expressions=[exp.Literal.string("|"), *texts])
 
-    def condition(self, text: str, named: Callable[[str], Dimension | None]) -> exp.Expr:
-        """Parse and bind a `where`, in which slices and segments act as columns."""
+    def conditions(self, query: Query) -> list[exp.Expr]:
+        """The query's filters and its `where`, in which slices and segments act as columns."""
 
         def other(name: str) -> exp.Expr | None:
-            return self.field(dimension) if (dimension := named(name)) else None
+            found = find_dimension(name, self._specs, ())
+            return self.field(query.with_via(found)) if found else None
 
-        tree = parse_condition(text, qualified=bool(self._joins.spec))
-        return self._joins.bind(tree, others=other)
+        tests = list(map(self._condition_for, query.filters))
+        if query.where:
+            tree = parse_condition(query.where, qualified=bool(self._joins.spec))
+            tests.append(self._joins.portable(self._joins.resolve(tree, others=other)))
+        return tests
 
-    def condition_for(self, wanted: Filter) -> exp.Expr:
+    def _condition_for(self, wanted: Filter) -> exp.Expr:
         assert isinstance(wanted.field, Dimension)
         field = self.field(wanted.field)
         spec = self._specs.find(wanted.field.kind or "", wanted.field.name)

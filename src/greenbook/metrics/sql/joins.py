@@ -11,18 +11,16 @@ from typing import cast
 from sqlglot import exp
 
 from greenbook.metrics.errors import AmbiguousJoinError, DataError, QueryError
-from greenbook.metrics.sources.connections import ConnectionManager
-from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.specs.expressions import parse_condition
 from greenbook.metrics.specs.join_paths import JoinPath, JoinStep
 from greenbook.metrics.specs.model import MetricSpec, SegmentSpec, TableSpec
-from greenbook.metrics.sql.catalog_table import check_key, open_source, open_table
+from greenbook.metrics.sql.catalog_table import StoredTables, check_key
 from greenbook.metrics.sql.join_order import nest_joins
 from greenbook.metrics.sql.keys import all_equal, comparable, undecided
 from greenbook.metrics.sql.lookup import KEY, Lookup
 from greenbook.metrics.sql.numerals import with_numbers
 from greenbook.metrics.sql.portable import portable
-from greenbook.metrics.sql.table import ErrorFactory, SourceTable, kind_of
+from greenbook.metrics.sql.table import ErrorFactory, SourceTable
 from greenbook.metrics.sql.zones import zoned
 
 MAX_COPIED_ROWS = 50_000
@@ -36,17 +34,9 @@ class _Join:
 
 
 class Joins:
-    def __init__(
-        self,
-        root: SourceTable,
-        spec: TableSpec | None,
-        specs: SpecCache,
-        connections: ConnectionManager,
-        time_zone: str | None = None,
-    ) -> None:
+    def __init__(self, root: SourceTable, spec: TableSpec | None, tables: StoredTables) -> None:
         """Without a `spec`, the table has no joins of its own, and only segments reach others."""
-        self.spec, self.specs, self.connections = spec, specs, connections
-        self.time_zone = time_zone or specs.calendar.time_zone
+        self.spec, self.tables, self.specs = spec, tables, tables.specs
         self._aliases: set[str] = set()
         self.root = self._aliased(root, spec.name if spec else "facts")
         self.backend = root.backend
@@ -54,29 +44,14 @@ class Joins:
         self._checks_own_key = False
 
     @classmethod
-    def for_table(
-        cls,
-        spec: TableSpec,
-        specs: SpecCache,
-        connections: ConnectionManager,
-        zone: str | None = None,
-    ) -> "Joins":
-        return cls(open_table(spec, specs, connections, zone), spec, specs, connections, zone)
-
-    @classmethod
-    def for_metric(
-        cls,
-        spec: MetricSpec,
-        specs: SpecCache,
-        connections: ConnectionManager,
-        zone: str | None = None,
-    ) -> "Joins":
+    def of(cls, spec: TableSpec | MetricSpec, tables: StoredTables) -> "Joins":
         """A metric with a `source` has the joins of the one table spec with that source, if any."""
+        if isinstance(spec, TableSpec):
+            return cls(tables.open(spec), spec, tables)
         if not spec.source:
-            return cls.for_table(specs.get_table(spec.table or ""), specs, connections, zone)
-        same = [table for table in specs.tables.values() if table.source == spec.source]
-        root = open_source(spec.source, specs, connections, zone)
-        return cls(root, same[0] if len(same) == 1 else None, specs, connections, zone)
+            return cls.of(tables.specs.get_table(spec.table or ""), tables)
+        same = [table for table in tables.specs.tables.values() if table.source == spec.source]
+        return cls(tables.open_source(spec.source), same[0] if len(same) == 1 else None, tables)
 
     def path(
         self, reference: Sequence[str], via: Sequence[str] = (), start: JoinPath = ()
@@ -98,8 +73,7 @@ class Joins:
             return self.root
         if path not in self._joins:
             step, before = path[-1], self.table_at(path[:-1])
-            opened = open_table(step.end, self.specs, self.connections, self.time_zone)
-            table = self._aliased(opened, step.name)
+            table = self._aliased(self.tables.open(step.end), step.name)
             pairs = [
                 (
                     before.column(own, partial(step.start.origin.error, "joins")),
@@ -144,8 +118,7 @@ class Joins:
 
     def segment_labels(self, spec: SegmentSpec, fact_key: exp.Column) -> list[exp.Expr]:
         if (spec.name, fact_key.name) not in self._joins:
-            rows = open_source(spec.source, self.specs, self.connections, self.time_zone)
-            lookup = Lookup(spec, rows, self.time_zone)
+            lookup = Lookup(spec, self.tables.open_source(spec.source), self.tables.zone)
             table = self._aliased(lookup, spec.name)
             join = self._join(self.root, table, [(fact_key, table.column(KEY))], lookup.check)
             self._joins[spec.name, fact_key.name] = join
@@ -161,25 +134,20 @@ class Joins:
             try:
                 parsed = parse_condition(text, qualified=True)
             except QueryError:  # a name with spaces, and no quotes
-                *qualifiers, name = text.split(".")
-                return self._qualified(qualifiers, name, make_error, start)
+                return self._qualified(text.split("."), make_error, start)
             if isinstance(parsed, exp.Column):
-                return self._resolved(parsed, make_error, start)
+                return self._qualified([each.name for each in parsed.parts], make_error, start)
         return table.column(text, make_error)
 
     def bind(
-        self,
-        tree: exp.Expr,
-        make_error: ErrorFactory = QueryError,
-        start: JoinPath = (),
-        others: Callable[[str], exp.Expr | None] = lambda name: None,
+        self, tree: exp.Expr, make_error: ErrorFactory = QueryError, start: JoinPath = ()
     ) -> exp.Expr:
         """A copy with real columns, that means the same on every engine."""
-        return self.portable(self.resolve(tree, make_error, start, others))
+        return self.portable(self.resolve(tree, make_error, start))
 
     def portable(self, tree: exp.Expr) -> exp.Expr:
-        tree = zoned(with_numbers(tree, gives_number=True), self.time_zone)
-        return portable(tree, self.backend.dialect, kind_of)
+        tree = zoned(with_numbers(tree, gives_number=True), self.tables.zone)
+        return portable(tree, self.backend.dialect)
 
     def resolve(
         self,
@@ -194,8 +162,9 @@ class Joins:
             if not isinstance(node, exp.Column):
                 return node
             is_column = node.table or self.table_at(start).find(node.name)
-            other = None if is_column else others(node.name)
-            return self._resolved(node, make_error, start) if other is None else exp.paren(other)
+            if not is_column and (other := others(node.name)) is not None:
+                return exp.paren(other)
+            return self._qualified([each.name for each in node.parts], make_error, start)
 
         return tree.transform(resolved)
 
@@ -243,7 +212,7 @@ class Joins:
         columns: list[tuple[exp.Column, exp.Column]],
         check_unique: Callable[[], None],
     ) -> _Join:
-        pairs = [comparable(own, key, self.time_zone) for own, key in columns]
+        pairs = [comparable(own, key, self.tables.zone) for own, key in columns]
 
         def check() -> None:
             check_unique()
@@ -261,15 +230,8 @@ class Joins:
 
         return _Join(table, all_equal(pairs), check)
 
-    def _resolved(
-        self, column: exp.Column, make_error: ErrorFactory, start: JoinPath
-    ) -> exp.Column:
-        *qualifiers, name = (part.name for part in column.parts)
-        return self._qualified(qualifiers, name, make_error, start)
-
-    def _qualified(
-        self, qualifiers: list[str], name: str, make_error: ErrorFactory, start: JoinPath
-    ) -> exp.Column:
+    def _qualified(self, parts: list[str], make_error: ErrorFactory, start: JoinPath) -> exp.Column:
+        *qualifiers, name = parts
         try:
             path = self.path(qualifiers, qualifiers, start) if qualifiers else start
         except AmbiguousJoinError as error:

@@ -9,7 +9,8 @@ from greenbook.metrics.errors import DataError
 from greenbook.metrics.sources.backend import ColumnKind
 from greenbook.metrics.specs.expressions import parse_condition
 from greenbook.metrics.specs.model import SegmentSpec, SliceSpec
-from greenbook.metrics.sql.table import ErrorFactory, SourceTable, kind_of
+from greenbook.metrics.sql.operands import kind_of
+from greenbook.metrics.sql.table import ErrorFactory, SourceTable
 
 KEY = "_key"
 
@@ -31,7 +32,7 @@ def first_match(
 
 
 class Lookup(SourceTable):
-    def __init__(self, spec: SegmentSpec, table: SourceTable, zone: str = "UTC") -> None:
+    def __init__(self, spec: SegmentSpec, table: SourceTable, zone: str) -> None:
         self._spec, self._table = spec, table
         key = table.column(spec.entity_id, partial(spec.origin.error, "entity_id"))
         labels: list[exp.Expr] = [

@@ -13,8 +13,8 @@ from sqlglot import exp
 from greenbook.metrics.calendar import Range
 from greenbook.metrics.plan import MAX_ROWS
 from greenbook.metrics.query import Dimension, Query
+from greenbook.metrics.sql.operands import kind_of
 from greenbook.metrics.sql.scan import Scan
-from greenbook.metrics.sql.table import kind_of
 from greenbook.metrics.time_dimensions import labels_between
 
 _TIME = ""  # stands for a table, as the home of dimensions that are made from the time column

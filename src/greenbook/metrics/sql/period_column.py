@@ -8,12 +8,12 @@ from decimal import Decimal
 
 from sqlglot import exp
 
-from greenbook.metrics.calendar import MONTHS_IN, Calendar, Range, moved, short_text
+from greenbook.metrics.calendar import MONTHS_IN, Calendar, Range, Unit, moved, short_text
 from greenbook.metrics.errors import QueryError
 from greenbook.metrics.periods import WrittenPeriod, parse_period
 from greenbook.metrics.sources.backend import ColumnKind
-from greenbook.metrics.specs.model import Unit
-from greenbook.metrics.sql.table import ErrorFactory, SourceTable, kind_of
+from greenbook.metrics.sql.operands import kind_of
+from greenbook.metrics.sql.table import ErrorFactory, SourceTable
 
 _SAMPLE = 100
 _MAX_VALUES = 300_000  # more than the days in all the years that can be written

@@ -10,15 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sqlglot import exp
 
-from greenbook.metrics.calendar import MONTHS_IN, Calendar, Range, short_text, span_of
+from greenbook.metrics.calendar import MONTHS_IN, Range, Unit, short_text, span_of
 from greenbook.metrics.errors import DataError, QueryError
 from greenbook.metrics.formula import Formula, TableMeasure, formula_of
 from greenbook.metrics.plan import Aggregates, ComputePlan, Members, check_size
 from greenbook.metrics.query import Query
 from greenbook.metrics.repeats.catalog import check_measures, repeats_on_purpose
-from greenbook.metrics.sources.connections import ConnectionManager
-from greenbook.metrics.specs.cache import SpecCache
-from greenbook.metrics.specs.model import Frame, MetricSpec, Unit
+from greenbook.metrics.specs.model import Frame, MetricSpec
+from greenbook.metrics.sql.access import ScopedTables
 from greenbook.metrics.sql.joins import Joins
 from greenbook.metrics.sql.members import MemberReader
 from greenbook.metrics.sql.running_distinct import (
@@ -33,21 +32,14 @@ from greenbook.metrics.timeline import TimeFrame, Timeline
 
 
 class ScanPlan(ComputePlan):
-    def __init__(
-        self,
-        query: Query,
-        specs: SpecCache,
-        connections: ConnectionManager,
-        calendar: Calendar,
-        today: date,
-    ) -> None:
-        self.query, self.specs, self.calendar = query, specs, calendar
-        self._connections, self._today = connections, today
+    def __init__(self, query: Query, tables: ScopedTables, today: date) -> None:
+        self.query, self.specs, self.calendar = query, tables.specs, tables.calendar
+        self._tables, self._today = tables, today
         outer = (Frame(running="window"),) if query.running else ()
         names = dict.fromkeys([*query.metrics, *(str(each.field) for each in query.having)])
         self._timeline_numbers: dict[object, int] = {}
         self.formulas = {
-            name: self._with_timeline(formula_of(specs.get_metric(name), specs, outer))
+            name: self._with_timeline(formula_of(self.specs.get_metric(name), self.specs, outer))
             for name in names
         }
         self.ratios = {
@@ -58,7 +50,7 @@ class ScanPlan(ComputePlan):
         for formula in (*self.formulas.values(), *sides):
             for measure in formula.measures.values():
                 alone = measure if is_running_distinct(measure) else None
-                key = _times_of(measure), measure.spec.closing, measure.timeline, alone
+                key = measure.times, measure.spec.closing, measure.timeline, alone
                 by_table[key][measure] = None
         self.scans = [self._scan(list(measures)) for measures in by_table.values()]
         self.groups = self.scans[0].breakdowns.of
@@ -142,7 +134,7 @@ class ScanPlan(ComputePlan):
         rules: list[object] = [any(frame.shift for frame in frames)]
         if not self.query.unit:  # an open window then ends with these tables' last period
             rules.append(next((frame.rolling.unit for frame in frames if frame.rolling), None))
-            rules.append(frozenset(map(_times_of, measures.values())))
+            rules.append(frozenset(each.times for each in measures.values()))
         number = self._timeline_numbers.setdefault(tuple(rules), len(self._timeline_numbers) + 1)
         numbered = {name: replace(each, timeline=number) for name, each in measures.items()}
         return replace(formula, measures=numbered)
@@ -188,11 +180,10 @@ class ScanPlan(ComputePlan):
             return scan.tree()
         period_days = self._period_days(scan)
         if scan.time and scan.time.periods:
-            starts, ends = (
-                [each.days.start for each in period_days],
-                [each.days.end for each in period_days],
+            days = [each.days for each in period_days]
+            scan.time.periods.check_edges(
+                (d.start for d in days), (d.end for d in days), self._today
             )
-            scan.time.periods.check_edges(starts, ends, self._today)
         if period_days and is_running_distinct(scan.measures[0]):
             return first_sightings(scan, period_days)
         return scan.tree(period_days) if period_days else scan.tree().limit(0)
@@ -211,15 +202,12 @@ class ScanPlan(ComputePlan):
         return span_of(times or [self.query.start or self.query.end or datetime(2000, 1, 1)])
 
     def _first_and_last(self, scan: Scan) -> list[datetime]:
-        if (key := _times_of(scan.measures[0])) not in self._ends:
-            self._ends[key] = scan.time.first_and_last(scan.joins) if scan.time else []
+        if (key := scan.measures[0].times) not in self._ends:
+            self._ends[key] = scan.time.first_and_last() if scan.time else []
         return self._ends[key]
 
     def _check_options(self, name: str) -> tuple[Formula, Formula] | None:
-        """Refuse options that do not fit the metric.
-
-        Return a ratio's sides if drivers need them.
-        """
+        """Refuse options that do not fit the metric. Give a ratio's sides, for drivers."""
         query, formula = self.query, self.formulas[name]
         frames = [frame for measure in formula.measures.values() for frame in measure.frames]
         if any(frame.shift for frame in frames) and not (query.unit or query.start):
@@ -250,8 +238,8 @@ class ScanPlan(ComputePlan):
 
     def _scan(self, measures: list[TableMeasure]) -> Scan:
         query, spec = self.query, measures[0].spec
-        joins = Joins.for_metric(spec, self.specs, self._connections, self.calendar.time_zone)
-        time_column = time_column_of(spec, joins, self.calendar)
+        joins = Joins.of(spec, self._tables)
+        time_column = time_column_of(spec, joins)
         needs_time = query.unit or query.start or query.end or any(m.frames for m in measures)
         if needs_time and not time_column:
             raise QueryError(
@@ -263,12 +251,8 @@ class ScanPlan(ComputePlan):
             periods.check_edges(filter(None, [query.start]), filter(None, [query.end]), self._today)
         scan = Scan(joins, measures, time_column, query)
         if time_column and "hour_of_day" in scan.time_dimensions:
-            time_column.check_has_hours(joins)
+            time_column.check_has_hours()
         return scan
-
-
-def _times_of(measure: TableMeasure) -> object:
-    return measure.spec.source, measure.spec.table, measure.spec.timestamp_col
 
 
 def _check_last_rows(spec: MetricSpec, table: pa.Table) -> None:

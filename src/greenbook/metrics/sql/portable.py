@@ -1,14 +1,10 @@
 """Rewrites that make an expression in DuckDB's dialect mean the same on every engine."""
 
-from collections.abc import Callable
-
 from sqlglot import exp
 
 from greenbook.metrics.sources.backend import ColumnKind
 from greenbook.metrics.specs.allowed import is_marked
-from greenbook.metrics.sql.operands import rewrite
-
-KindOf = Callable[[exp.Expr], ColumnKind | None]
+from greenbook.metrics.sql.operands import kind_of, rewrite
 
 # Postgres takes these zones for abbreviations, which have no summer time. Each is another name
 # of the city's zone.
@@ -31,9 +27,9 @@ _DATE_PARTS: dict[type[exp.Expr], str] = {
 }
 
 
-def portable(tree: exp.Expr, dialect: str, kind_of: KindOf = lambda node: None) -> exp.Expr:
+def portable(tree: exp.Expr, dialect: str) -> exp.Expr:
     """Changes the tree in place, from the leaves up."""
-    return rewrite(tree, lambda node: _rewritten(node, dialect, kind_of))
+    return rewrite(tree, lambda node: _rewritten(node, dialect))
 
 
 def as_double(value: exp.Expr) -> exp.Expr:
@@ -57,7 +53,7 @@ def zone_literal(name: str) -> exp.Literal:
     return exp.Literal.string(_CITIES.get(name.upper(), name))
 
 
-def _rewritten(node: exp.Expr, dialect: str, kind_of: KindOf) -> exp.Expr:
+def _rewritten(node: exp.Expr, dialect: str) -> exp.Expr:
     match node:
         case exp.Div() if not isinstance(node.left.unnest(), exp.Interval):
             return divided(node.left, node.right)
@@ -69,9 +65,9 @@ def _rewritten(node: exp.Expr, dialect: str, kind_of: KindOf) -> exp.Expr:
             return unmarked(node)
         case exp.CountIf():
             return exp.Count(this=exp.case().when(node.this, exp.Literal.number(1), copy=False))
-        case exp.Sum() | exp.Avg() if _is_boolean(node.this, kind_of):
+        case exp.Sum() | exp.Avg() if _is_boolean(node.this):
             node.set("this", exp.cast(node.this, "INT", copy=False))
-        case exp.Sum() | exp.Avg() if dialect == "postgres" and _may_be_float(node.this, kind_of):
+        case exp.Sum() | exp.Avg() if dialect == "postgres" and _may_be_float(node.this):
             # Postgres sums reals in single precision. Multiplying by 1 makes a real a double, and
             # leaves other types alone.
             values = node.this.expressions if isinstance(node.this, exp.Distinct) else [node.this]
@@ -133,14 +129,14 @@ def _whole_part(value: exp.Expr) -> exp.Expr:
     return exp.Paren(this=exp.Mul(this=exp.Sign(this=value), expression=size))
 
 
-def _may_be_float(value: exp.Expr, kind_of: KindOf) -> bool:
+def _may_be_float(value: exp.Expr) -> bool:
     return any(cast.to.is_type("float") for cast in value.find_all(exp.Cast)) or any(
         column.meta.get("is_float", kind_of(column) in (ColumnKind.NUMBER, None))
         for column in value.find_all(exp.Column)
     )
 
 
-def _is_boolean(node: exp.Expr, kind_of: KindOf) -> bool:
+def _is_boolean(node: exp.Expr) -> bool:
     node = node.unnest()
     return kind_of(node) is ColumnKind.BOOLEAN or isinstance(
         node, exp.Predicate | exp.Connector | exp.Not

@@ -9,8 +9,7 @@ from sqlglot import exp
 
 from greenbook.metrics.calendar import Range, is_midnight
 from greenbook.metrics.formula import TableMeasure
-from greenbook.metrics.naming import find_dimension
-from greenbook.metrics.query import Dimension, Query
+from greenbook.metrics.query import Query
 from greenbook.metrics.specs.expressions import parse_condition
 from greenbook.metrics.sql.aggregates import SplitAggregates, compensated, restricted
 from greenbook.metrics.sql.breakdowns import Breakdowns
@@ -19,7 +18,6 @@ from greenbook.metrics.sql.join_order import aggregate_before_join
 from greenbook.metrics.sql.joins import Joins
 from greenbook.metrics.sql.portable import as_double, divided
 from greenbook.metrics.sql.time_column import TimeColumn, time_literal
-from greenbook.metrics.validation import with_query_via
 
 # The columns of a scan's result: a `TimeFrame`'s index, the period, and the first and last times.
 TIME_FRAME, PERIOD, FIRST, LAST = "_lane", "_period", "_first", "_last"
@@ -46,9 +44,7 @@ class Scan:
         dimensions = Dimensions(joins, time)
         self.breakdowns = Breakdowns(query, dimensions)
         self.values = [self._value(measure) for measure in measures]
-        self.conditions = [dimensions.condition_for(each) for each in query.filters]
-        if query.where:
-            self.conditions.append(dimensions.condition(query.where, self._dimension_named))
+        self.conditions = dimensions.conditions(query)
         self.time_dimensions = dimensions.times_used
         spec = measures[0].spec
         self.is_closing = spec.closing is not None
@@ -106,8 +102,7 @@ class Scan:
         return compensated(select) if self.joins.backend.dialect == "duckdb" else select
 
     def window(self, start: datetime | None, end: datetime | None) -> list[exp.Expr]:
-        bounds, time = [(exp.GTE, start), (exp.LT, end)], self.time
-        return [time.compared(operator, edge) for operator, edge in bounds if time and edge]
+        return self.time.window(start, end) if self.time else []
 
     def rows_in(
         self, spans: Sequence[PeriodDays], more: dict[str, exp.Expr], edges: Sequence[PeriodDays]
@@ -171,10 +166,6 @@ class Scan:
     def _select(self, columns: dict[str, exp.Expr], conditions: list[exp.Expr]) -> exp.Select:
         named = [exp.alias_(value, name, quoted=True) for name, value in columns.items()]
         return self.joins.select(named, conditions)
-
-    def _dimension_named(self, name: str) -> Dimension | None:
-        found = find_dimension(name, self.joins.specs, ())
-        return found and with_query_via(found, self._query)
 
     def _value(self, measure: TableMeasure) -> exp.Expr:
         make_error, bind = measure.spec.origin.error, self.joins.bind

@@ -6,14 +6,14 @@ from functools import cache
 from typing import Self
 from weakref import WeakKeyDictionary
 
+import pyarrow as pa
 from sqlglot import exp
 
 from greenbook.core.errors import InputError
 from greenbook.metrics.errors import QueryError, suggestion
 from greenbook.metrics.sources.backend import Backend, ColumnKind
-from greenbook.metrics.specs.model import Source
+from greenbook.metrics.specs.source import Source
 from greenbook.metrics.sql.numerals import count_numerals, with_numbers
-from greenbook.metrics.sql.operands import kind_of as kind_of
 from greenbook.metrics.sql.portable import portable
 from greenbook.metrics.sql.zones import zoned
 
@@ -23,8 +23,9 @@ ErrorFactory = Callable[[str], Exception]
 
 
 # For each backend, what probes found, with the version of the rows that they ran on.
-_probed: WeakKeyDictionary[Backend, dict[str, tuple[object, Rows]]] = WeakKeyDictionary()
+_probed: WeakKeyDictionary[Backend, dict[object, tuple[object, Rows]]] = WeakKeyDictionary()
 _REMEMBERED = 4096
+_CLOCKS = (exp.CurrentDate, exp.CurrentTime, exp.CurrentTimestamp, exp.Anonymous)
 
 
 class SourceTable:
@@ -96,17 +97,24 @@ class SourceTable:
             column.meta["numerals"] = cache(lambda: count_numerals(column, self.node(), self.probe))
         return column
 
-    def probe(self, query: exp.Select, *others: "SourceTable") -> Rows:
+    def probe(
+        self,
+        query: exp.Query,
+        *others: "SourceTable",
+        run: Callable[[exp.Query], pa.Table] | None = None,
+    ) -> Rows:
         """Run a small query on this table and `others`, or recall it if none has changed."""
-        known, sql = _probed.setdefault(self.backend, {}), query.sql()
-        versions = [table.version() for table in (self, *others)]
-        if (found := known.get(sql)) and found[0] == versions:
+        known, tables = _probed.setdefault(self.backend, {}), (self, *others)
+        versions = [table.version() for table in tables]
+        # A scope's values are in the tables' SQL, which `run` may be the one to put in the query.
+        key = tuple(tree.sql("duckdb") for tree in (query, *(table.node() for table in tables)))
+        if (found := known.get(key)) and found[0] == versions:
             return found[1]
-        rows = [tuple(row.values()) for row in self.backend.run(query).to_pylist()]
+        rows = [tuple(row.values()) for row in (run or self.backend.run)(query).to_pylist()]
         if len(known) >= _REMEMBERED:
             known.clear()
-        if None not in versions:
-            known[sql] = versions, rows  # the SQL has the scope's values in it
+        if None not in versions and not query.find(*_CLOCKS):
+            known[key] = versions, rows
         return rows
 
     def bind(self, tree: exp.Expr, make_error: ErrorFactory, zone: str) -> exp.Expr:
@@ -116,7 +124,7 @@ class SourceTable:
                 self.column(node.name, make_error) if isinstance(node, exp.Column) else node
             )
         )
-        return portable(zoned(with_numbers(resolved), zone), self.backend.dialect, kind_of)
+        return portable(zoned(with_numbers(resolved), zone), self.backend.dialect)
 
     def _describe(
         self, source: Source | str, backend: Backend, columns: Mapping[str, ColumnKind]

@@ -7,14 +7,14 @@ from zoneinfo import ZoneInfo
 import pyarrow as pa
 from sqlglot import exp
 
-from greenbook.metrics.calendar import MONTHS_IN, Calendar, is_midnight
+from greenbook.metrics.calendar import MONTHS_IN, Unit, is_midnight
 from greenbook.metrics.errors import QueryError
 from greenbook.metrics.sources.backend import ColumnKind
-from greenbook.metrics.specs.model import MetricSpec, Unit
+from greenbook.metrics.specs.model import MetricSpec
 from greenbook.metrics.sql.joins import Joins
+from greenbook.metrics.sql.operands import TIMES, kind_of
 from greenbook.metrics.sql.period_column import read_periods
 from greenbook.metrics.sql.portable import portable
-from greenbook.metrics.sql.table import ErrorFactory, SourceTable, kind_of
 from greenbook.metrics.sql.zones import in_zone
 from greenbook.metrics.time_dimensions import TIME_DIMENSIONS
 
@@ -26,12 +26,8 @@ _UNITS_NEEDED = {
 }
 
 
-def time_column_of(spec: MetricSpec, joins: Joins, calendar: Calendar) -> "TimeColumn | None":
-    if not spec.timestamp_col:
-        return None
-    make_error = partial(spec.origin.error, "timestamp_col")
-    column = joins.column(spec.timestamp_col, make_error)
-    return TimeColumn(joins.table_of(column), column, calendar, make_error)
+def time_column_of(spec: MetricSpec, joins: Joins) -> "TimeColumn | None":
+    return TimeColumn(spec, joins) if spec.timestamp_col else None
 
 
 def as_datetimes(*values: pa.Scalar) -> list[datetime]:
@@ -46,19 +42,15 @@ def as_datetimes(*values: pa.Scalar) -> list[datetime]:
 class TimeColumn:
     """A table's time column, read as wall-clock time in the calendar's zone."""
 
-    def __init__(
-        self, table: SourceTable, column: exp.Column, calendar: Calendar, make_error: ErrorFactory
-    ) -> None:
-        self._table, self._column, self._calendar = table, column, calendar
-        self.periods = read_periods(table, column.name, make_error)
+    def __init__(self, spec: MetricSpec, joins: Joins) -> None:
+        make_error = partial(spec.origin.error, "timestamp_col")
+        self._joins, self._calendar = joins, joins.tables.calendar
+        self._column = column = joins.column(spec.timestamp_col or "", make_error)
+        self._table = joins.table_of(column)
+        self.periods = read_periods(self._table, column.name, make_error)
         """Set where the column names periods, such as 2024-01. A row's time is then the start."""
         self._kind = ColumnKind.DATE if self.periods else kind_of(column)
-        if self._kind not in (
-            ColumnKind.DATE,
-            ColumnKind.TIMESTAMP,
-            ColumnKind.INSTANT,
-            ColumnKind.TEXT,
-        ):
+        if self._kind not in (*TIMES, ColumnKind.TEXT):
             raise make_error(
                 f"The column '{column.name}' holds {self._kind} values, not dates or times."
             )
@@ -74,9 +66,9 @@ class TimeColumn:
         is_finite, value = self._is_finite(), self._wall_time()
         return value if is_finite is None else exp.case().when(is_finite, value)
 
-    def first_and_last(self, joins: Joins, before: datetime | None = None) -> list[datetime]:
+    def first_and_last(self, before: datetime | None = None) -> list[datetime]:
         """Read the `ends` alone, which an index can answer. A table with no times gives none."""
-        early = [self.compared(exp.LT, before)] if before else []
+        joins, early = self._joins, self.window(None, before)
         select = joins.select(self.ends(), early)
         if (is_finite := self._is_finite()) is not None:
             ends: list[exp.Expr] = [kind(this=self._wall_time()) for kind in (exp.Min, exp.Max)]
@@ -91,11 +83,11 @@ class TimeColumn:
     def day(self) -> exp.Expr:
         return self.local() if self._kind is ColumnKind.DATE else _cast(self.local(), "DATE")
 
-    def compared(self, operator: type[exp.Binary], moment: datetime) -> exp.Expr:
-        """Compare the column with a moment.
+    def window(self, start: datetime | None, end: datetime | None) -> list[exp.Expr]:
+        return [self._compared(test, at) for test, at in ((exp.GTE, start), (exp.LT, end)) if at]
 
-        The column stays bare if it can, so indexes are used.
-        """
+    def _compared(self, operator: type[exp.Binary], moment: datetime) -> exp.Expr:
+        """The column stays bare if it can, so that indexes are used."""
         if self._kind is ColumnKind.INSTANT:
             instant = moment.replace(tzinfo=ZoneInfo(self._calendar.time_zone)).astimezone(UTC)
             bound = _cast(exp.Literal.string(str(instant)), "TIMESTAMPTZ")
@@ -122,13 +114,8 @@ class TimeColumn:
 
     def label(self, name: str) -> exp.Expr:
         """Each row's label in one of the `TIME_DIMENSIONS`. An hour is a number."""
-        held = (
-            self.periods.unit
-            if self.periods
-            else "day"
-            if self._kind is ColumnKind.DATE
-            else "hour"
-        )
+        held = "day" if self._kind is ColumnKind.DATE else "hour"
+        held = self.periods.unit if self.periods else held
         if held not in _UNITS_NEEDED[name]:
             raise QueryError(
                 f"The column '{self._column.name}' holds whole {held}s, so it has no '{name}'."
@@ -147,10 +134,10 @@ class TimeColumn:
         ]
         return exp.Case(this=number, ifs=cases)
 
-    def check_has_hours(self, joins: Joins) -> None:
+    def check_has_hours(self) -> None:
         """Days are often stored as their midnights, and would all count for hour 0."""
-        first = joins.select([exp.Literal.number(1).as_("_one")], [self.local().neq(self.day())])
-        if not joins.backend.run(first.limit(1)).num_rows:
+        first = self._joins.select([exp.alias_("1", "_one")], [self.local().neq(self.day())])
+        if not self._joins.backend.run(first.limit(1)).num_rows:
             raise QueryError(
                 f"The column '{self._column.name}' has no time other than midnight, so it has no "
                 "'hour_of_day'."

@@ -1,5 +1,8 @@
 """Tells a result's standard, option and dimension columns apart."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
 import pyarrow as pa
 
 from greenbook.core.errors import InputError
@@ -14,6 +17,14 @@ OPTION_FORMATS = {
     **dict.fromkeys(("rank", "group_count"), "absolute"),
 }
 FORMAT = b"greenbook.format"  # the key of a column's format, in its field's metadata
+
+
+@dataclass(frozen=True)
+class Sheet:
+    name: str
+    table: pa.Table
+    formats: Mapping[str, str] = field(default_factory=dict)  # by column, as a metric's `format`
+    notes: Sequence[str] = ()  # lines above the table
 
 
 def is_result(table: pa.Table) -> bool:

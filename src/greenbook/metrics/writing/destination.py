@@ -8,7 +8,6 @@ from pathlib import Path
 
 from greenbook.core.errors import InputError
 from greenbook.metrics.specs.cache import SpecCache
-from greenbook.metrics.specs.model import AnySpec
 
 
 def check_destination(path: Path, specs: SpecCache) -> None:
@@ -19,7 +18,7 @@ def check_destination(path: Path, specs: SpecCache) -> None:
 
 def _reason_against(path: Path, specs: SpecCache) -> str | None:
     target = Path(os.path.realpath(path))
-    every: list[AnySpec] = [*specs.tables.values(), *specs.specs]
+    every = specs.every
     sources = ((getattr(spec, "source", None), spec) for spec in reversed(every))
     users = {Path(each.place): spec for each, spec in sources if each and each.kind == "file"}
     for location, spec in users.items():

@@ -1,21 +1,13 @@
 """Writing a table in one of the export formats."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import BinaryIO
 
 import pyarrow as pa
 
 from greenbook.core.files.tables import ARROW_FORMATS, write_with_arrow
 from greenbook.metrics.errors import UnknownNameError
-
-
-@dataclass(frozen=True)
-class Sheet:
-    name: str
-    table: pa.Table
-    formats: Mapping[str, str] = field(default_factory=dict)  # by column, as a metric's `format`
-    notes: Sequence[str] = ()  # lines above the table
+from greenbook.metrics.writing.columns import Sheet
 
 
 def write_workbook(sheets: Sequence[Sheet], stream: BinaryIO) -> None:

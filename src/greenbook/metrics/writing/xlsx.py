@@ -18,9 +18,14 @@ from xlsxwriter.exceptions import FileCreateError
 
 from greenbook.core.errors import InputError
 from greenbook.metrics.analysis.layout import COLUMNS
-from greenbook.metrics.writing.columns import FORMAT, OPTION_FORMATS, is_result, option_columns
+from greenbook.metrics.writing.columns import (
+    FORMAT,
+    OPTION_FORMATS,
+    Sheet,
+    is_result,
+    option_columns,
+)
 from greenbook.metrics.writing.display import excel_format
-from greenbook.metrics.writing.formats import Sheet
 
 _MAX_ROWS, _MAX_COLUMNS, _MAX_CHARACTERS = 1_048_576, 16_384, 32_767
 _MAX_DIGITS, _MAX_NAME = 15, 31

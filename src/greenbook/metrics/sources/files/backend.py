@@ -37,7 +37,7 @@ from greenbook.metrics.sources.files.zones import moves_rows
 from greenbook.metrics.sources.interrupts import holding, interruptible, interrupting
 from greenbook.metrics.sources.limited import fetch_limited, limit_memory
 from greenbook.metrics.sources.sqlite.file import SQLiteFile
-from greenbook.metrics.specs.model import Source
+from greenbook.metrics.specs.source import Source
 
 tables_in = discovery.tables_in
 

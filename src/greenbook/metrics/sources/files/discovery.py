@@ -7,7 +7,7 @@ from pathlib import Path
 from greenbook.core.errors import InputError, did_you_mean
 from greenbook.metrics.sources.files.partitions import PARQUET_SUFFIXES, is_dataset, parquet_files
 from greenbook.metrics.sources.files.sidecar import SUFFIX
-from greenbook.metrics.specs.model import Source
+from greenbook.metrics.specs.source import Source
 
 _ENDING = re.compile(r"\.((csv|tsv)(\.gz)?|parquet|xls[xm]?)$", re.IGNORECASE)
 

@@ -19,7 +19,7 @@ from greenbook.metrics.sources.files.view import FilePart
 from greenbook.metrics.sources.interrupts import interruptible
 from greenbook.metrics.sources.sqlite.columns import MAX_BLOB_BYTES, StagedColumn
 from greenbook.metrics.sources.sqlite.file import SQLiteFile, declared_types, find_table
-from greenbook.metrics.specs.model import Source
+from greenbook.metrics.specs.source import Source
 
 _BATCH_CELLS = 200_000
 _STAGED = {

@@ -20,7 +20,7 @@ from greenbook.core.logbook.migrations import APPLICATION_ID as LOGBOOK_ID
 from greenbook.core.text.printable import printable
 from greenbook.metrics.errors import DataError, suggestion
 from greenbook.metrics.sources.backend import ForeignKey, Keys, spelt_as
-from greenbook.metrics.specs.model import Source
+from greenbook.metrics.specs.source import Source
 
 SUFFIXES = (".sqlite", ".sqlite3", ".db", ".db3", ".s3db")
 

@@ -2,11 +2,11 @@
 
 import os
 import re
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from greenbook.metrics.errors import QueryError, UnknownNameError
-from greenbook.metrics.specs.model import Source
 
 _SCHEMES: dict[str, tuple[Literal["duckdb", "sqlite", "postgres", "spark"], str]] = {
     "duckdb": ("duckdb", "FILE"),
@@ -20,6 +20,23 @@ _FILE = re.compile(
     r"|.+\.(?:(?:csv|tsv|tab|txt)(?:\.gz)?|parquet|pq|xls[xmb]?)",
     re.IGNORECASE,
 )
+
+
+@dataclass(frozen=True)
+class Source:
+    """`place` is a database file's name, a schema, a Spark database, or an absolute path or glob.
+
+    For a file, `table` is a sheet's name or empty.
+    """
+
+    kind: Literal["duckdb", "sqlite", "postgres", "spark", "file"]
+    place: str
+    table: str = ""
+
+    def __str__(self) -> str:
+        if self.kind == "file":
+            return f"{self.place}#{self.table}" if self.table else self.place
+        return f"{self.kind}://{self.place}/{self.table}"
 
 
 def parse_source(text: str, folder: Path | None = None) -> Source:
