@@ -17,7 +17,7 @@ from greenbook.core.errors import InputError
 from greenbook.core.host import LibraryHost, current_host
 from greenbook.metrics.errors import DataError
 from greenbook.metrics.sources.backend import ColumnKind
-from greenbook.metrics.sources.files.backend import tables_in
+from greenbook.metrics.sources.files.discovery import tables_in
 from tests.support.data_files import Files
 
 CLEAN = "day,place,amount\n2024-01-31,Café,1234.5\n2024-02-01,NA,-12\n"
@@ -354,3 +354,10 @@ def test_nycflights13(files):
     assert files.backend.problems(source) == {}
     assert files.backend.columns(source)["time_hour"] is ColumnKind.INSTANT
     assert files.rows(source, "[count(*), count(dep_delay)]") == [([336_776, 328_521],)]
+
+
+def test_a_short_year_that_may_be_in_either_century_is_refused(files):
+    days = [date(1969, 1, 31), date(2039, 1, 31), date(2055, 1, 31)]
+    assert files.column("31/01/69", "31/01/39", "31/01/2055") == days
+    with pytest.raises(InputError, match=r"line 3: '31/01/55'.* may be in 1955 or 2055"):
+        files.column("31/01/84", "31/01/55")

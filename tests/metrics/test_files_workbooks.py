@@ -7,7 +7,7 @@ import pytest
 import xlwt
 
 from greenbook.core.errors import InputError
-from greenbook.metrics.sources.files.backend import tables_in
+from greenbook.metrics.sources.files.discovery import tables_in
 
 
 def edit(source, member, change):
@@ -118,6 +118,17 @@ def test_an_xls_file(files):
     assert files.rows(good) == [("Café", date(2024, 1, 1), 1 / 3), ("Café", date(2024, 1, 2), -12)]
     with pytest.raises(InputError, match="C2 holds the error #DIV/0!"):
         files.rows(bad)
+
+
+def test_an_xls_formula_with_no_result_is_refused(files):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("Sales")
+    for row, cells in enumerate([("place", "n"), ("", 2), ("Inn", xlwt.Formula("B2*2"))]):
+        for column, cell in enumerate(cells):
+            sheet.write(row, column, cell)
+    book.save(files.folder / "old.xls")
+    with pytest.raises(InputError, match="B3: the formula has no saved result"):
+        files.rows(files.source("old.xls"))
 
 
 def test_other_formats_under_the_name_xls(files):

@@ -244,3 +244,25 @@ def test_times_with_and_without_a_zone_stay_as_written(shop):
     shop.column_of("DATETIME", list(map(repr, written)))
     assert shop.values() == written
     assert shop.backend.columns(shop.source())["x"] is ColumnKind.OTHER
+
+
+def test_a_column_that_ignores_case_groups_filters_and_joins_as_in_sqlite(shop):
+    shop.write("""
+        CREATE TABLE t (x TEXT COLLATE NOCASE, plain TEXT);
+        INSERT INTO t VALUES ('us', 'us'), ('US', 'US'), ('fr', 'fr'), (NULL, NULL);
+        CREATE TABLE names (code TEXT);
+        INSERT INTO names VALUES ('Us'), ('FR');
+    """)
+    for table in ("t", "names"):
+        shop.backend.columns(shop.source(table))
+    for sql in (
+        "SELECT count(*) FROM t GROUP BY x ORDER BY 1",
+        "SELECT count(DISTINCT x), count(DISTINCT plain) FROM t",
+        "SELECT count(*) FROM t WHERE x = 'uS'",
+        "SELECT count(*) FROM t WHERE x IN ('uS', 'Fr')",
+        "SELECT count(*) FROM t WHERE plain = 'us'",
+        "SELECT count(*) FROM t JOIN names ON x = code",
+    ):
+        found = shop.backend.run(exp.maybe_parse(sql))
+        with closing(sqlite3.connect(shop.path)) as own:
+            assert [tuple(row.values()) for row in found.to_pylist()] == own.execute(sql).fetchall()

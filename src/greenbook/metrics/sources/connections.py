@@ -16,6 +16,7 @@ from greenbook.metrics.sources.backend import Backend
 from greenbook.metrics.sources.database import Database
 from greenbook.metrics.sources.database_files import DatabaseFiles
 from greenbook.metrics.sources.duckdb import DuckDBBackend
+from greenbook.metrics.sources.files.discovery import tables_in
 from greenbook.metrics.sources.settings import (
     FILE_KINDS,
     ConnectionSettings,
@@ -35,26 +36,6 @@ def connections_file(folder: Path) -> Path | None:
     return next(
         filter(Path.exists, (folder / "connections.yaml", folder / "connections.yml")), None
     )
-
-
-def _postgres_backend(settings: ConnectionSettings) -> Database:
-    from greenbook.metrics.sources.postgres import PostgresBackend
-
-    return PostgresBackend(**settings.values)
-
-
-def _spark_backend(settings: ConnectionSettings) -> Database:
-    from greenbook.metrics.sources.spark import SparkBackend
-
-    values = settings.values
-    return SparkBackend(values.get("master"), values.get("remote"), settings.config)
-
-
-# Each factory imports its driver when called, because the drivers are optional and slow to load.
-_SERVER_FACTORIES: dict[str, Callable[[ConnectionSettings], Database]] = {
-    "postgres": _postgres_backend,
-    "spark": _spark_backend,
-}
 
 
 class ConnectionManager:
@@ -124,17 +105,24 @@ class ConnectionManager:
             self._added.append(checked)
 
     def backend_for(self, source: Source) -> Backend:
-        """Return a source's backend.
-
-        Data files and SQLite files share one, so that they can join.
-        """
-        finders: dict[str, Callable[[Source], Backend]] = {
-            "file": lambda _: self._file_backend(),
-            "duckdb": self._duckdb_for,
-            "sqlite": self._sqlite_for,
-        }
+        """Data files and SQLite files share one backend, so that they can join."""
         with self._lock:
-            return finders.get(source.kind, self._server_for)(source)
+            if source.kind == "file":
+                return self._file_backend()
+            if source.kind not in FILE_KINDS:
+                if source.kind in self._settings:
+                    return self._server(source.kind)
+                raise QueryError(
+                    f"{source} is in a database that is not connected. Add a {source.kind} "
+                    f"connection to connections.yaml, or call add_connection('{source.kind}', ...)."
+                )
+            files = self._database_files[source.kind]
+            path = files.path_of(source)
+            if source.kind == "duckdb":
+                return self._duckdb(path)
+            backend, timeout = self._file_backend(), self._timeout_of(files.declared.get(path))
+            backend.attach(source.place, SQLiteFile(path, timeout))
+            return backend
 
     def declared(self) -> list[ConnectionSettings]:
         with self._lock:
@@ -167,7 +155,7 @@ class ConnectionManager:
         found = [source for database in databases for source in database.tables()]
         found += self._sqlite_tables()
         if self._folder:
-            found += self._file_backend().tables_in(self._folder)
+            found += tables_in(self._folder)
         return found
 
     def refresh(self) -> None:
@@ -177,13 +165,14 @@ class ConnectionManager:
 
     def cancel(self) -> None:
         """Stop every running query, from any thread. A `Cancellation` stops only some."""
-        self._each(lambda backend: backend.cancel)
+        for backend in self._backends():
+            backend.cancel()
 
     def close(self) -> None:
         """Close files and servers. A later query connects again."""
-        try:
-            self._each(lambda backend: backend.close)
-        finally:
+        with ExitStack() as calls:  # so that the rest still close if one fails
+            for backend in self._backends():
+                calls.callback(backend.close)
             self._files = None
 
     close_all = close
@@ -199,18 +188,17 @@ class ConnectionManager:
         return f"ConnectionManager({', '.join([*paths, *self._settings])})"
 
     def _add(self, settings: ConnectionSettings) -> None:
-        with self._lock:
-            if files := self._database_files.get(settings.kind):
-                files.declared[Path(settings.values["path"])] = settings
-                for backend in self._duckdbs.values():
-                    self._configure(backend)
-            elif settings.kind in self._settings:
-                raise InputError(
-                    f"There is a {settings.kind} connection already, and a source could not say "
-                    "which it means. Keep one."
-                )
-            else:
-                self._settings[settings.kind] = settings
+        if files := self._database_files.get(settings.kind):
+            files.declared[Path(settings.values["path"])] = settings
+            for path in self._duckdbs:
+                self._duckdb(path)  # its name or timeout may have changed
+        elif settings.kind in self._settings:
+            raise InputError(
+                f"There is a {settings.kind} connection already, and a source could not say "
+                "which it means. Keep one."
+            )
+        else:
+            self._settings[settings.kind] = settings
 
     def _adopt(self, read: ConnectionManager, folder: Path | None) -> None:
         """Backends that fall out of use close at the next change, so that their queries can end."""
@@ -248,29 +236,8 @@ class ConnectionManager:
         with self._lock:
             return [*self._duckdbs.values(), *self._servers.values(), *self._dbt.values()]
 
-    def _each(self, method: Callable[[Backend], Callable[[], None]]) -> None:
-        with ExitStack() as calls:  # so that the rest still run if one fails
-            for backend in (*self._databases(), self._files, *self._retired):
-                if backend is not None:
-                    calls.callback(method(backend))
-
-    def _duckdb_for(self, source: Source) -> Backend:
-        return self._duckdb(self._database_files["duckdb"].path_of(source))
-
-    def _sqlite_for(self, source: Source) -> Backend:
-        files = self._database_files["sqlite"]
-        path = files.path_of(source)
-        backend = self._file_backend()
-        backend.attach(source.place, SQLiteFile(path, self._timeout_of(files.declared.get(path))))
-        return backend
-
-    def _server_for(self, source: Source) -> Backend:
-        if source.kind not in self._settings:
-            raise QueryError(
-                f"{source} is in a database that is not connected. Add a {source.kind} "
-                f"connection to connections.yaml, or call add_connection('{source.kind}', ...)."
-            )
-        return self._server(source.kind)
+    def _backends(self) -> list[Backend]:
+        return [*self._databases(), *filter(None, [self._files]), *self._retired]
 
     def _file_backend(self) -> FileBackend:
         from greenbook.metrics.sources.files.backend import FileBackend
@@ -281,18 +248,22 @@ class ConnectionManager:
             return self._files
 
     def _server(self, kind: str) -> Database:
-        if kind not in self._servers:
-            self._servers[kind] = _SERVER_FACTORIES[kind](self._settings[kind])
-            self._servers[kind].timeout = self._timeout_of(self._settings[kind])
+        """The drivers are optional and slow to load, so each is imported when it is needed."""
+        settings = self._settings[kind]
+        if kind not in self._servers and kind == "postgres":
+            from greenbook.metrics.sources.postgres import PostgresBackend
+
+            self._servers[kind] = PostgresBackend(**settings.values)
+        elif kind not in self._servers:
+            from greenbook.metrics.sources.spark import SparkBackend
+
+            self._servers[kind] = SparkBackend(settings.config, **settings.values)
+        self._servers[kind].timeout = self._timeout_of(settings)
         return self._servers[kind]
 
     def _duckdb(self, path: Path) -> DuckDBBackend:
-        if path not in self._duckdbs:
-            self._duckdbs[path] = DuckDBBackend(path)
-            self._configure(self._duckdbs[path])
-        return self._duckdbs[path]
-
-    def _configure(self, backend: DuckDBBackend) -> None:
         files = self._database_files["duckdb"]
-        backend.name = files.name_of(backend.path)
-        backend.timeout = self._timeout_of(files.declared.get(backend.path))
+        backend = self._duckdbs[path] = self._duckdbs.get(path) or DuckDBBackend(path)
+        backend.name = files.name_of(path)
+        backend.timeout = self._timeout_of(files.declared.get(path))
+        return backend

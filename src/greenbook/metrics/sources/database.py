@@ -2,8 +2,8 @@
 
 import threading
 import time
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -12,8 +12,8 @@ import pyarrow as pa
 from sqlglot import exp
 
 from greenbook.metrics.errors import DataError, suggestion
-from greenbook.metrics.sources.backend import ColumnKind, Keys
-from greenbook.metrics.sources.cancellation import RunningQueries, StopCondition
+from greenbook.metrics.sources.backend import Backend, ColumnKind
+from greenbook.metrics.sources.cancellation import StopCondition
 from greenbook.metrics.sources.limited import check_result_size
 from greenbook.metrics.specs.source import Source
 
@@ -29,33 +29,16 @@ class ColumnType:
     is_float: bool = False
 
 
-class Database(ABC):
-    """A `Backend` that connects when it is first used, and again after `close`."""
-
-    dialect: str
-
+class Database(Backend):
     def __init__(self) -> None:
-        self.timeout: float | None = None
-        self._queries = RunningQueries()
+        super().__init__()
         self._described: dict[Source, tuple[float, Mapping[str, ColumnType]]] = {}
-
-    def table(self, source: Source) -> exp.Table | exp.Subquery:
-        return exp.table_(source.table, db=source.place, quoted=True)
 
     def columns(self, source: Source) -> Mapping[str, ColumnKind]:
         return {name: column.kind for name, column in self._types(source).items()}
 
     def float_columns(self, source: Source) -> frozenset[str]:
         return frozenset(name for name, column in self._types(source).items() if column.is_float)
-
-    def problems(self, source: Source) -> Mapping[str, str]:
-        return {}
-
-    def keys(self, source: Source) -> Keys:
-        return Keys()
-
-    def version(self, source: Source) -> Hashable | None:
-        return None
 
     def run(self, query: exp.Query) -> pa.Table:
         return self.run_sql(query.sql(dialect=self.dialect, comments=False))
@@ -74,18 +57,6 @@ class Database(ABC):
 
     def refresh(self) -> None:
         self._described.clear()
-
-    def cancel(self) -> None:
-        self._queries.cancel()
-
-    @abstractmethod
-    def tables(self) -> list[Source]: ...
-
-    @abstractmethod
-    def views(self) -> list[Source]: ...
-
-    @abstractmethod
-    def close(self) -> None: ...
 
     @abstractmethod
     def _describe(self, source: Source) -> Mapping[str, ColumnType]:

@@ -18,25 +18,11 @@ from greenbook.core.scratch import scratch_folder
 from greenbook.metrics.errors import DataError
 from greenbook.metrics.sources.backend import ColumnKind, ForeignKey, Keys, spelt_as
 from greenbook.metrics.sources.database import ColumnType, Database, Pool, first_line
+from greenbook.metrics.sources.files.session import kind_of, literal, quoted
 from greenbook.metrics.sources.interrupts import interruptible
 from greenbook.metrics.sources.limited import fetch_limited, limit_memory
 from greenbook.metrics.specs.source import Source
 
-_KINDS = {
-    **dict.fromkeys(["varchar", "enum"], ColumnKind.TEXT),
-    **{
-        f"{sign}{size}": ColumnKind.INTEGER
-        for sign in ("", "u")
-        for size in ("tinyint", "smallint", "integer", "bigint", "hugeint")
-    },
-    **dict.fromkeys(["float", "double", "decimal"], ColumnKind.NUMBER),
-    **dict.fromkeys(
-        ["timestamp", "timestamp_s", "timestamp_ms", "timestamp_ns"], ColumnKind.TIMESTAMP
-    ),
-    "timestamp with time zone": ColumnKind.INSTANT,
-    "boolean": ColumnKind.BOOLEAN,
-    "date": ColumnKind.DATE,
-}
 _RESERVED = ("memory", "main", "temp", "system")
 _TABLES = """
     SELECT table_schema, table_name FROM information_schema.tables
@@ -69,7 +55,7 @@ class DuckDBBackend(Database):
         self.name = path.name
         """How `tables` names the file."""
         stem = path.name.lstrip(".").partition(".")[0]  # the name that the file's own views use
-        self._catalog = _quoted(f"{stem}_db" if stem.lower() in _RESERVED else stem or "db")
+        self._catalog = quoted(f"{stem}_db" if stem.lower() in _RESERVED else stem or "db")
         self._lock = threading.RLock()
         self._pool = Pool(self._cursor, lambda cursor: cursor.close())
         self._resources = ExitStack()
@@ -77,16 +63,13 @@ class DuckDBBackend(Database):
         self._version: tuple[int, ...] | None = None
         self._nodes: dict[str, tuple[str, str]] | None = None
 
-    def __repr__(self) -> str:
-        return f"DuckDBBackend({str(self.path)!r})"
-
     def table(self, source: Source) -> exp.Table:
         schema, name = self._find(source) or ("main", source.table)
         return exp.table_(name, db=schema, quoted=True)
 
     def keys(self, source: Source) -> Keys:
         columns, table = list(self.columns(source)), self.table(source)
-        found = self._fetch(_KEYS.format(_literal(table.db), _literal(table.name)))
+        found = self._fetch(_KEYS.format(literal(table.db), literal(table.name)))
         primary: tuple[str, ...] = ()
         foreign = []
         for own, referenced, others in zip(*found.to_pydict().values(), strict=True):
@@ -168,8 +151,9 @@ class DuckDBBackend(Database):
             return {}
         found = self._fetch(exp.Describe(this=self.table(source)).sql(dialect=self.dialect))
         names, types = (found.column(index).to_pylist() for index in (0, 1))
+        kinds = {"UUID": ColumnKind.OTHER}  # DuckDB's text functions do not take one
         return {
-            name: ColumnType(_kind(kind), kind in ("FLOAT", "DOUBLE"))
+            name: ColumnType(kinds.get(kind) or kind_of(kind), kind in ("FLOAT", "DOUBLE"))
             for name, kind in zip(names, types, strict=True)
         }
 
@@ -211,13 +195,13 @@ class DuckDBBackend(Database):
             resources.callback(instance.close)
             if not self._limited:  # so this is the one for ad hoc statements
                 limit_memory(instance)
-            path = _literal(str(self.path))
+            path = literal(self.path)
             try:
                 instance.execute(f"ATTACH {path} AS {self._catalog} (TYPE duckdb, READ_ONLY)")
             except duckdb.Error as error:
                 raise self._open_error(error) from error
             if self._time_zone:
-                instance.execute(f"SET GLOBAL TimeZone = {_literal(self._time_zone)}")
+                instance.execute(f"SET GLOBAL TimeZone = {literal(self._time_zone)}")
             instance.execute(
                 "SET GLOBAL Calendar = 'gregorian';"
                 "SET enable_external_access = false; SET lock_configuration = true"
@@ -245,20 +229,6 @@ class DuckDBBackend(Database):
 
 
 def _in_local_time(rows: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:
-    columns = zip(map(_quoted, rows.columns), map(str, rows.types), strict=True)
-    casts = [f"{e}::TIMESTAMP AS {e}" for e, kind in columns if _kind(kind) is ColumnKind.INSTANT]
+    columns = zip(map(quoted, rows.columns), map(str, rows.types), strict=True)
+    casts = [f"{e}::TIMESTAMP AS {e}" for e, kind in columns if kind_of(kind) is ColumnKind.INSTANT]
     return rows.project(f"* REPLACE ({', '.join(casts)})") if casts else rows
-
-
-def _kind(name: str) -> ColumnKind:
-    if name.endswith("]"):
-        return ColumnKind.OTHER
-    return _KINDS.get(name.partition("(")[0].partition(" COLLATE")[0].lower(), ColumnKind.OTHER)
-
-
-def _literal(text: str) -> str:
-    return exp.Literal.string(text).sql(dialect="duckdb")
-
-
-def _quoted(name: str) -> str:
-    return exp.to_identifier(name, quoted=True).sql(dialect="duckdb")

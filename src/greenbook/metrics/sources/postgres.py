@@ -129,9 +129,6 @@ class PostgresBackend(Database):
         }
         self._pool = Pool(self._connect, Connection.close)
 
-    def __repr__(self) -> str:
-        return f"PostgresBackend({self._settings.get('host')!r}, {self._settings.get('dbname')!r})"
-
     def table(self, source: Source) -> exp.Table | exp.Subquery:
         table = exp.table_(source.table, db=source.place, quoted=True)
         return with_casts(table, self._types(source))

@@ -17,6 +17,7 @@ from greenbook.metrics.errors import suggestion
 TIMEOUT = "query_timeout"
 FILE_KINDS = ("duckdb", "sqlite")
 
+# aitaem's files have `read_only`. It changes nothing, because no file is ever written.
 _KEYS = {
     "duckdb": ("path", "read_only", TIMEOUT),
     "sqlite": ("path", "read_only", TIMEOUT),
@@ -97,86 +98,67 @@ def read_settings(path: Path) -> ConnectionsFile:
             f"{path}:{mark.line + 1 if mark else 1}: This is not valid YAML. Check the "
             "indentation, and put quotes round values that hold punctuation."
         ) from None
-    reader = _ConnectionsReader(path)
-    connections: list[tuple[int, ConnectionSettings]] = []
-    timeout = None
-    for key, node in reader.pairs(root) if root else ():
-        if key.value == TIMEOUT:
-            timeout = reader.timeout(node)
-        else:
-            connections += reader.connections(key, node)
-    return ConnectionsFile(connections, timeout)
+    reader = _ConnectionsReader()
+    try:
+        return reader.read(root, path.absolute().parent)
+    except InputError as error:
+        raise InputError(f"{path}:{reader.line}: {error}") from None
 
 
 class _ConnectionsReader:
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    line = 1
+    """The line that is being read, at which any error is reported."""
 
-    def timeout(self, node: yaml.Node) -> float | None:
-        value = self._value(node, is_nested=True)
-        try:
-            return parse_timeout(value)
-        except InputError as error:
-            raise self._error(node, str(error)) from None
-
-    def connections(
-        self, kind: yaml.Node, node: yaml.Node
-    ) -> Iterator[tuple[int, ConnectionSettings]]:
-        at = kind
-        try:
-            _check_kind(kind.value)
+    def read(self, root: yaml.Node | None, folder: Path) -> ConnectionsFile:
+        connections, timeout = [], None
+        for kind, node in self._pairs(root) if root else ():
+            if kind == TIMEOUT:
+                timeout = parse_timeout(self._value(node, is_nested=True))
+                continue
+            _check_kind(kind)
             for item in node.value if isinstance(node, yaml.SequenceNode) else [node]:
-                at, given = item, {}
-                if isinstance(item, yaml.ScalarNode) and kind.value in _SHORTHAND_KEYS:
-                    given[_SHORTHAND_KEYS[kind.value]] = self._value(item)
+                given = {}
+                if isinstance(item, yaml.ScalarNode) and kind in _SHORTHAND_KEYS:
+                    given[_SHORTHAND_KEYS[kind]] = self._value(item)
                 else:
-                    for at, value in self.pairs(item):
-                        _check_key(kind.value, at.value)
-                        given[at.value] = self._value(value)
-                at = item
-                yield _line(item), checked_settings(kind.value, given, self._path.absolute().parent)
-        except _LocatedError:
-            raise
-        except InputError as error:
-            raise self._error(at, str(error)) from None
+                    for key, value in self._pairs(item):
+                        _check_key(kind, key)
+                        given[key] = self._value(value)
+                self._move_to(item)
+                connections.append((self.line, checked_settings(kind, given, folder)))
+        return ConnectionsFile(connections, timeout)
 
-    def pairs(self, node: yaml.Node) -> Iterator[tuple[yaml.Node, yaml.Node]]:
+    def _pairs(self, node: yaml.Node) -> Iterator[tuple[str, yaml.Node]]:
+        self._move_to(node)
         if not isinstance(node, yaml.MappingNode):
-            raise self._error(node, "Expected lines of the form 'key: value'.")
+            raise InputError("Expected lines of the form 'key: value'.")
         seen = set()
         for key, value in node.value:
+            self._move_to(key)
             if not isinstance(key, yaml.ScalarNode):
-                raise self._error(key, "A key must be a plain name.")
+                raise InputError("A key must be a plain name.")
             if key.value in seen:
-                raise self._error(
-                    key, f"'{key.value}' is given twice. Several database files go in one list."
+                raise InputError(
+                    f"'{key.value}' is given twice. Several database files go in one list."
                 )
             seen.add(key.value)
-            yield key, value
+            yield key.value, value
 
     def _value(self, node: yaml.Node, *, is_nested: bool = False) -> object:
+        self._move_to(node)
         if isinstance(node, yaml.ScalarNode):
             try:
                 return expand_variables(node.value)
             except KeyError as unset:
                 name = unset.args[0]
                 advice = f"Set it, or write ${{{name}:-DEFAULT}}."
-                problem = f"The environment variable {name} is not set. {advice}"
-                raise self._error(node, problem) from None
+                raise InputError(f"The environment variable {name} is not set. {advice}") from None
         if is_nested or not isinstance(node, yaml.MappingNode):
-            raise self._error(node, "Expected a single value. Put it in quotes.")
-        return {key.value: self._value(value, is_nested=True) for key, value in self.pairs(node)}
+            raise InputError("Expected a single value. Put it in quotes.")
+        return {key: self._value(value, is_nested=True) for key, value in self._pairs(node)}
 
-    def _error(self, node: yaml.Node, problem: str) -> InputError:
-        return _LocatedError(f"{self._path}:{_line(node)}: {problem}")
-
-
-class _LocatedError(InputError):
-    """Its message already starts with the file and line."""
-
-
-def _line(node: yaml.Node) -> int:
-    return int(node.start_mark.line) + 1
+    def _move_to(self, node: yaml.Node) -> None:
+        self.line = node.start_mark.line + 1
 
 
 def _check_kind(kind: str) -> None:

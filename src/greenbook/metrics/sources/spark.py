@@ -36,15 +36,12 @@ T = TypeVar("T")
 class SparkBackend(Database):
     dialect = "spark"
 
-    def __init__(self, master: str | None, remote: str | None, config: Mapping[str, str]) -> None:
+    def __init__(self, config: Mapping[str, str], master: str = "", remote: str = "") -> None:
         super().__init__()
         self._master, self._remote, self._config = master, remote, config
         self._lock = threading.Lock()
         self._resources = ExitStack()
         self._session: Any = None
-
-    def __repr__(self) -> str:
-        return f"SparkBackend({self._master or (self._remote or '').partition(';')[0]!r})"
 
     def table(self, source: Source) -> exp.Table:
         catalog, _, database = source.place.rpartition(".")
@@ -110,7 +107,7 @@ class SparkBackend(Database):
             reason = first_line(getattr(error, "java_exception", None) or error)
             details = str(error)
         secrets = [value for key, value in self._config.items() if SECRET.search(key)]
-        secrets += re.findall(r"token=([^;]+)", self._remote or "")
+        secrets += re.findall(r"token=([^;]+)", self._remote)
         for secret in filter(None, secrets):
             reason = reason.replace(secret, "***")
         kind = StatementError if _SQL_STATE.search(details) else DataError

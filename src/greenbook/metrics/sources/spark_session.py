@@ -35,10 +35,8 @@ _QUIET = {"spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false"}
 _LOG_BYTES = 20_000
 
 
-def open_session(
-    master: str | None, remote: str | None, config: Mapping[str, str], resources: ExitStack
-) -> Any:
-    """Closing `held` ends the session, and the driver if nobody else needs it."""
+def open_session(master: str, remote: str, config: Mapping[str, str], resources: ExitStack) -> Any:
+    """Closing `resources` ends the session, and the driver if nobody else needs it."""
     for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
         # These print each failure as JSON, before it is raised.
         PySparkLogger.getLogger(name).setLevel(logging.CRITICAL)
@@ -47,10 +45,7 @@ def open_session(
         resources.callback(session.stop)
     else:
         session = _DRIVER.join(master, config, resources).newSession()
-    for key, value in config.items():
-        if session.conf.isModifiable(key):
-            session.conf.set(key, value)
-    for key, value in _FIXED.items():
+    for key, value in {**config, **_FIXED}.items():
         if session.conf.isModifiable(key):
             session.conf.set(key, value)
     return session
@@ -73,7 +68,7 @@ class _Driver:
         self._users = 0
         self._owned = ExitStack()
 
-    def join(self, master: str | None, config: Mapping[str, str], resources: ExitStack) -> Any:
+    def join(self, master: str, config: Mapping[str, str], resources: ExitStack) -> Any:
         with self._lock:
             context = _running_context() or self._start(master, config)
             if master and context.master != master:
@@ -91,7 +86,7 @@ class _Driver:
             if not self._users:
                 self._owned.close()
 
-    def _start(self, master: str | None, config: Mapping[str, str]) -> Any:
+    def _start(self, master: str, config: Mapping[str, str]) -> Any:
         if not master:
             raise DataError("No Spark session is running. Give the connection a master or remote.")
         settings = {"spark.app.name": "greenbook", **_QUIET, **config, **_FIXED}

@@ -19,8 +19,8 @@ from greenbook.core.host import current_host
 from greenbook.core.scratch import scratch_folder
 from greenbook.core.text.printable import printable
 from greenbook.metrics.errors import DataError
-from greenbook.metrics.sources.backend import ColumnKind, Keys
-from greenbook.metrics.sources.cancellation import RunningQueries, StopCondition
+from greenbook.metrics.sources.backend import Backend, ColumnKind, Keys
+from greenbook.metrics.sources.cancellation import StopCondition
 from greenbook.metrics.sources.files import discovery, partitions
 from greenbook.metrics.sources.files.cache import ParquetCache, file_version
 from greenbook.metrics.sources.files.session import (
@@ -39,19 +39,16 @@ from greenbook.metrics.sources.limited import fetch_limited, limit_memory
 from greenbook.metrics.sources.sqlite.file import SQLiteFile
 from greenbook.metrics.specs.source import Source
 
-tables_in = discovery.tables_in
-
 _IMPORT_MEMORY = "1GB"
 
 
-class FileBackend:
+class FileBackend(Backend):
     """A source is declared by asking for its `table` or its `columns`."""
 
     dialect = "duckdb"
-    tables_in = staticmethod(discovery.tables_in)
 
     def __init__(self, timeout: float | None = None) -> None:
-        self._timeout = timeout
+        super().__init__(timeout)
         self._lock = threading.RLock()  # never held while a file is read or a query runs
         self._read_locks: dict[Source, threading.Lock] = defaultdict(threading.Lock)
         self._sqlite: dict[str, SQLiteFile] = {}
@@ -60,7 +57,6 @@ class FileBackend:
         # each with the version it describes
         self._floats: dict[Source, tuple[Hashable, frozenset[str]]] = {}
         self._notes_shown: set[str] = set()
-        self._queries = RunningQueries()
         self._databases: dict[bool, Connection] = {}  # by whether its memory is limited
         self._temporary: Path | None = None
 
@@ -101,9 +97,6 @@ class FileBackend:
         """Whether any row's day (or hour) in this zone differs from the one written in it."""
         return any(moves_rows(part, column, zone, unit) for part in self._view(source).parts)
 
-    def views(self) -> list[Source]:
-        return []
-
     def tables(self) -> list[Source]:
         """The data files that were declared, and every table of the attached SQLite files."""
         with self._lock:
@@ -121,9 +114,6 @@ class FileBackend:
     def run_limited(self, query: exp.Query, tables: Mapping[str, pa.Table]) -> pa.Table:
         with self._cursor(self._sources_of(query), is_limited=True) as (cursor, stop):
             return fetch_limited(cursor, query.sql(self.dialect), tables, stop)
-
-    def cancel(self) -> None:
-        self._queries.cancel()
 
     def close(self) -> None:
         self.cancel()
@@ -162,7 +152,7 @@ class FileBackend:
             return self._temporary
 
     def _timeout_of(self, source: Source) -> float | None:
-        return self._sqlite[source.place].timeout if source.kind == "sqlite" else self._timeout
+        return self._sqlite[source.place].timeout if source.kind == "sqlite" else self.timeout
 
     @contextmanager
     def _cursor(
@@ -171,7 +161,7 @@ class FileBackend:
         """Open a cursor on the sources' current data. The shortest of their timeouts applies."""
         for source in sources:
             self._view(source)
-        timeouts = [self._timeout_of(source) for source in sources] or [self._timeout]
+        timeouts = [self._timeout_of(source) for source in sources] or [self.timeout]
         try:
             with self._queries.track(min(filter(None, timeouts), default=None)) as stop:
                 with self._lock:

@@ -18,6 +18,7 @@ _ORDERS = (Shape.DAY_FIRST, Shape.MONTH_FIRST)
 _DATES = (Shape.DATE, Shape.DOTTED, Shape.EITHER_FIRST, Shape.YEAR_OR_DAY, *_ORDERS)
 _MARKS = (Shape.POINT, Shape.COMMA)
 _FEW_WORDS = 20
+_FIRST_UNSURE_YEAR = 2040  # strptime reads 40 to 68 as 20xx, but they are as likely to be births
 _COLUMNS_AT_ONCE, _CELLS_AT_ONCE = 50, 10**6
 _DATE_NAME = re.compile(r"(?<![a-z])(date|day|datum|time|timestamp|month|at)$", re.IGNORECASE)
 _SERIAL = re.compile(rf"[345]\d{{4}}([.,]\d+)?{EXACT}?")
@@ -275,6 +276,14 @@ class GridColumn:
         )
         if bad := self.grid.rows(f"SELECT v FROM days_{self.cell} WHERE day ISNULL LIMIT 1"):
             raise _BadValueError(bad[0][0], f"is not a {order} date. Write them all in one way")
+        if unsure_years := self.grid.rows(
+            f"SELECT v, left(day, 4)::INT AS year FROM days_{self.cell} "
+            f"WHERE year >= {_FIRST_UNSURE_YEAR} AND NOT contains(v, left(day, 4)) LIMIT 1"
+        ):
+            [(written, year)] = unsure_years
+            raise _BadValueError(
+                written, f"may be in {year - 100} or {year}. Write the years with four digits"
+            )
         return f"SELECT day FROM days_{self.cell} WHERE v = {self.cell}"
 
 

@@ -13,6 +13,7 @@ import xlrd
 from greenbook.core.errors import InputError
 
 _NO_VALUE = "#N/A"  # the one error that people use on purpose
+_SUMMARY = "SummaryInformation".encode("utf-16-le")
 _FORMULA_OR_ERROR = re.compile(rb"""[<:]f[\s/>]|["']e["']""")
 
 
@@ -28,11 +29,16 @@ def check_formulas(path: Path, sheet: str) -> None:
 def _check_xls(path: Path, name: str) -> None:
     with xlrd.open_workbook(str(path), logfile=io.StringIO(), on_demand=True) as book:
         sheet = book.sheet_by_name(name)
+        # xlwt saves empty text for every formula, and for nothing else. Unlike a spreadsheet,
+        # whose formulas may really give empty text, it names no author and adds no summary.
+        is_by_xlwt = not book.user_name and _SUMMARY not in path.read_bytes()
         for row in range(sheet.nrows):
             for column, kind in enumerate(sheet.row_types(row)):
                 if kind == xlrd.XL_CELL_ERROR:
                     error = xlrd.error_text_from_code[int(sheet.cell_value(row, column))]
                     _check_error(path, xlrd.cellname(row, column), error)
+                elif is_by_xlwt and kind == xlrd.XL_CELL_TEXT and not sheet.cell_value(row, column):
+                    raise _uncomputed(path, xlrd.cellname(row, column))
 
 
 def _check_xlsx(path: Path, name: str) -> None:

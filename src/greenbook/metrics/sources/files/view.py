@@ -25,7 +25,7 @@ class FileColumn:
     has_written_time: bool = False  # a time with a zone, also kept as written in a hidden column
     has_written_number: bool = False  # likewise, for when another file makes the column text
     in_nanoseconds: bool = False
-    sql: str = ""  # how to work it out, if the file does not store it
+    sql: str = ""  # how to work it out, if it is more than what the file stores
 
 
 @dataclass(frozen=True)

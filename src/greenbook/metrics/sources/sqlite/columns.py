@@ -5,7 +5,7 @@ from typing import Any
 
 from greenbook.core.text.printable import printable
 from greenbook.metrics.sources.backend import ColumnKind
-from greenbook.metrics.sources.files.session import SQL_TYPES, Connection
+from greenbook.metrics.sources.files.session import SQL_TYPES, Connection, quoted
 from greenbook.metrics.sources.files.view import FileColumn
 
 MAX_BLOB_BYTES = 256
@@ -41,7 +41,7 @@ class StagedColumn:
         table: str,
         is_undecodable: bool,
     ) -> None:
-        self._duckdb, self._name, self._declared, self._table = duckdb, name, declared, table
+        self._duckdb, self.name, self._declared, self._table = duckdb, name, declared, table
         self._is_undecodable = is_undecodable
         self._integer, self._real = f"integer{index}", f"real{index}"
         self._raw_text, self._blob = f"text{index}", f"blob{index}"
@@ -53,14 +53,18 @@ class StagedColumn:
         )
         self.notes: list[str] = []
 
-    def conversion(self) -> tuple[FileColumn, str]:
+    def conversion(self, *, ignores_case: bool) -> tuple[FileColumn, str]:
         """The column, and the SQL that makes its values."""
         try:
             kind, value = self._typed()
         except _BadColumnError as error:
-            problem = printable(f"The column '{self._name}' of {self._table} {error}.")
-            return FileColumn(self._name, self._intended, problem), "NULL::VARCHAR"
-        return FileColumn(self._name, kind), value
+            problem = printable(f"The column '{self.name}' of {self._table} {error}.")
+            return FileColumn(self.name, self._intended, problem), "NULL::VARCHAR"
+        if ignores_case and kind is ColumnKind.TEXT:
+            # One spelling for each value, or its group would get another label in each query.
+            spelt = f"min({value}) OVER (PARTITION BY {value} COLLATE NOCASE)"
+            return FileColumn(self.name, kind, sql=f"{quoted(self.name)} COLLATE NOCASE"), spelt
+        return FileColumn(self.name, kind), value
 
     def _typed(self) -> tuple[ColumnKind, str]:
         if self._is_undecodable:
@@ -106,7 +110,7 @@ class StagedColumn:
     def _numbers(self, example: str) -> tuple[ColumnKind, str]:
         if self._intended in (ColumnKind.DATE, ColumnKind.TIMESTAMP):
             self.notes.append(
-                f"read '{self._name}' as numbers, since {example} does not say its unit or epoch. "
+                f"read '{self.name}' as numbers, since {example} does not say its unit or epoch. "
                 "To use it as a time, make a view that converts it with datetime()"
             )
         has_reals = self._first(self._real) is not None
@@ -153,7 +157,7 @@ class StagedColumn:
         zoned, bare = self._first(text, has_zone), self._first(text, f"NOT {has_zone}")
         if zoned and bare:
             self.notes.append(
-                f"read '{self._name}' as text, since {_shown(bare)} has no time zone and "
+                f"read '{self.name}' as text, since {_shown(bare)} has no time zone and "
                 f"{_shown(zoned)} has one. To use it as a time, make a view that converts it"
             )
             return ColumnKind.OTHER, self._raw_text  # TEXT would be accepted as a `timestamp_col`

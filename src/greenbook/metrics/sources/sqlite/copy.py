@@ -38,6 +38,7 @@ def copy_table(
         table = find_table(sqlite, source)
         current_host.get().progress(f"Reading {table} from {file.path.name}")
         types = declared_types(sqlite, table)
+        caseless = {name for name in types if _ignores_case(sqlite, table, name)}
         undecodable = interruptible(
             lambda: _stage(sqlite, table, list(types), staged), sqlite.interrupt, stop
         )
@@ -50,11 +51,17 @@ def copy_table(
         StagedColumn(duckdb, index, name, declared, label, index in undecodable)
         for index, (name, declared) in enumerate(types.items())
     ]
-    conversions = [column.conversion() for column in columns]
+    conversions = [column.conversion(ignores_case=column.name in caseless) for column in columns]
     values = ", ".join(f"{value} AS {quoted(column.name)}" for column, value in conversions)
     duckdb.execute(f"COPY (SELECT {values} FROM staged) TO {literal(parquet)} (FORMAT parquet)")
     notes = tuple(f"{label}: {note}." for column in columns for note in column.notes)
     return FilePart(label, str(parquet), tuple(column for column, _ in conversions), notes)
+
+
+def _ignores_case(sqlite: sqlite3.Connection, table: str, name: str) -> bool:
+    """No pragma gives a column's collation, but a compound query takes it from its first part."""
+    values = f"SELECT {quoted(name)} AS v FROM {quoted(table)} WHERE 0 UNION SELECT 'a'"
+    return len(sqlite.execute(f"{values} UNION SELECT 'A'").fetchall()) == 1
 
 
 def _stage(sqlite: sqlite3.Connection, table: str, names: Sequence[str], path: Path) -> set[int]:

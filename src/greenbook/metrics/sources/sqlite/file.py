@@ -24,7 +24,7 @@ from greenbook.metrics.specs.source import Source
 
 SUFFIXES = (".sqlite", ".sqlite3", ".db", ".db3", ".s3db")
 
-_READER_VERSION = 1  # raise it whenever some table would be read differently
+_READER_VERSION = 2  # raise it whenever some table would be read differently
 _LOCK_WAIT_SECONDS = 5
 # Full-text and R*Tree indexes keep their data in tables with these endings.
 _INDEX_TABLE = re.compile(
