@@ -8,13 +8,12 @@ from functools import partial
 from typing import Any, cast
 
 from ag_ui.core import BaseEvent, CustomEvent, RunAgentInput, RunFinishedEvent, ToolMessage
-from pydantic import ValidationError
 from pydantic_ai import Agent, AgentRunResult
 from pydantic_ai.exceptions import ToolFailed, UserError
 from pydantic_ai.messages import BinaryContent, UserContent, UserPromptPart
 from pydantic_ai.ui.ag_ui import AGUIAdapter
+from starlette.requests import Request
 from starlette.responses import Response
-from starlette.types import Receive
 
 from greenbook.agent import BotResponse, Chat, ChatOptions, PendingCall, TextDelta, Turn
 from greenbook.core.errors import InputError
@@ -29,13 +28,14 @@ from greenbook.serve.client_turns import (
     read_turns,
 )
 from greenbook.serve.completions import STREAM_HEADERS
-from greenbook.serve.errors import invalid_request
+from greenbook.serve.errors import validated
 from greenbook.serve.service import Event, RunningTurn, Service, stored_id, with_table
 
 _NEVER_RUN: Agent[Any, Any] = Agent()  # the adapter needs one, but here it only converts
 
 
-async def run(service: Service, user: str | None, body: bytes, receive: Receive) -> Response:
+async def run(service: Service, http: Request) -> Response:
+    user, body = await service.admit(http)
     adapter = await asyncio.to_thread(_adapter, body)
     request, policy = adapter.run_input, service.policy
     is_instructed = any(each.role in ("system", "developer") for each in request.messages)
@@ -63,7 +63,7 @@ async def run(service: Service, user: str | None, body: bytes, receive: Receive)
     draws_tables = isinstance(props, dict) and props.get("tables") is False
     shown = partial(with_table, chat, is_wanted=not draws_tables)
     if asks:
-        turns = await read_turns(await asyncio.to_thread(_said, request), receive)
+        turns = await read_turns(await asyncio.to_thread(_said, request), http.receive)
         question = question_in(turns, service.bot.model)
         usable = {call.id for call in pending if call.id in resumed or call.kind == "result"}
         first = {call_id: answers[call_id] for call_id in usable & answers.keys()}
@@ -82,7 +82,7 @@ async def run(service: Service, user: str | None, body: bytes, receive: Receive)
                         converted.for_others.add(call.id)
                 yield event
 
-    turn = RunningTurn(service, with_approvers_checked(), receive)
+    turn = RunningTurn(service, with_approvers_checked(), http.receive)
 
     async def name_results(_: AgentRunResult[Any]) -> AsyncIterator[BaseEvent]:
         calls = converted.response.trace.tool_calls if converted.response else []
@@ -122,10 +122,7 @@ def _has_new_question(request: RunAgentInput, chat: Chat[Any], pending: list[Pen
 
 
 def _adapter(body: bytes) -> AGUIAdapter[Any, Any]:
-    try:
-        request = AGUIAdapter.build_run_input(body)
-    except ValidationError as error:
-        raise invalid_request(error) from None
+    request = validated(AGUIAdapter.build_run_input, body)
     check_count(request.messages)
     return AGUIAdapter(_NEVER_RUN, request)
 

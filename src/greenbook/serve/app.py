@@ -1,9 +1,9 @@
 """The ASGI app."""
 
-import asyncio
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any
 
 from pydantic_ai import UsageLimits
@@ -14,11 +14,11 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
-from greenbook.agent import Bot, BotResponse, Chat, ChatStore, Ending, ScopeError, Tools
+from greenbook.agent import Bot, BotResponse, ChatStore, ScopeError, Tools
 from greenbook.core.errors import GreenbookError, InputError
 from greenbook.core.scope import checked_scope
 from greenbook.serve import ag_ui, approvals, chat_list, completions, markdown, page_files, saved
-from greenbook.serve.bodies import MAX_BODY_BYTES, read_body, while_connected
+from greenbook.serve.bodies import MAX_BODY_BYTES
 from greenbook.serve.errors import NO_CHAT, HttpError
 from greenbook.serve.guard import LOOPBACK_HOSTS, Guard, is_loopback_host
 from greenbook.serve.policy import (
@@ -26,13 +26,12 @@ from greenbook.serve.policy import (
     ApprovalHook,
     PerUser,
     Policy,
-    call_hook,
+    UserHook,
     is_clients_mistake,
     logger,
 )
-from greenbook.serve.service import MAX_TURNS, Service, stored_id
+from greenbook.serve.service import MAX_TURNS, Service
 
-UserHook = Callable[[Request], str | Awaitable[str | None] | None]
 _PATHS = "a page at /, POST /v1/chat/completions, GET /v1/models, POST /ag-ui and GET /chats"
 
 
@@ -79,47 +78,53 @@ class BotApp:
             raise InputError("may_approve= needs user=, which says who is answering.")
         if not callable(tools):
             chat_options["tools"], tools = tools, None
-        self._policy = Policy(
+        policy = Policy(
+            user,
             scope if callable(scope) else checked_scope(scope),
             *(deps, tools, usage_limits, may_approve),
             allow_edits=allow_edits,
             allow_details=user is None if allow_details is None else allow_details,
             allow_system=allow_system,
         )
-        self._service = Service(
+        self._service = service = Service(
             bot,
             store,
             max_turns=max_turns,
-            policy=self._policy,
+            policy=policy,
             allow_sql=allow_sql,
             chat_options=chat_options,
         )
-        self._service.chat(None)  # a mistake in the options shows now
-        self._user_hook, self._name = user, name
+        service.chat(None)  # a mistake in the options shows now
+
+        def route(method: str, path: str, handler: Callable[..., Any], *more: object) -> Route:
+            return Route(path, partial(handler, service, *more), methods=[method])
+
         routes = [
             *page_files.ROUTES,
             Route("/about", self._about),
-            Route("/markdown", self._markdown, methods=["POST"]),
-            Route("/v1/models", self._models),
-            Route("/v1/models/{name:path}", self._models),
-            Route("/v1/chat/completions", self._complete, methods=["POST"]),
-            Route("/ag-ui", self._run, methods=["POST"]),
-            Route("/chats", self._all_chats, methods=["GET", "DELETE"]),
+            route("POST", "/markdown", markdown.render),
+            route("GET", "/v1/models", completions.models, name),
+            route("GET", "/v1/models/{name:path}", completions.models, name),
+            route("POST", "/v1/chat/completions", completions.complete, name),
+            route("POST", "/ag-ui", ag_ui.run),
+            route("GET", "/chats", chat_list.page),
+            route("DELETE", "/chats", chat_list.delete_all),
             # The router would redirect this to /chats, and an empty id would delete every chat.
-            Route("/chats/", self._change_chat, methods=["DELETE"]),
-            Route("/chats/{chat}", self._transcript),
-            Route("/chats/{chat}", self._change_chat, methods=["PATCH", "DELETE"]),
-            Route("/chats/{chat}/results/{result}", self._download),
+            route("DELETE", "/chats/", chat_list.delete),
+            route("GET", "/chats/{chat}", saved.transcript),
+            route("PATCH", "/chats/{chat}", chat_list.rename),
+            route("DELETE", "/chats/{chat}", chat_list.delete),
+            route("GET", "/chats/{chat}/results/{result}", saved.download),
         ]
-        self._data = None
-        if data_bot := self._service.data_bot:
+        self._name, self._data = name, None
+        if data_bot := service.data_bot:
             from greenbook.serve.data_routes import DataRoutes  # it needs the metrics extra
 
-            self._data = DataRoutes(self._service, data_bot, self._chat, self._scope)
+            self._data = DataRoutes(service, data_bot)
             routes += self._data.routes
         if may_approve:
-            routes.append(Route("/approvals", self._waiting))
-            routes.append(Route("/approvals", self._answer, methods=["POST"]))
+            routes.append(route("GET", "/approvals", approvals.get))
+            routes.append(route("POST", "/approvals", approvals.post))
         handlers = dict.fromkeys((GreenbookError, HTTPException), self._error_response)
         app = Starlette(routes=routes, exception_handlers=handlers, lifespan=self._lifespan)
         self._app = Guard(
@@ -153,105 +158,21 @@ class BotApp:
         yield
         await self._service.interrupt()
 
-    async def _models(self, request: Request) -> Response:
-        await self._user(request)
-        model = {"id": self._name, "object": "model", "created": 0, "owned_by": "greenbook"}
-        return JSONResponse(model if request.path_params else {"object": "list", "data": [model]})
-
-    async def _complete(self, request: Request) -> Response:
-        user, body = await self._user(request), await self._body(request)
-        return await completions.complete(self._service, self._name, user, body, request.receive)
-
-    async def _run(self, request: Request) -> Response:
-        user, body = await self._user(request), await self._body(request)
-        return await ag_ui.run(self._service, user, body, request.receive)
-
-    async def _waiting(self, request: Request) -> Response:
-        shown = {"id", "name", "args", "kind"}
-        listed = [
-            vars(each) | {"call": each.call.model_dump(mode="json", include=shown)}
-            for each in await self.waiting(by=await self._user(request))
-            if each.call.kind == "approval"
-        ]
-        return JSONResponse({"approvals": listed})
-
-    async def _answer(self, request: Request) -> Response:
-        by, body = await self._user(request), await self._body(request)
-        given = approvals.Answers.parse(body)
-        response = self._policy.shown(await approvals.answer(self._service, by, *given))
-        shown = response.model_dump(mode="json", include={"status", "narrative", "reason"})
-        return JSONResponse(shown, 409 if response.ending is Ending.BAD_INPUT else 200)
-
-    async def _transcript(self, request: Request) -> Response:
-        chat = await self._chat(request)
-        if request.query_params.get("wait") == "1":
-            await while_connected(request.receive, saved.wait_for_turn(chat))
-        return await asyncio.to_thread(saved.transcript, chat, self._service)
-
-    async def _markdown(self, request: Request) -> Response:
-        await self._scope(request)
-        return await markdown.render(await read_body(request))
-
     async def _about(self, request: Request) -> Response:
-        scope = await self._scope(request)
+        scope = await self._service.scope_of(request)
         data = await self._data.about(request, scope) if self._data else None
         return JSONResponse({"name": self._name, "data": data})
-
-    async def _all_chats(self, request: Request) -> Response:
-        user = await self._user(request)
-        scope = await self._policy.scope_of(user)
-
-        def open_chat(chat_id: str) -> Chat[Any]:
-            return self._service.chat(stored_id(user, chat_id), scope=scope)
-
-        action = chat_list.delete_all if request.method == "DELETE" else chat_list.page
-        return await action(open_chat, request.query_params)
-
-    async def _change_chat(self, request: Request) -> Response:
-        request.path_params.setdefault("chat", "")
-        chat = await self._chat(request)
-        if request.method == "DELETE":
-            return await chat_list.delete(chat)
-        return await chat_list.rename(chat, await read_body(request))
-
-    async def _download(self, request: Request) -> Response:
-        result_id, form = request.path_params["result"], request.query_params.get("format", "csv")
-        chat = await self._chat(request)
-        as_shown = bool(self._data) and request.query_params.get("layout") == "shown"
-        work = saved.download(chat, result_id, form, as_shown=as_shown)
-        return await while_connected(request.receive, work)
-
-    async def _body(self, request: Request) -> bytes:
-        self._service.check_room()
-        return await read_body(request)
-
-    async def _chat(self, request: Request) -> Chat[Any]:
-        user = await self._user(request)
-        chat_id = stored_id(user, request.path_params["chat"])
-        return self._service.chat(chat_id, scope=await self._policy.scope_of(user))
-
-    async def _scope(self, request: Request) -> Mapping[str, object] | None:
-        return await self._policy.scope_of(await self._user(request))
-
-    async def _user(self, request: Request) -> str | None:
-        if not self._user_hook:
-            return None
-        user = await call_hook(self._user_hook, request)
-        if user is None or user == "":
-            raise HttpError(401, "The server does not know who is asking. Sign in.")
-        if not isinstance(user, str):
-            raise TypeError(f"The user hook must give a str or None, not {type(user).__name__}.")
-        return user
 
     async def _error_response(self, request: Request, error: Exception) -> Response:
         if isinstance(error, HTTPException):  # from the router, or from a hook
             advice = f" This server has {_PATHS}." * (error.status_code in (404, 405))
             message = f"{str(error.detail).rstrip('.')}.{advice}"
             return HttpError(error.status_code, message, error.headers).response()
-        assert isinstance(error, GreenbookError)
+        if isinstance(error, HttpError):
+            return error.response()
         if isinstance(error, ScopeError):
-            error = HttpError(404, NO_CHAT)
-        elif not (self._policy.allow_details or is_clients_mistake(error)):
-            logger.error("A request failed", exc_info=error)
-            error = HttpError(500, FAILED)
-        return HttpError.of(error).response()
+            return HttpError(404, NO_CHAT).response()
+        if self._service.policy.allow_details or is_clients_mistake(error):
+            return HttpError(400 if isinstance(error, InputError) else 500, str(error)).response()
+        logger.error("A request failed", exc_info=error)
+        return HttpError(500, FAILED).response()

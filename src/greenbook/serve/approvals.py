@@ -7,13 +7,16 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote
 
-from pydantic import BaseModel, Field, StrictBool, ValidationError
+from pydantic import BaseModel, Field, StrictBool
 from pydantic_ai.tools import ToolApproved
 from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
 
-from greenbook.agent import BotResponse, ChatStore, PendingCall, pending_in, waiting_chats
+from greenbook.agent import BotResponse, ChatStore, Ending, PendingCall, pending_in, waiting_chats
 from greenbook.core.scope import scope_text
-from greenbook.serve.errors import HttpError, invalid_request
+from greenbook.serve.errors import HttpError, validated
+from greenbook.serve.saved import shown_call
 from greenbook.serve.service import Service, stored_id
 
 
@@ -28,22 +31,28 @@ class _Edit(BaseModel, extra="forbid"):
     args: dict[str, Any]
 
 
-class Answers(BaseModel):
+class _Answers(BaseModel):
     user: str
     chat: str
     answers: dict[str, StrictBool | str | _Edit] = Field(min_length=1)
 
-    @classmethod
-    def parse(cls, body: bytes) -> tuple[str, str, dict[str, object]]:
-        try:
-            request = cls.model_validate_json(body)
-        except ValidationError as error:
-            raise invalid_request(error) from None
-        answers: dict[str, object] = {
-            call_id: ToolApproved(override_args=each.args) if isinstance(each, _Edit) else each
-            for call_id, each in request.answers.items()
-        }
-        return request.user, request.chat, answers
+
+async def get(service: Service, request: Request) -> Response:
+    found = await waiting(service, await service.policy.user_of(request))
+    listed = [vars(e) | {"call": shown_call(e.call)} for e in found if e.call.kind == "approval"]
+    return JSONResponse({"approvals": listed})
+
+
+async def post(service: Service, request: Request) -> Response:
+    by, body = await service.admit(request)
+    given = validated(_Answers.model_validate_json, body)
+    answers = {
+        call_id: ToolApproved(override_args=each.args) if isinstance(each, _Edit) else each
+        for call_id, each in given.answers.items()
+    }
+    response = service.policy.shown(await answer(service, by, given.user, given.chat, answers))
+    shown = response.model_dump(mode="json", include={"status", "narrative", "reason"})
+    return JSONResponse(shown, 409 if response.ending is Ending.BAD_INPUT else 200)
 
 
 async def waiting(service: Service, by: str | None) -> list[Approval]:

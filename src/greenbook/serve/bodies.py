@@ -110,12 +110,16 @@ async def read_body(request: Request) -> bytes:
     return _SURROGATES.sub(lambda found: rb"\ufffd" if found[1] else found[0], body)
 
 
+async def disconnection(receive: Receive) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass
+
+
 async def while_connected(receive: Receive, work: Awaitable[T]) -> T:
     """Cancels the work if the client leaves. Raises `HttpError` if the work is cancelled."""
 
     async def watch() -> None:
-        while (await receive())["type"] != "http.disconnect":
-            pass
+        await disconnection(receive)
         task.cancel()
 
     task, watcher = asyncio.ensure_future(work), asyncio.create_task(watch())

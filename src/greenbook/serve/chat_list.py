@@ -2,21 +2,22 @@
 
 import asyncio
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
+from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from greenbook.agent import Chat, ListedChat, list_chats
 from greenbook.core.errors import InputError
 from greenbook.core.logbook.delete import more_to_delete
-from greenbook.serve.errors import NO_CHAT, HttpError, invalid_request
-from greenbook.serve.service import CHAT_ID
+from greenbook.serve.bodies import read_body
+from greenbook.serve.errors import NO_CHAT, HttpError, validated
+from greenbook.serve.service import CHAT_ID, Service, stored_id
 
-OpenChat = Callable[[str], Chat[Any]]  # takes an id as the user's client knows it
 _MAX_PAGE = 200
 
 
@@ -30,12 +31,11 @@ class _Renaming(BaseModel):
     title: str
 
 
-async def page(open_chat: OpenChat, parameters: Mapping[str, str]) -> Response:
-    try:
-        asked = _Page.model_validate(dict(parameters))
-    except ValidationError as error:
-        raise invalid_request(error) from None
-    chats = _users_chats(open_chat("_"), asked.words, asked.after)
+async def page(service: Service, request: Request) -> Response:
+    user = await service.policy.user_of(request)
+    scope = await service.policy.scope_of(user)
+    asked = validated(_Page.model_validate, dict(request.query_params))
+    chats = _users_chats(service.chat(stored_id(user, "_"), scope=scope), asked.words, asked.after)
     found = await asyncio.to_thread(list, islice(chats, asked.limit + 1))
     shown = found[: asked.limit]
     # With no space and no plus sign, a cursor can be put in a URL as it is.
@@ -43,31 +43,34 @@ async def page(open_chat: OpenChat, parameters: Mapping[str, str]) -> Response:
     return JSONResponse({"chats": [vars(chat) for chat in shown], "next": cursor})
 
 
-async def rename(chat: Chat[Any], body: bytes) -> Response:
-    try:
-        title = _Renaming.model_validate_json(body).title
-    except ValidationError as error:
-        raise invalid_request(error) from None
+async def rename(service: Service, request: Request) -> Response:
+    chat, body = await service.chat_of(request), await read_body(request)
+    title = validated(_Renaming.model_validate_json, body).title
     if not await asyncio.to_thread(chat.rename, title):
         raise HttpError(404, NO_CHAT)
     return Response(status_code=204)
 
 
-async def delete(chat: Chat[Any]) -> Response:
+async def delete(service: Service, request: Request) -> Response:
+    chat = await service.chat_of(request)
     if not await chat.delete_async():
         raise HttpError(404, NO_CHAT)
     return JSONResponse({"deleted": 1})
 
 
-async def delete_all(open_chat: OpenChat, parameters: Mapping[str, str]) -> Response:
-    if parameters.keys() & _Page.model_fields:
+async def delete_all(service: Service, request: Request) -> Response:
+    user = await service.policy.user_of(request)
+    scope = await service.policy.scope_of(user)
+    if request.query_params.keys() & _Page.model_fields:
         raise InputError("DELETE /chats takes no filter. To delete some, use DELETE /chats/ID.")
-    chats = await asyncio.to_thread(list, _users_chats(open_chat("_")))
+    chats = await asyncio.to_thread(
+        list, _users_chats(service.chat(stored_id(user, "_"), scope=scope))
+    )
     deleted = 0
     for chat in chats:
         token = more_to_delete.set(chat is not chats[-1])
         try:
-            deleted += await open_chat(chat.id).delete_async()
+            deleted += await service.chat(stored_id(user, chat.id), scope=scope).delete_async()
         finally:
             more_to_delete.reset(token)
     return JSONResponse({"deleted": deleted})

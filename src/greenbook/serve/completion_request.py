@@ -3,12 +3,12 @@
 import binascii
 from typing import Any, Literal, Self, cast
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 from pydantic_ai.settings import ModelSettings
 
 from greenbook.core.errors import InputError
 from greenbook.serve.client_turns import NO_URLS, ClientMessage, check_count
-from greenbook.serve.errors import invalid_request
+from greenbook.serve.errors import validated
 
 
 class _Image(BaseModel):
@@ -70,10 +70,7 @@ class CompletionRequest(BaseModel):
     @classmethod
     def parse(cls, body: bytes) -> Self:
         """What cannot be honoured is refused, so that no reply passes for what was asked for."""
-        try:
-            request = cls.model_validate_json(body)
-        except ValidationError as error:
-            raise invalid_request(error) from None
+        request = validated(cls.model_validate_json, body)
         check_count(request.messages)
         asked = (m.content for m in request.messages if m.role == "user")
         kinds = {part.type for content in asked if isinstance(content, list) for part in content}

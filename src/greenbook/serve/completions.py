@@ -8,8 +8,8 @@ from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import aclosing
 from typing import Any
 
+from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
-from starlette.types import Receive
 
 from greenbook.agent import (
     BotResponse,
@@ -35,16 +35,22 @@ _FINISH_REASONS = {Ending.OUTPUT_LIMIT: "length", Ending.REFUSED: "content_filte
 _STATUSES = {Ending.BAD_INPUT: 400, Ending.INTERRUPTED: 503}
 
 
-async def complete(
-    service: Service, name: str, user: str | None, body: bytes, receive: Receive
-) -> Response:
+async def models(service: Service, name: str, request: Request) -> Response:
+    await service.policy.user_of(request)
+    model = {"id": name, "object": "model", "created": 0, "owned_by": "greenbook"}
+    return JSONResponse(model if request.path_params else {"object": "list", "data": [model]})
+
+
+async def complete(service: Service, name: str, http: Request) -> Response:
+    user, body = await service.admit(http)
+
     def parse() -> tuple[CompletionRequest, list[ClientMessage]]:
         request = CompletionRequest.parse(body)
         return request, request.said()
 
     is_large = len(body) > _PARSED_IN_THREAD_BYTES
     request, said = await asyncio.to_thread(parse) if is_large else parse()
-    turns = await read_turns(said, receive)
+    turns = await read_turns(said, http.receive)
     question = question_in(turns, service.bot.model)
     service.policy.check_instructions(request.instructions)
     scope, options = await service.policy.scope_of(user), await service.policy.call_options(user)
@@ -52,7 +58,7 @@ async def complete(
         options["model_settings"] = settings
     history = ClientHistory(service.store, user, scope, turns[:-1], restores=bool(service.catalog))
     chat = service.chat(None, history, scope=scope, instructions=request.instructions)
-    turn = RunningTurn(service, _events(chat, history, question, options), receive)
+    turn = RunningTurn(service, _events(chat, history, question, options), http.receive)
     head = {"id": f"chatcmpl-{os.urandom(12).hex()}", "created": int(time.time()), "model": name}
     if not request.stream:
         return await _whole(turn, head)

@@ -1,17 +1,16 @@
 """What the page shows of a bot for data: its catalog, tables, charts, rows and reports."""
 
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
 from typing import Any, Literal, TypeVar
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from greenbook.agent import Chat
 from greenbook.bots.answer_parts import DataBot
 from greenbook.core.errors import GreenbookError, InputError
 from greenbook.core.scope import Scope, ScopeError
@@ -23,7 +22,7 @@ from greenbook.data.report.writing import report_html, report_workbook
 from greenbook.data.rows import has_rows_behind, rows_behind
 from greenbook.metrics import QueryError, run_cancellable
 from greenbook.serve.bodies import while_connected
-from greenbook.serve.errors import HttpError, invalid_request
+from greenbook.serve.errors import HttpError, validated
 from greenbook.serve.markdown import html_of
 from greenbook.serve.saved import NOT_A_PAGE, TABLE_TYPES, as_file
 from greenbook.serve.service import Service
@@ -46,13 +45,6 @@ class _Asked(BaseModel):
     theme: Literal["light", "dark"] = "light"
     format: Literal["json", "html", "xlsx"] = "json"
 
-    @classmethod
-    def of(cls, request: Request) -> "_Asked":
-        try:
-            return cls.model_validate(dict(request.query_params))
-        except ValidationError as error:
-            raise invalid_request(error) from None
-
 
 @cache
 def _preload() -> None:
@@ -69,23 +61,19 @@ def _with_child(work: Callable[[], T]) -> T:
 class DataRoutes:
     """The plain methods block, and `_run` calls them on a worker, under the viewer's scope."""
 
-    def __init__(
-        self,
-        service: Service,
-        bot: DataBot,
-        chat_of: Callable[[Request], Awaitable[Chat[Any]]],
-        scope_of: Callable[[Request], Awaitable[Scope | None]],
-    ) -> None:
+    def __init__(self, service: Service, bot: DataBot) -> None:
         self._service, self._bot, self._results = service, bot, ShownResults()
 
         async def of_result(show: Callable[..., Response], request: Request) -> Response:
-            chat, asked = await chat_of(request), _Asked.of(request)
+            chat = await service.chat_of(request)
+            asked = validated(_Asked.model_validate, dict(request.query_params))
             read = partial(self._results.get, chat, request.path_params["result"])
             return await self._run(request, chat.scope, lambda: show(read(), asked))
 
         async def report(request: Request) -> Response:
-            scope, name = await scope_of(request), request.path_params["name"]
-            return await self._run(request, scope, partial(self._report, name, _Asked.of(request)))
+            scope, name = await service.scope_of(request), request.path_params["name"]
+            asked = validated(_Asked.model_validate, dict(request.query_params))
+            return await self._run(request, scope, partial(self._report, name, asked))
 
         result = "/chats/{chat}/results/{result}"
         self.routes = [

@@ -10,7 +10,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from greenbook.core.errors import InputError
 from greenbook.core.text.printable import one_line
-from greenbook.serve.bodies import Bodies
+from greenbook.serve.bodies import MAX_BODY_BYTES, Bodies
 from greenbook.serve.errors import HttpError
 
 LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "[::1]")
@@ -30,7 +30,7 @@ class Guard:
         token: str | None,
         hosts: Sequence[str],
         origins: Sequence[str],
-        max_body_bytes: int,
+        max_body_bytes: int = MAX_BODY_BYTES,
         is_public: Callable[[Scope], bool] = lambda scope: False,
     ) -> None:
         """What `is_public` needs no token, and a link on any site may lead to it."""

@@ -2,12 +2,15 @@
 
 import re
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
+from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from greenbook.core.processes.workers import Workers
 from greenbook.core.text.html import as_text, from_markdown
-from greenbook.serve.errors import invalid_request
+from greenbook.serve.bodies import read_body
+from greenbook.serve.errors import validated
+from greenbook.serve.service import Service
 
 _MAX_CHARACTERS = 200_000
 _RENDERERS = Workers(2)
@@ -17,11 +20,9 @@ class _Text(BaseModel):
     text: str
 
 
-async def render(body: bytes) -> Response:
-    try:
-        text = _Text.model_validate_json(body).text
-    except ValidationError as error:
-        raise invalid_request(error) from None
+async def render(service: Service, request: Request) -> Response:
+    await service.scope_of(request)
+    text = validated(_Text.model_validate_json, await read_body(request)).text
     return JSONResponse({"html": await _RENDERERS.run(html_of, text)})
 
 

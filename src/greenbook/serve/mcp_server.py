@@ -3,14 +3,14 @@
 import asyncio
 import json
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from mcp import types
 from mcp.server import Server
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 from pydantic_ai.profiles import InlineDefsJsonSchemaTransformer
 from pydantic_core import to_jsonable_python
 
@@ -19,7 +19,7 @@ from greenbook.core import __version__
 from greenbook.core.errors import GreenbookError, InputError, did_you_mean
 from greenbook.core.processes.workers import nested
 from greenbook.core.text.decoding import storable
-from greenbook.serve.errors import invalid_request
+from greenbook.serve.errors import validated
 from greenbook.serve.service import (
     CHAT_ID,
     Service,
@@ -61,7 +61,7 @@ class BotAnswer(BaseModel):
 class _McpTool:
     takes: type[BaseModel]
     gives: type[BaseModel]
-    run: Callable[[Any], Awaitable[BaseModel]]
+    run: Callable[[Any], Coroutine[Any, Any, BaseModel]]
     description: str
     is_read_only: bool = True
 
@@ -81,10 +81,7 @@ class _McpTool:
             hint = did_you_mean(unknown[0], known) or f" There are: {', '.join(known)}."
             raise InputError(f"There is no argument '{unknown[0][:100]}'.{hint}")
         given = {name: value for name, value in arguments.items() if value != ""}
-        try:
-            return self.takes.model_validate(_without_nulls(given))
-        except ValidationError as error:
-            raise invalid_request(error) from None
+        return validated(self.takes.model_validate, _without_nulls(given))
 
 
 def mcp_server(service: Service, *, has_added_tools: bool = False) -> Server[Any]:
@@ -99,7 +96,7 @@ def mcp_server(service: Service, *, has_added_tools: bool = False) -> Server[Any
             if not (tool := tools.get(call.name)):
                 hint = did_you_mean(call.name, list(tools))
                 raise InputError(f"There is no tool '{call.name[:100]}'.{hint}")
-            result = await _run(service, tool, tool.parse(call.arguments or {}))
+            result = await _run(service, tool.run(tool.parse(call.arguments or {})))
         except Exception as error:
             reason = storable(reason_for(error))
             return types.CallToolResult(content=[types.TextContent(text=reason)], is_error=True)
@@ -116,11 +113,8 @@ def mcp_server(service: Service, *, has_added_tools: bool = False) -> Server[Any
     )
 
 
-async def _run(service: Service, tool: _McpTool, arguments: BaseModel) -> BaseModel:
-    async def work() -> BaseModel:
-        return await tool.run(arguments)
-
-    task = service.start(work())
+async def _run(service: Service, work: Coroutine[Any, Any, BaseModel]) -> BaseModel:
+    task = service.start(work)
     try:
         await asyncio.wait([task])
     finally:

@@ -11,6 +11,7 @@ from pydantic_ai.exceptions import UsageLimitExceeded
 from pydantic_ai.tools import ToolApproved
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
+from starlette.requests import Request
 
 from greenbook.agent import BotResponse, ChatOptions, Ending, PendingCall, Status, Tools
 from greenbook.core.errors import InputError
@@ -19,6 +20,7 @@ from greenbook.serve.errors import HttpError
 
 T = TypeVar("T")
 PerUser: TypeAlias = T | Callable[[Any], T | Awaitable[T | None] | None] | None
+UserHook = Callable[[Request], str | Awaitable[str | None] | None]
 ApprovalHook = Callable[[Any, Any, PendingCall], bool | Awaitable[bool]]
 
 FAILED = "The server could not answer. Try again later."
@@ -35,6 +37,7 @@ logger = logging.getLogger("greenbook")
 class Policy:
     """`BotApp` describes the fields."""
 
+    user: UserHook | None = None
     scope: PerUser[Scope] = None
     deps: PerUser[object] = None
     tools: PerUser[Tools] = None
@@ -44,6 +47,16 @@ class Policy:
     allow_details: bool = True
     allow_system: bool = True
 
+    async def user_of(self, request: Request) -> str | None:
+        if not self.user:
+            return None
+        user = await _call_hook(self.user, request)
+        if user is None or user == "":
+            raise HttpError(401, "The server does not know who is asking. Sign in.")
+        if not isinstance(user, str):
+            raise TypeError(f"The user hook must give a str or None, not {type(user).__name__}.")
+        return user
+
     async def scope_of(self, user: str | None) -> Scope | None:
         if self.scope is None:
             return None
@@ -52,9 +65,9 @@ class Policy:
     async def call_options(self, user: str | None) -> ChatOptions:
         options = ChatOptions()
         if self.deps is not None:
-            options["deps"] = await call_hook(self.deps, user)
+            options["deps"] = await _call_hook(self.deps, user)
         if self.tools is not None:
-            options["extra_tools"] = await call_hook(self.tools, user)
+            options["extra_tools"] = await _call_hook(self.tools, user)
         if self.usage_limits is not None:
             options["usage_limits"] = await _required(self.usage_limits, user, lambda given: given)
         return options
@@ -62,7 +75,7 @@ class Policy:
     async def may_answer(self, user: str | None, owner: str | None, call: PendingCall) -> bool:
         if self.may_approve is None:
             return user == owner
-        return bool(await call_hook(self.may_approve, user, owner, call))
+        return bool(await _call_hook(self.may_approve, user, owner, call))
 
     async def checked_answer(
         self, user: str | None, owner: str | None, call: PendingCall, answer: object
@@ -107,7 +120,7 @@ def is_clients_mistake(error: BaseException) -> bool:
     return isinstance(error, HttpError) or type(error) is InputError
 
 
-async def call_hook(hook: Any, *arguments: object) -> Any:
+async def _call_hook(hook: Any, *arguments: object) -> Any:
     """Calls a plain or async function of the host's. Anything else stands for its own result."""
     if not callable(hook):
         return hook
@@ -124,7 +137,7 @@ async def call_hook(hook: Any, *arguments: object) -> Any:
 async def _required(hook: Any, user: str | None, checked: Callable[[Any], T | None]) -> T:
     """A hook that gives nothing must not lift the limit that it was there to set."""
     try:
-        value = checked(await call_hook(hook, user))
+        value = checked(await _call_hook(hook, user))
     except InputError as error:
         raise _hook_failure(error) from error
     if not value:

@@ -25,7 +25,6 @@ from greenbook.core.errors import ExitStatus, InputError
 from greenbook.core.host import current_host
 from greenbook.core.logbook.store import Logbook
 from greenbook.serve.app import BotApp
-from greenbook.serve.bodies import MAX_BODY_BYTES
 from greenbook.serve.guard import ANY_HOST, LOOPBACK_HOSTS, Guard
 from greenbook.serve.opening import opened_page
 from greenbook.serve.service import Service
@@ -71,18 +70,12 @@ async def _serve(
     try:
         with _prints_to_stderr():
             await runtime.get_ready()
-        store, options = open_store(settings.logbook), runtime.chat_options
+        store = open_store(settings.logbook)
+        limits: dict[str, Any] = {"max_turns": settings.max_turns, "allow_sql": settings.allow_sql}
         if not settings.is_mcp:
             assert listener
-            app = BotApp(
-                runtime.bot,
-                store,
-                name=settings.name,
-                max_turns=settings.max_turns,
-                allow_sql=settings.allow_sql,
-                **_guard_options(settings, listener),
-                **options,
-            )
+            options = limits | _guard_options(settings, listener) | runtime.chat_options
+            app = BotApp(runtime.bot, store, name=settings.name, **options)
             page = opened_page(_url(listener), settings.token)
             with page if settings.opens_page else nullcontext("") as link:
                 paths = "/ (the page), /v1 (OpenAI) and /ag-ui"
@@ -90,13 +83,7 @@ async def _serve(
         from greenbook.serve.mcp_http import McpApp
         from greenbook.serve.mcp_server import mcp_server
 
-        service = Service(
-            runtime.bot,
-            store,
-            max_turns=settings.max_turns,
-            allow_sql=settings.allow_sql,
-            chat_options=options,
-        )
+        service = Service(runtime.bot, store, chat_options=runtime.chat_options, **limits)
         server = mcp_server(service, has_added_tools=bool(setup.tools))
         if not listener:
             return await _until_signal(_over_stdio(server), service.stop)
@@ -221,12 +208,7 @@ def _guard_options(settings: ServerSettings, listener: socket.socket) -> dict[st
         hosts.append(ANY_HOST)
     elif address.startswith("127."):
         hosts.append(address)
-    return {
-        "token": settings.token,
-        "hosts": hosts,
-        "origins": settings.allowed_origins,
-        "max_body_bytes": MAX_BODY_BYTES,
-    }
+    return {"token": settings.token, "hosts": hosts, "origins": settings.allowed_origins}
 
 
 def _is_loopback(address: object) -> bool:

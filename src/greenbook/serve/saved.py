@@ -1,18 +1,21 @@
 """A saved chat and its results, for a client to read."""
 
+import asyncio
 import re
 from dataclasses import asdict
 from functools import partial
 from typing import Any
 from urllib.parse import quote
 
+from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from greenbook.agent import Chat, RunTrace, TabularEntry, TextEntry, Turn
+from greenbook.agent import Chat, PendingCall, RunTrace, TabularEntry, TextEntry, Turn
 from greenbook.bots.answer_parts import AnswerParts
 from greenbook.core.errors import InputError
 from greenbook.core.processes.worker_process import run_in_process
 from greenbook.core.processes.workers import Workers
+from greenbook.serve.bodies import while_connected
 from greenbook.serve.errors import NO_CHAT, NO_RESULT, HttpError
 from greenbook.serve.markdown import html_of
 from greenbook.serve.service import Service
@@ -30,23 +33,33 @@ _WRITING_SECONDS = 120
 NOT_A_PAGE = {"X-Content-Type-Options": "nosniff", "Content-Security-Policy": "sandbox"}
 
 
-async def wait_for_turn(chat: Chat[Any]) -> None:
-    """A turn that its client has stopped is saved a moment later."""
-    async with chat.store.lock(chat.id):
-        pass
+async def transcript(service: Service, request: Request) -> Response:
+    chat = await service.chat_of(request)
+
+    async def wait_for_turn() -> None:
+        """A turn that its client has stopped is saved a moment later."""
+        async with chat.store.lock(chat.id):
+            pass
+
+    if request.query_params.get("wait") == "1":
+        await while_connected(request.receive, wait_for_turn())
+    return await asyncio.to_thread(_transcript, chat, service)
 
 
-def transcript(chat: Chat[Any], service: Service) -> Response:
+def _transcript(chat: Chat[Any], service: Service) -> Response:
     if not (turns := chat.turns):
         raise HttpError(404, NO_CHAT)
-    shown = {"id", "name", "args", "kind"}
     return JSONResponse(
         {
             "turns": [_shown(turn, service) for turn in turns],
-            "pending": [call.model_dump(mode="json", include=shown) for call in chat.pending],
+            "pending": list(map(shown_call, chat.pending)),
             "results": chat.results.ids(),
         }
     )
+
+
+def shown_call(call: PendingCall) -> dict[str, Any]:
+    return call.model_dump(mode="json", include={"id", "name", "args", "kind"})
 
 
 def _shown(turn: Turn, service: Service) -> dict[str, Any]:
@@ -67,9 +80,14 @@ def _shown(turn: Turn, service: Service) -> dict[str, Any]:
     }
 
 
-async def download(
-    chat: Chat[Any], result_id: str, table_format: str, *, as_shown: bool
-) -> Response:
+async def download(service: Service, request: Request) -> Response:
+    chat, asked = await service.chat_of(request), request.query_params
+    as_shown = bool(service.data_bot) and asked.get("layout") == "shown"
+    work = _file(chat, request.path_params["result"], asked.get("format", "csv"), as_shown)
+    return await while_connected(request.receive, work)
+
+
+async def _file(chat: Chat[Any], result_id: str, table_format: str, as_shown: bool) -> Response:
     if isinstance(entry := await _READERS.run(_entry, chat, result_id), TextEntry):
         is_plain_type = re.fullmatch(r"[\w.+-]+/[\w.+-]+", entry.content_type, re.ASCII)
         media_type = entry.content_type if is_plain_type else "text/plain"

@@ -1,7 +1,6 @@
 """What the three protocols share: the bot, its chats, and the turns that are running."""
 
 import asyncio
-import logging
 import os
 import re
 from collections.abc import AsyncGenerator, AsyncIterator, Coroutine, Mapping
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 from urllib.parse import quote
 
 from pydantic_ai.exceptions import UserError
+from starlette.requests import Request
 from starlette.types import Receive
 
 from greenbook.agent import (
@@ -33,8 +33,9 @@ from greenbook.core.errors import GreenbookError, InputError, MissingExtraError
 from greenbook.core.host import hides_errors, may_read_rows
 from greenbook.core.scope import Scope, active_scope
 from greenbook.core.text.markdown import markdown_table
+from greenbook.serve.bodies import disconnection, read_body
 from greenbook.serve.errors import HttpError
-from greenbook.serve.policy import Policy
+from greenbook.serve.policy import Policy, logger
 
 if TYPE_CHECKING:
     from greenbook.data.catalog import Catalog
@@ -46,8 +47,6 @@ MAX_TURNS = 128
 CHAT_ID = r"[A-Za-z0-9_.:@-]{1,200}"
 _TABLE_ROWS = 50
 _STOPPING = "The server is stopping. What was said is kept."
-
-logger = logging.getLogger("greenbook")
 
 
 class Service:
@@ -106,7 +105,22 @@ class Service:
         }
         return Chat(self.bot, chat_id, self.store if store is None else store, **options)
 
-    def check_room(self) -> None:
+    async def scope_of(self, request: Request) -> Scope | None:
+        return await self.policy.scope_of(await self.policy.user_of(request))
+
+    async def chat_of(self, request: Request) -> Chat[Any]:
+        """The sender's chat that the request's path names."""
+        user = await self.policy.user_of(request)
+        chat_id = stored_id(user, request.path_params.get("chat", ""))
+        return self.chat(chat_id, scope=await self.policy.scope_of(user))
+
+    async def admit(self, request: Request) -> tuple[str | None, bytes]:
+        """The sender and the body of a request for a turn. A full server reads no body."""
+        user = await self.policy.user_of(request)
+        self._check_room()
+        return user, await read_body(request)
+
+    def _check_room(self) -> None:
         """Past the limit, a turn is refused and not queued."""
         if self._is_stopping:
             raise HttpError(503, _STOPPING)
@@ -116,7 +130,7 @@ class Service:
 
     def start(self, work: Coroutine[Any, Any, T], scope: Scope | None = None) -> "asyncio.Task[T]":
         try:
-            self.check_room()
+            self._check_room()
         except HttpError:
             work.close()
             raise
@@ -174,8 +188,7 @@ class RunningTurn:
         return response
 
     async def _watch(self, receive: Receive) -> None:
-        while (await receive())["type"] != "http.disconnect":
-            pass
+        await disconnection(receive)
         self.cancel()
 
     def _end(self, task: "asyncio.Task[BotResponse[Any]]") -> None:
