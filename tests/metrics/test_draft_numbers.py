@@ -94,6 +94,25 @@ def test_numbers_kept_as_text_are_numbers_and_codes_are_not(figures):
     assert figures("", "amount", "fee", "branch", file="a.db") == [1203.5, 134.5, None]
 
 
+def test_an_amount_is_no_id_even_if_it_runs_like_one(figures):
+    rows = "seat,amount,visitors" + "".join(f"|{n},{n},{n}" for n in range(200))
+    assert figures(rows, "amount", "visitors", "seat") == [19900, 19900, None]
+
+
+def test_payments_may_be_a_count_or_a_sum_so_neither_takes_the_name(figures):
+    names = "payments", "number_of_payments", "amount"
+    assert figures("id,amount|1,5|2,7", *names, file="payments.csv") == [None, 2, 12]
+
+
+def test_spaces_around_a_label_make_no_group_of_their_own(figures):
+    with closing(sqlite3.connect("a.db")) as database:
+        database.executescript(
+            """CREATE TABLE customers (country TEXT);
+            INSERT INTO customers VALUES ('Norway'), ('Norway  '), ('Norway  '), ('Peru')"""
+        )
+    assert figures("", "customers", file="a.db", filters={"country": ["Norway"]}) == [3]
+
+
 @pytest.mark.slow
 def test_an_answer_says_that_it_summed_a_column(greenbook, tmp_path):
     (tmp_path / "parcels.csv").write_text("depot,weight\nA,2\nB,5\n")

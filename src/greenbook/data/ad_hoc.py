@@ -15,6 +15,7 @@ from greenbook.data.english.words import name_key
 from greenbook.metrics import format_value
 
 _NAMES_A_ROW = {"id", "key", "code", "zip", "year", "yr", "no", "phone"}
+_AGGREGATES = {"total", "sum", "avg", "average", "mean", "median", "min", "max"}
 
 
 class AdHocFacts(BaseModel):
@@ -78,4 +79,6 @@ class AdHocResult:
 def names_a_row(column: str) -> bool:
     """Whether a column's numbers are ids or years, which take no commas and are no amounts."""
     words = name_key(re.sub(r"(?<=[a-z])(?=ID\b)", "_", column))
+    if len(words) > 1 and words[-1] in ("number", "num", "nr"):
+        return words[0] not in _AGGREGATES
     return bool(words) and words[-1] in _NAMES_A_ROW and not {"per", "last", "this"} & set(words)

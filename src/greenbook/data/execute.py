@@ -241,15 +241,16 @@ def _with_real_values(condition: Condition, metrics: list[str], catalog: Catalog
         return condition
     real: list[str] = []
     for value in condition.values:
-        alike = [each for each in known.named(value) if each.casefold() == value.casefold()]
+        bare = value.strip()  # `Norway  ` is in Norway
+        alike = [each for each in known.named(value) if each.strip().casefold() == bare.casefold()]
         if not alike and (places := known.as_place(value)):
             real += places
             continue
         if not alike and value != OTHER:
             near = known.nearest(value) or known.all[:12]
             raise UnknownNameError(f"value of '{condition.field}' called", value, near)
-        real.append(value if value in alike or not alike else alike[0])
-    return condition.changed(values=real)
+        real += [each for each in alike if each.strip() == bare] or alike[:1] or [value]
+    return condition.changed(values=list(dict.fromkeys(real)))
 
 
 def _comparison(

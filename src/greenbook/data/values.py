@@ -21,13 +21,13 @@ class Values:
     def named(self, text: str) -> list[str]:
         """The labels that match the text.
 
-        An exact spelling wins, so "C++" does not also match C.
+        An exact spelling wins, so "C++" does not also match C. Spaces around it do not count.
         """
         key = value_key(text)
         if key not in self._known:
             return []
         found = [label for label, each in zip(self.all, self._keys, strict=True) if each == key]
-        exact = [label for label in found if label == text]
+        exact = [label for label in found if label.strip() == text.strip()]
         return exact or [label for label in found if folded(label) == folded(text)] or found
 
     def as_place(self, text: str) -> list[str]:

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import datetime
 from functools import partial
 from typing import Literal
 
-from greenbook.data.narration.cells import day_name, spoken
+from greenbook.data.narration.cells import early_end, spoken
 from greenbook.data.result import QueryResult, Row
 from greenbook.metrics import PERIOD_UNITS, TIME_DIMENSIONS, format_value, period_name
 
@@ -101,22 +101,8 @@ def _measure(rows: list[Row], result: QueryResult) -> Measure:
 
     show = partial(format_value, format=format)
     return Measure(
-        title, format, show, list(map(point, rows)), periods, bool(order), _early_end(rows, result)
+        title, format, show, list(map(point, rows)), periods, bool(order), early_end(rows, result)
     )
-
-
-def _early_end(rows: list[Row], result: QueryResult) -> list[str]:
-    """A period in which the data stops would look like a fall."""
-    if not (text := result.facts.last_days.get(rows[0]["metric_name"])):
-        return []
-    last = date.fromisoformat(text)
-    after = str(last + timedelta(1))
-    is_cut = any(
-        row["period_start_date"][:10] < after < row["period_end_date"][:10]
-        for row in rows
-        if row["period_start_date"]
-    )
-    return [f"the data ends on {day_name(last)}, partway through a period"] * is_cut
 
 
 def _periods(result: QueryResult) -> Periods | None:

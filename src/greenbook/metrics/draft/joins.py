@@ -15,6 +15,7 @@ from greenbook.metrics.draft.profile import (
     MAX_ROWS_COUNTED_EXACTLY,
     NOT_SUMMABLE,
     ColumnProfile,
+    Columns,
     Join,
     TableProfile,
     as_text,
@@ -31,8 +32,6 @@ _PLAIN_IDS = ("id", "key", "sk", "fk", "pk", "ref", "uuid")
 _STAFF = re.compile(r"(^|_)(employee|staff)$")
 _STAFF_ROLE = re.compile(r"(^|_)(rep|salesperson|manager|supervisor|reports_to)$")
 _COUNTED = re.compile(r"(^|_)(quantity|qty|count|amount|total|unit|size|number|num|max|min)(_|$)")
-
-Columns = tuple[ColumnProfile, ...]
 
 
 @dataclass(frozen=True)

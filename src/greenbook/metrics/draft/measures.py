@@ -4,27 +4,28 @@ import re
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from greenbook.metrics.draft.profile import NOT_SUMMABLE, ColumnProfile, TableProfile, best_time
-from greenbook.metrics.draft.sample import Columns, Sample, carries_over, never_falls
-from greenbook.metrics.draft.words import singular, split_id
+from greenbook.metrics.draft.profile import (
+    NOT_SUMMABLE,
+    ColumnProfile,
+    Columns,
+    TableProfile,
+    best_time,
+)
+from greenbook.metrics.draft.sample import Sample, carries_over, never_falls
+from greenbook.metrics.draft.words import any_word, singular, split_id
 from greenbook.metrics.sources.backend import ColumnKind
 
-
-def _any_word(words: str) -> re.Pattern[str]:
-    return re.compile(f"(^|_)({'|'.join(words.split())})s?(_|$)")
-
-
-AMOUNT = _any_word("revenue sales amount total subtotal value")
+AMOUNT = any_word("revenue sales amount total subtotal value")
 DOCUMENT = re.compile(r"(^|_)(order|invoice|sale|purchase|receipt|transaction|booking|bill)$")
 LINE_TOTAL = re.compile(
     r"(^|_)(total|ext|extended|line)_price$|^price_total$|^(line|item|ext|extended)_(total|amount)$"
 )
-_FRACTION = _any_word("discount disc tax vat margin commission interest markup yield")
+_FRACTION = any_word("discount disc tax vat margin commission interest markup yield")
 _READING = re.compile(
     r"(^|_)(probability|humid|humidity|pressure|dewp|dir|direction|gust|visib|visibility|alt"
     r"|altitude|elevation|height|bmi|gpa|stars|tz|priority|level|msrp)$|(^|_)unit_cost"
 )
-_INTENSITY = _any_word(
+_INTENSITY = any_word(
     "expectancy life_?exp [a-z]*percap(ita)? density concentration ppm ppb ph voltage humidity"
     " pressure celsius fahrenheit latency cpu utili[sz]ation"
 )
@@ -33,15 +34,15 @@ _STOCK = re.compile(
     r"|subscribers|followers|mrr|arr|assets|liabilities|outstanding)$"
     r"|(^|_)(cum|cumulative|running|ytd|to_date)(_|$)"
 )
-_FLOW = _any_word(
+_FLOW = any_word(
     "revenue sale amount amt total subtotal money cost spend spent expense profit income fee tax"
     " pay paid payment salary wage bonus gross net deduction quantity qty unit sold count order"
     " hour minute duration click impression view visit visitor session signup new emission"
     " consumption usage production rainfall precipitation kwh"
 )
 _VAGUE = re.compile(r"^(total|net|gross)_|_(count|total|usage)$")  # also of `total_members`
-_YEARLY = _any_word("annual yearly")
-_OF_A_WHOLE = _any_word("order invoice total subtotal shipping freight delivery")
+_YEARLY = any_word("annual yearly")
+_OF_A_WHOLE = any_word("order invoice total subtotal shipping freight delivery")
 _HISTORY = re.compile(r"balance|snapshot|history|transaction|statement|ledger")
 _YEAR = ("year", "year_id", "yr", "calendar_year")
 _MAX_LABELS = 20

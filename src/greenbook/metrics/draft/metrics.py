@@ -39,6 +39,8 @@ _MONEY = re.compile(
     r"(^|_)(sale|revenue|expense|cost|earning|profit|budget|price|balance|fee|tax|spend|income"
     r"|salary|wage|amount|total|rate|hour|click|impression|view|unit|stat|metric|result)$"
 )
+# "Total payments" may be their number or their sum, so neither takes the bare name.
+_PAID = re.compile(r"(^|_)(payment|payout|refund|donation|deposit|withdrawal|charge)$")
 _NOT_SOLD = re.compile(r"purchase|inventory|stock|suppl|product|part|holding|position|trade|return")
 _LINE = re.compile(r"(^|_)(line|item|detail)$")
 _CALENDAR = ("date", "calendar", "day")
@@ -125,7 +127,8 @@ def _metric(
     fields: dict[str, Any] = {"numerator": numerator, **more}
     if time := _time(table):
         fields["timestamp_col"] = time
-    if entities := [each for each in table.attributes if each.is_entity and each.can_group]:
+    # An entity is a bare column, so text that must be trimmed is a slice instead.
+    if entities := [c for c in table.attributes if c.is_entity and c.can_group and not c.padding]:
         fields["entities"] = [each.reference for each in entities[:_MAX_MEASURES]]
     return DraftedSpec("metric", names, table, fields, aliases, description)
 
@@ -153,6 +156,8 @@ def _rows(table: TableProfile, *, is_alone: bool) -> DraftedSpec:
         aliases = [each for each in aliases if not _MONEY.search(singular(each))]
         return _metric(table, names, f"Number of rows in {table.input.title}", "COUNT(*)", aliases)
     description = f"Number of {with_spaces(things)}"
+    if _PAID.search(singular(things)) and _measures(table):
+        return _metric(table, [f"number_of_{things}"], description, "COUNT(*)")
     return _metric(table, [things, f"{things}_count"], description, "COUNT(*)", aliases)
 
 

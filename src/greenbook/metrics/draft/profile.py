@@ -8,7 +8,7 @@ from typing import Any
 from sqlglot import Dialect, exp, parse_one
 
 from greenbook.metrics.draft.inputs import Input
-from greenbook.metrics.draft.words import column_words, singular, snake_case, split_id
+from greenbook.metrics.draft.words import any_word, column_words, singular, snake_case, split_id
 from greenbook.metrics.errors import QueryError
 from greenbook.metrics.sources.backend import ColumnKind
 from greenbook.metrics.sql.table import SourceTable
@@ -33,11 +33,12 @@ NOT_SUMMABLE = re.compile(
     r"(^|_)(price|rate|ratio|pct|percent|percentage|share|score|rating|age|temp|temperature|avg"
     r"|average|mean|median|per|speed|ctr|cpc|cpa|roas)(_|$)"
 )
+_QUANTITY = any_word("amount total value revenue cost profit fee quantity qty count")
 EVENT_TIME = re.compile(r"^(date|time|timestamp|day)$|created|order|event|start|pickup|sale")
 NON_EVENT_TIME = re.compile(r"birth|dob|updated|modified|deleted|expir|due|loaded|(^|_)end")
 
 _NO_GROUP = re.compile(
-    r"(^|_)(address|phone|fax|url|password|comments?|notes?|description|content|first_name"
+    r"(^|_)(address(_line)?_?\d?|phone|fax|url|password|comments?|notes?|description|content|first_name"
     r"|(photo|file|image)_path|home_page|extension"
     r"|last_name|line_(number|no))$|^id$"
 )
@@ -54,11 +55,13 @@ class ColumnProfile:
     distinct: int
     low: float | None = None
     high: float | None = None
+    padding: int | None = None  # the most spaces around one text
     conversion: str = ""  # the SQL that reads numbers which are kept as text
 
     @property
     def sql(self) -> str:
-        return self.conversion or sql_name(self.name)
+        name = sql_name(self.name)
+        return self.conversion or (f"TRIM({name})" if self.padding else name)
 
     @property
     def reference(self) -> str:
@@ -71,6 +74,8 @@ class ColumnProfile:
     @property
     def is_id(self) -> bool:
         is_serial = self._is_whole_within(0, self.filled) and self.distinct == self.filled >= 20
+        is_quantity = _QUANTITY.search(self.word) or NOT_SUMMABLE.search(self.word)
+        is_serial = is_serial and not is_quantity and singular(self.word) == self.word
         return is_serial or bool(_ID.search(self.word))
 
     @property
@@ -115,6 +120,9 @@ class ColumnProfile:
         )
 
 
+Columns = tuple[ColumnProfile, ...]
+
+
 @dataclass(eq=False)
 class TableProfile:
     """A table's statistics. `word` is its name in snake case, and `name` is its spec's name."""
@@ -125,7 +133,7 @@ class TableProfile:
     columns: list[ColumnProfile]
     words: dict[str, str]  # each column that SQL may read, also one that is empty or binary
     name: str = ""
-    key: tuple[ColumnProfile, ...] = ()
+    key: Columns = ()
     joins: list["Join"] = field(default_factory=list)
     is_lookup: bool = False  # other tables join to it by one column that is not a year
 
@@ -153,7 +161,7 @@ class TableProfile:
             self.table.bind(parse_one(column.sql, "duckdb"), QueryError, "UTC"), "DOUBLE"
         )
 
-    def is_unique(self, key: tuple[ColumnProfile, ...]) -> bool:
+    def is_unique(self, key: Columns) -> bool:
         columns = [self.table.column(column.name) for column in key]
         query = exp.select("1").from_(self.table.node()).group_by(*columns)
         query = query.where(*(column.is_(exp.null()).not_() for column in columns))
@@ -188,7 +196,7 @@ class TableProfile:
 @dataclass(eq=False)
 class Join:
     owner: TableProfile
-    by: tuple[ColumnProfile, ...]
+    by: Columns
     to: TableProfile
     role: str = ""
 
@@ -288,4 +296,7 @@ def _statistics(column: exp.Column, kind: ColumnKind, is_exact: bool) -> list[ex
         distinct = exp.ApproxDistinct(this=column.copy())
     size = exp.Length(this=as_text(column)) if kind is ColumnKind.TEXT else column
     ends = (exp.Min, exp.Max) if kind in (*_NUMBERS, ColumnKind.TEXT) else ()
-    return [exp.Count(this=column.copy()), distinct, *(end(this=size.copy()) for end in ends)]
+    found = [exp.Count(this=column.copy()), distinct, *(end(this=size.copy()) for end in ends)]
+    if kind is ColumnKind.TEXT:
+        found.append(exp.Max(this=size - exp.Length(this=exp.Trim(this=as_text(column)))))
+    return found

@@ -9,14 +9,12 @@ from typing import Any
 
 from sqlglot import exp
 
-from greenbook.metrics.draft.profile import ColumnProfile, TableProfile, as_text
+from greenbook.metrics.draft.profile import ColumnProfile, Columns, TableProfile, as_text
 
 _MAX_ROWS, _MAX_CELLS = 20_000, 300_000
 _MAX_PAIRS = 300
 _MAX_CHANCE = 0.05
 _MIN_STEPS = 5
-
-Columns = tuple[ColumnProfile, ...]
 
 
 class Sample:

@@ -17,7 +17,7 @@ _NEEDS_OWNER = ("name", "title", "type", "code", "year", "quarter", "month", "we
 def slices_of_one(table: TableProfile) -> Iterator[DraftedSpec]:
     """Draft a lone table's slices. `customer_id` gives `customer`, unless that is a column."""
     words = {column.word: column for column in table.columns}
-    sliced = [column for column in table.columns if column.is_slice][:_MAX_SLICES]
+    sliced = [c for c in table.columns if c.is_slice or (c.is_entity and c.padding)][:_MAX_SLICES]
     for column in table.columns:
         stem, ending = split_id(column.word)
         is_thing = ending == "id" and stem and column.repeats and stem not in words
@@ -67,7 +67,8 @@ def _by_value(
     path: str = "",
 ) -> DraftedSpec:
     fields = {"table": path or table.name} if table else {}
-    return DraftedSpec("slice", names, table, fields | {"where": column.reference}, aliases)
+    value = column.sql if column.padding else column.reference  # `Norway  ` is in Norway
+    return DraftedSpec("slice", names, table, fields | {"where": value}, aliases)
 
 
 def _entity_slices(table: TableProfile, inward: Sequence[Join]) -> Iterator[DraftedSpec]:
@@ -76,6 +77,7 @@ def _entity_slices(table: TableProfile, inward: Sequence[Join]) -> Iterator[Draf
         return
     if table.thing not in (join.role for join in inward):
         words = [with_spaces(join.word) for join in inward if not join.role]
+        words += [each.removesuffix(f" {with_spaces(table.thing)}") for each in words]
         # A table of people whose key is `player_id` is also a table of players.
         stem, ending = split_id(table.key[0].word)
         if ending == "id" and len(table.key) == 1 and len(stem) > 3 and stem not in table.thing:

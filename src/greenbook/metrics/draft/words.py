@@ -16,6 +16,11 @@ _NOT_RUN_TOGETHER = re.compile(
 _WHOLE_NAME = re.compile(r"(user|nick|sur|file|host)name$")
 
 
+def any_word(words: str) -> re.Pattern[str]:
+    """Matches a name that has one of these words, or its plural."""
+    return re.compile(f"(^|_)({'|'.join(words.split())})s?(_|$)")
+
+
 def snake_case(name: str) -> str:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).replace("%", " pct ").replace("#", " no ")
     return "_".join(re.findall(r"[^\W_]+", spaced.lower())) or "data"

@@ -65,6 +65,8 @@ def metric_names(specs: SpecCache) -> Names:
                 short = key[1:] if key[:1] in (("total",), ("sum",)) else key
                 for each in (short, *_synonyms(short, _METRIC_SYNONYMS)):
                     yield Spelling(name, each, is_synonym=True)
+                if key[:2] == ("number", "of"):
+                    yield Spelling(name, ("how", "many", *key[2:]))
                 if key[-1:] == ("count",):  # `order_count` is "orders"
                     yield Spelling(name, key[:-1], is_synonym=True)
             yield from (Spelling(name, name_key(each), True) for each in spec.wordings)
