@@ -19,7 +19,7 @@ from pathlib import Path
 from benchmarks.speed.texts import Prose, messages
 from benchmarks.window import WINDOW, Requests, new_home
 from greenbook.agent.window.plan import make_plan
-from greenbook.core.logbook.exchange.importing import add_chat, add_chats
+from greenbook.core.logbook.exchange.importing import add_chats
 from greenbook.core.logbook.exchange.messages import from_messages
 from greenbook.core.logbook.other_chats import OtherChats
 from greenbook.core.logbook.store import Logbook
@@ -60,7 +60,8 @@ def milliseconds(function, *arguments):
 async def in_one_chat(conversation, roles):
     """For each question, whether its evidence was sent, and how long recall took."""
     book, requests, results = Logbook.in_memory(), Requests(), []
-    branch, bot = book.branch(add_chat(book, as_chat(conversation["turns"], roles))), requests.bot
+    (added,) = add_chats(book, [as_chat(conversation["turns"], roles)])
+    branch, bot = book.branch(added.chat), requests.bot
     for each in conversation["questions"]:
         bot.messages = bot.window.follow(branch, bot.model)
         await bot.chat(each["question"])

@@ -4,8 +4,7 @@ import shlex
 
 import pytest
 
-from greenbook.cli.flags import quick_flags
-from greenbook.cli.hints import refuse_mistaken_command
+from greenbook.cli.root import refuse_misspelt_command
 from greenbook.core.errors import InputError
 from tests.support.provider import MODELS
 
@@ -13,25 +12,16 @@ MODEL = {"GREENBOOK_MODEL": MODELS["chat"]}
 
 
 def check(line):
-    arguments = shlex.split(line)
-    return refuse_mistaken_command(arguments, quick_flags(arguments))
+    return refuse_misspelt_command(shlex.split(line))
 
 
 @pytest.mark.parametrize(
     ("line", "hint"),
     [
         ("help", "`greenbook --help`"),
-        ("-m mock Help", "`greenbook --help`"),
-        ("help chats export", "`greenbook chats export --help`"),
-        ("version", "`greenbook --version`"),
-        ("config", "config.toml"),
-        ("config edit", "config.toml"),
-        ("keys set openai", "OPENAI_API_KEY"),
-        ("chat", "`greenbook`"),
-        ("chat list -n 5", "`greenbook chats list -n 5`"),
-        ("chat search 'tea time' --json", "`greenbook chats search 'tea time' --json`"),
+        ("Version", "`greenbook --version`"),
+        ("chat list -n 5", "`greenbook chats list`"),
         ("model list", "`greenbook models list`"),
-        ("list chats", "`greenbook chats list`"),
         ("doctr", "`greenbook doctor`"),
     ],
 )
@@ -52,7 +42,7 @@ def test_the_hint(line, hint):
         "-f a.txt help",
         "-e history",
         "history of Rome",
-        "chat show me how to greet",
+        "chat about the weather",
         "model trains",
         "config files in nginx",
         "keys list in a python dict",
@@ -66,7 +56,7 @@ def test_a_question_gets_none(line):
 def test_only_a_terminal_gets_the_hint(greenbook, provider):
     terminal = greenbook.terminal("chat", "list", env=MODEL)
     assert terminal.exit_status() == 2
-    assert "greenbook -- chat list" in terminal.text
+    assert "`greenbook chats list`" in terminal.text
     assert provider.requests == []
     assert greenbook.terminal("--", "chat", "list", env=MODEL).exit_status() == 0
     assert greenbook.run("help", env=MODEL).stdout == "ok\n"

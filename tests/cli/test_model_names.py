@@ -134,13 +134,13 @@ def test_a_listed_servers_models_have_short_names(greenbook, provider):
         f'[servers.work]\nbase_url = "{provider.url}"\nwire = "messages"\napi_key_env = "WORK"'
     )
     env = {"WORK": provider.key, "ANTHROPIC_API_KEY": None}
-    assert greenbook.run("models", "work", env=env).stdout == "work:claude-haiku-4-5\n"
+    assert greenbook.run("models", "list", "work", env=env).stdout == "work:claude-haiku-4-5\n"
     assert "work:claude-haiku-4-5" in greenbook.run("-m", "haiku", "hi", env=env).stderr
-    refused = greenbook.run("models", "work", env={"WORK": "a-wrong-key-123"})
+    refused = greenbook.run("models", "list", "work", env={"WORK": "a-wrong-key-123"})
     assert refused.status == 1
     assert "Check its key" in refused.stderr
     assert "a-wrong-key-123" not in refused.stderr
-    assert "Did you mean 'work'" in greenbook.run("models", "wrok").stderr
+    assert "Did you mean 'work'" in greenbook.run("models", "list", "wrok").stderr
 
 
 def test_a_full_name_loads_no_list(greenbook, tmp_path):

@@ -1,3 +1,4 @@
+from greenbook.agent.models.local.machine import llama_problem
 import asyncio
 import json
 
@@ -82,7 +83,7 @@ def test_a_server_that_refuses_response_format(provider):
 
 @pytest.mark.slow
 def test_the_local_model_keeps_to_a_schema():
-    if weights.llama_problem() or not (found := weights.downloaded()):
+    if llama_problem() or not (found := weights.downloaded()):
         pytest.skip("no local model is downloaded")
     smallest = min(found, key=lambda each: each.size).model
     model = resolve_model(ModelChoice(smallest, smallest))

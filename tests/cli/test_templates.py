@@ -64,11 +64,6 @@ def test_listing_editing_and_removing(greenbook):
     assert greenbook.run("templates", "list").stderr == ""
 
 
-def test_a_question_may_still_begin_with_the_word(greenbook, provider):
-    assert greenbook.run("templates", "in", "C++", "-m", CHAT).stdout == "ok\n"
-    assert provider.requests[0].text == "templates in C++"
-
-
 @pytest.mark.slow
 def test_one_with_a_schema_answers_at_a_terminal_and_one_without_a_prompt_chats(
     greenbook, provider

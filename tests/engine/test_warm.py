@@ -158,7 +158,7 @@ def test_an_edited_bot_file_runs_at_once(warm):
 def test_edited_source_and_another_installation_never_run_stale_code(cold, tmp_path):
     copy = tmp_path / "greenbook"
     shutil.copytree(Path(package.__file__).parent, copy)
-    env, source = {"PYTHONPATH": tmp_path}, copy / "engine" / "runtime.py"
+    env, source = {"PYTHONPATH": tmp_path}, copy / "chat" / "engine" / "runtime.py"
     source.write_text(source.read_text() + "\nEDITION = 'old'\n")
     edition = "getattr(__import__('sys').modules['greenbook.chat.engine.runtime'], 'EDITION', None)"
     asking = WITNESS.replace('"edition": 1', f'"edition": {edition}')

@@ -51,11 +51,14 @@ def test_a_bad_change_to_the_memories_changes_nothing(greenbook):
 
 
 @pytest.mark.slow
-def test_words_that_are_no_memory_command_are_still_a_question(greenbook, provider):
+def test_words_that_are_no_memory_command_are_refused(greenbook, provider):
     greenbook.config(f'model = "{MODELS["chat"]}"')
     for question in ("memory leaks in C", "memory list comprehension use", "memory forget curve"):
-        assert greenbook.run(*question.split()).status == 0
-        assert question in provider.requests[-1].text
+        refused = greenbook.run(*question.split())
+        assert refused.status == 2 and "put -- before it" in refused.stderr
+    assert provider.requests == []
+    assert greenbook.run("--", "memory", "leaks", "in", "C").status == 0
+    assert provider.requests[-1].text == "memory leaks in C"
 
 
 @pytest.mark.slow

@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
-from greenbook.cli.chats import _load_yaml
 from greenbook.core.errors import InputError
 from greenbook.core.logbook.exchange.formats import read_chats
 from greenbook.core.logbook.exchange.importing import add_chats, staged
@@ -36,7 +35,7 @@ def load(book, tmp_path):
                 source if isinstance(source, str) else json.dumps(source)
             )
             source = tmp_path / "file"
-        with staged(read_chats(source, _load_yaml)) as chats:
+        with staged(read_chats(source)) as chats:
             return sum(added.turns for added in add_chats(book, chats, name))
 
     return load

@@ -109,7 +109,7 @@ def test_a_zip_is_judged_by_its_json(tmp_path, monkeypatch):
             archive.writestr("picture.png", bytes(50_000))
             export = json.dumps([conversation("a", turns)])
             archive.writestr("conversations.json", export, zipfile.ZIP_DEFLATED)
-        return list(formats.read_chats(tmp_path / "export.zip", None))
+        return list(formats.read_chats(tmp_path / "export.zip"))
 
     assert len(read(turns=2)[0].turns) == 2
     with pytest.raises(InputError, match=r"The JSON in .* is too large"):

@@ -1,5 +1,6 @@
 """Getting weights, from a hub of our own on loopback."""
 
+from greenbook.agent.models.local.machine import llama_problem
 import asyncio
 import hashlib
 import json
@@ -405,11 +406,11 @@ def test_no_network_is_named(monkeypatch):
 
 
 def test_a_missing_system_library_is_named(monkeypatch):
-    assert weights.llama_problem() is None
+    assert llama_problem() is None
     load = machine.ctypes.CDLL
     monkeypatch.setattr(machine.sys, "platform", "linux")
     monkeypatch.setattr(machine.ctypes, "CDLL", lambda name: load(f"absent-{name}"))
-    assert "apt install libgomp1" in weights.llama_problem()
+    assert "apt install libgomp1" in llama_problem()
 
 
 @pytest.mark.parametrize(

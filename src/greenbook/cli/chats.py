@@ -121,7 +121,7 @@ def import_(file: Path, name: str | None) -> None:
     try:
         with (
             notices.JobProgress() as progress,
-            staged(read_chats(file, _load_yaml, partial(progress.show, "Reading"))) as found,
+            staged(read_chats(file, partial(progress.show, "Reading"))) as found,
         ):
             if name and found.count > 1:
                 raise InputError(f"{file} holds {found.count} chats, so leave out --name.")
@@ -178,14 +178,10 @@ def delete(references: tuple[str, ...], yes: bool) -> int:
     return ExitStatus.COMPLETE
 
 
-def _writer() -> Writer:
-    return Writer(click.get_current_context().obj)
-
-
 @contextmanager
 def _caught_up() -> Iterator[Writer]:
     """Open the logbook. It is written to only if turns are waiting in its spool."""
-    with closing(_writer()) as writer, writer.book:
+    with closing(Writer(click.get_current_context().obj)) as writer, writer.book:
         if writer.waiting():
             writer.catch_up(_BRIEF_WAIT)
         else:
@@ -205,7 +201,7 @@ def _reading() -> Iterator[Logbook]:
 
 @contextmanager
 def _writing() -> Iterator[Logbook]:
-    with closing(_writer()) as writer, writer.book:
+    with closing(Writer(click.get_current_context().obj)) as writer, writer.book:
         try:
             with writer.transaction(_BRIEF_WAIT):
                 pass
@@ -229,12 +225,3 @@ def _whole_chat(reference: str) -> tuple[ChatInfo, list[Turn]]:
 def _described(chat: ChatInfo) -> dict[str, object]:
     shown = ("key", "name", "title", "model", "created_at", "updated_at")
     return {"chat": chat.label} | {name: getattr(chat, name) for name in shown}
-
-
-def _load_yaml(text: str) -> object:
-    import yaml
-
-    try:
-        return yaml.load(text, yaml.BaseLoader)  # every value stays text, "yes" and "1.0" too
-    except yaml.YAMLError as error:
-        raise ValueError(" ".join(str(error).split())) from error

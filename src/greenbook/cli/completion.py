@@ -11,6 +11,7 @@ from click.shell_completion import split_arg_string
 from greenbook.cli.root import CHAT, SUBCOMMANDS, load
 from greenbook.core.config import load_config
 from greenbook.core.config.options import USUAL_NAMES
+from greenbook.core.config.settings import tool_names
 from greenbook.core.config.short_names import completions
 from greenbook.core.errors import ExitStatus, GreenbookError
 from greenbook.core.logbook.store import Logbook
@@ -144,7 +145,7 @@ def _values(parameter: click.Parameter) -> Iterable[str] | None:
     if parameter.name == "options":
         return [f"{name}=" for name in USUAL_NAMES]
     if kind == "TOOL":
-        return ["read_file", "list_files", "shell", "web_search", *load_config().mcpServers]
+        return tool_names(load_config())
     if kind == "SERVER":
         return load_config().servers
     if kind == "TEMPLATE":

@@ -5,6 +5,7 @@ import select
 import sqlite3
 import sys
 from contextlib import ExitStack
+from functools import partial
 from stat import S_ISFIFO
 
 from greenbook.chat.client.record import ChatRecorder
@@ -15,7 +16,7 @@ from greenbook.chat.terminal.display import Display
 from greenbook.chat.terminal.state import ReplState, working_folder
 from greenbook.chat.warm import CHAT_PARENT, DATA_PARENT
 from greenbook.cli.flags import Flags
-from greenbook.cli.front import explain_missing_key, front_for
+from greenbook.cli.model_choice import chosen_model, explain_missing_key
 from greenbook.core.config import Config, load_config
 from greenbook.core.config.settings import default_tools
 from greenbook.core.errors import ExitStatus, InputError
@@ -63,6 +64,10 @@ def converse_about(kind: str, path: str | None, flags: Flags, output: str | None
         raise InputError("This command has a bot of its own. Leave out --bot.")
     if flags.execute:
         raise InputError("This command proposes no shell command. Leave out -e.")
+    if flags.recall == "all":
+        raise InputError("This command answers from its catalog alone. Leave out --recall.")
+    if flags.save is not None and (path or output):
+        raise InputError("A template cannot hold -C, --data or --output. Give them with -t.")
     family = DEFINE if kind == DEFINE else ASK_CATALOG
     return converse(
         flags, ShippedBot(family, f"{kind}:{absolute(path or '.')}", path is None), output
@@ -76,7 +81,7 @@ def converse(flags: Flags, bot: ShippedBot | None = None, output: str | None = N
     if flags.save is not None:
         from greenbook.cli.template_flags import save
 
-        return save(flags, _question(flags), config, front_for(None))
+        return save(flags, _question(flags), config)
     if flags.execute:
         from greenbook.cli import execute
 
@@ -97,8 +102,8 @@ def converse(flags: Flags, bot: ShippedBot | None = None, output: str | None = N
         choose_scratch(no_save=flags.no_save)
         stack.callback(delete_scratch)
         record = ChatRecorder(save=not flags.no_save, warn=notices.warn)
-        front = front_for(record.on_disk)
-        session = Session(config, record, preferences, DATA_PARENT if bot else CHAT_PARENT, front)
+        choose = partial(chosen_model, config=config, book=record.on_disk)
+        session = Session(config, record, preferences, choose, DATA_PARENT if bot else CHAT_PARENT)
         stack.callback(session.close)
         state = ReplState(
             session, Display(yes=flags.yes, thinking=config.show_thinking, text=streams)
@@ -113,7 +118,7 @@ def converse(flags: Flags, bot: ShippedBot | None = None, output: str | None = N
             state.open(bot.used_in(chosen) if bot else chosen)
             if flags.files:
                 state.attach(flags.files, flags.question)
-            if front.at_terminal and not (bot or chosen.model or chosen.bot):
+            if not (bot or chosen.model or chosen.bot):
                 explain_missing_key(config, record.on_disk)
             if flags.execute:
                 outcome = execute.propose(state, question)

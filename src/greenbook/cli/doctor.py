@@ -11,6 +11,7 @@ from pathlib import Path
 
 import click
 
+from greenbook.agent.models.local.machine import llama_problem
 from greenbook.chat.terminal.style import can_draw, has_color, size_of
 from greenbook.core import __version__
 from greenbook.core.config import Config, load_config
@@ -127,18 +128,18 @@ def _network() -> str:
 
 
 def _model(config: Config) -> str:
-    from greenbook.agent.models.local import catalog, weights
+    from greenbook.agent.models.local import catalog
     from greenbook.agent.models.local.header import trained_window
     from greenbook.agent.models.resolve import resolve_model
-    from greenbook.cli.front import front_for
+    from greenbook.cli.model_choice import full_model_name
     from greenbook.core.config.models import choose_model
 
     name = default_model(config)
-    choice = choose_model(name, config, lambda command, provider: "not-run", front_for(None))
+    choice = choose_model(full_model_name(name, config), config, lambda *_: "not-run")
     provider, _, spec = choice.target.partition(":")
     if provider != "local":
         resolve_model(choice)
-    elif problem := weights.llama_problem():
+    elif problem := llama_problem():
         raise GreenbookError(problem)
     elif isinstance(file := catalog.parse_spec(spec), Path):
         trained_window(file)
@@ -149,7 +150,7 @@ def _local() -> str:
     from greenbook.agent.models.local import weights
     from greenbook.agent.models.local.header import trained_window
 
-    if problem := weights.llama_problem():
+    if problem := llama_problem():
         return f"not available. {problem}"
     found = weights.downloaded()
     for each in found:

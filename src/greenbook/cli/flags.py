@@ -75,7 +75,7 @@ class Flags:
     )
     tools: tuple[str, ...] = _flag(
         "-T --tool",
-        "Turn on read_file, list_files, shell, FILE.py:FUNCTION or an MCP server.",
+        "Turn on files, shell, web_search, FILE.py:FUNCTION or an MCP server.",
         "TOOL",
         (),
     )

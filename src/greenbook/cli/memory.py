@@ -9,7 +9,7 @@ from greenbook.core.text.decoding import from_system
 from greenbook.core.text.printable import printable, printable_json
 
 
-@click.group(no_args_is_help=False)
+@click.group()
 def memory() -> None:
     """The short list of things that every chat is told."""
 

@@ -8,15 +8,7 @@ from greenbook.core.host import current_host
 from greenbook.core.text.printable import one_line, printable
 
 
-class _ModelsGroup(click.Group):
-    """`greenbook models SERVER` is short for `greenbook models list SERVER`."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        is_server = len(args) == 1 and args[0] not in self.commands and args[0][:1] != "-"
-        return super().parse_args(ctx, ["list", *args] if is_server else args)
-
-
-@click.group(cls=_ModelsGroup, invoke_without_command=True)
+@click.group(invoke_without_command=True)
 @click.pass_context
 def models(context: click.Context) -> None:
     """List the models that work here."""

@@ -86,7 +86,7 @@ def _whole_response(state: ReplState, turn: Turn) -> dict[str, Any]:
     usage, chat = vars(turn.usage or TurnUsage()), session.record.chat
     if (chat.bot or "").startswith(ASK_CATALOG):
         result_id = _result_id(response)
-        rows = session.command("rows", result_id, state.display).text if result_id else "[]"
+        rows = state.run("rows", result_id).text if result_id else "[]"
         response["rows"] = json.loads(rows)
     saved = session.record.find(chat.key)
     return {

@@ -22,13 +22,6 @@ SUBCOMMANDS = {
     "demo": "Run four turns with the mock model.",
 }
 CHAT = "chat"
-# Release 0.1.0 took these as a question's first word, as in `greenbook memory leaks in C`. So words
-# that do not parse as one of these commands are still a question.
-_ALSO_QUESTIONS = frozenset({"memory", "serve", "templates"})
-
-
-class _UsageError(InputError):
-    pass
 
 
 def load(name: str) -> "click.Command":
@@ -39,33 +32,36 @@ def load(name: str) -> "click.Command":
 def run(arguments: list[str]) -> int:
     if arguments[:2] == ["metrics", "ask"] and (status := _ask_quickly(arguments[2:])) is not None:
         return status
-    as_command = None
     if arguments and arguments[0] in SUBCOMMANDS:
-        name, *rest = arguments
-        try:
-            return _run_with_click(load(name), f"greenbook {name}", rest)
-        except _UsageError as error:
-            if name not in _ALSO_QUESTIONS:
-                raise
-            as_command = error
+        return _run_with_click(arguments[0], arguments[1:])
     from greenbook.chat.warm import connect
 
     connect.dial_ahead()  # the engine forks while this process imports the rest
     from greenbook.cli.flags import quick_flags
 
-    flags = quick_flags(arguments)
     if arguments and os.isatty(0) and os.isatty(1):
-        from greenbook.cli.hints import refuse_mistaken_command
-
-        refuse_mistaken_command(arguments, flags)
-    if flags is None:
-        try:
-            return _run_with_click(load(CHAT), "greenbook", arguments)
-        except _UsageError as error:
-            raise as_command or error from None  # the words are not a valid question either
+        refuse_misspelt_command(arguments)
+    if (flags := quick_flags(arguments)) is None:
+        return _run_with_click(CHAT, arguments)
     from greenbook.cli.converse import converse
 
     return converse(flags)
+
+
+def refuse_misspelt_command(arguments: list[str]) -> None:
+    """A word near a command's name, alone or before one of its verbs, is not meant for a model."""
+    first, *rest = arguments
+    if first.startswith("-") or " " in first:
+        return
+    from difflib import get_close_matches
+
+    for name in get_close_matches(first.lower(), [*SUBCOMMANDS, "help", "version"], 1, 0.85):
+        if not rest or (name in SUBCOMMANDS and rest[0] in getattr(load(name), "commands", ())):
+            meant = " ".join([name if name in SUBCOMMANDS else f"--{name}", *rest[:1]])
+            raise InputError(
+                f"There is no command '{first}', and nothing was sent. Did you mean "
+                f"`greenbook {meant}`? To ask a model, put -- before the question."
+            )
 
 
 def _ask_quickly(arguments: list[str]) -> int | None:
@@ -84,9 +80,10 @@ def _ask_quickly(arguments: list[str]) -> int | None:
     return converse_about(ASK_FILE if data else ASK_CATALOG, data or catalog, flags)
 
 
-def _run_with_click(command: "click.Command", program: str, arguments: list[str]) -> int:
+def _run_with_click(name: str, arguments: list[str]) -> int:
     import click
 
+    command, program = load(name), "greenbook" if name == CHAT else f"greenbook {name}"
     try:
         with command.make_context(
             program, arguments, help_option_names=["-h", "--help"], max_content_width=100
@@ -99,6 +96,7 @@ def _run_with_click(command: "click.Command", program: str, arguments: list[str]
         return ExitStatus.BAD_INPUT
     except click.UsageError as error:
         path = error.ctx.command_path if error.ctx else program
-        raise _UsageError(
-            f"{error.format_message()} See `{path} --help`. A -- first makes it a question."
+        raise InputError(
+            f"{error.format_message()} See `{path} --help`. "
+            "If this was a question, put -- before it."
         ) from error

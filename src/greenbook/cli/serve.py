@@ -10,9 +10,9 @@ from typing import Any
 import click
 
 from greenbook.chat.protocol import ASK_CATALOG, ASK_FILE, Setup
-from greenbook.cli.front import front_for
+from greenbook.cli.model_choice import chosen_model
 from greenbook.core.config import load_config
-from greenbook.core.config.models import choose_model, default_model
+from greenbook.core.config.models import default_model
 from greenbook.core.errors import InputError
 from greenbook.core.paths import absolute, data_folder, from_any_folder
 from greenbook.core.scope import scope_from_flags, scope_text
@@ -112,7 +112,7 @@ def _setup(flags: dict[str, Any]) -> Setup:
     elif bot:
         bot = from_any_folder(bot)
     return Setup(
-        choose_model(model or default_model(config), config, front=front_for(None)),
+        chosen_model(model or default_model(config), config),
         system=config.system if flags["system"] is None else from_system(flags["system"]),
         bot=bot,
         tools=flags["tools"],

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 from greenbook.chat.terminal import keyboard, notices
 from greenbook.cli.flags import Flags, given_flags
+from greenbook.cli.model_choice import full_model_name
 from greenbook.cli.schemas import schema_from
 from greenbook.core.config import Config
-from greenbook.core.config.models import CommandContext, full_model_name
 from greenbook.core.config.options import model_settings
 from greenbook.core.config.templates import (
     INPUT,
@@ -25,11 +25,11 @@ _SAVED = ("model", "system", "persona", "options", "files", "extract", "tools", 
 _GO_WITH_SAVE = (*_SAVED, "schema", "schema_multi", "save", "yes")
 
 
-def save(flags: Flags, prompt: str, config: Config, front: CommandContext) -> int:
+def save(flags: Flags, prompt: str, config: Config) -> int:
     """Save the prompt and flags as a template. No model is called."""
     if others := [flag for name, flag in given_flags(flags).items() if name not in _GO_WITH_SAVE]:
         raise InputError(f"A template cannot hold {others[0]}. Leave it out, or leave out --save.")
-    template = _template_of(flags, prompt, config, front)
+    template = _template_of(flags, prompt, config)
     if template == Template(template.name):
         raise InputError(
             "There is nothing to save. Add a prompt: greenbook --save fr 'In French: $input'"
@@ -77,7 +77,7 @@ def apply(flags: Flags, read_input: Callable[[], str]) -> tuple[Flags, str]:
     ), question
 
 
-def _template_of(flags: Flags, prompt: str, config: Config, front: CommandContext) -> Template:
+def _template_of(flags: Flags, prompt: str, config: Config) -> Template:
     schema = json.loads(schema_from(flags) or "null")
     if flags.has_schema and not isinstance(schema, dict):
         raise InputError('The schema must be a JSON object, such as {"type": "string"}.')
@@ -85,7 +85,7 @@ def _template_of(flags: Flags, prompt: str, config: Config, front: CommandContex
         raise InputError("-x prints code, and --schema prints JSON. Use one or the other.")
     model, persona = flags.model, flags.persona and from_system(flags.persona)
     if model and model not in config.aliases:
-        model = full_model_name(from_system(model), config, front)
+        model = full_model_name(from_system(model), config)
     if persona:
         config.persona(persona)  # refuses an unknown one
     return Template(

@@ -9,11 +9,12 @@ from genai_prices import Usage, calc_price
 
 from greenbook.agent.models.local import weights
 from greenbook.agent.models.local.header import trained_window
+from greenbook.agent.models.local.machine import llama_problem
 from greenbook.agent.models.names import current_models
 from greenbook.chat.terminal.endings import short_count
-from greenbook.cli.front import front_for
+from greenbook.cli.model_choice import full_model_name
 from greenbook.core.config import Config
-from greenbook.core.config.models import SERVICES, default_model, full_model_name, has_key
+from greenbook.core.config.models import SERVICES, default_model, has_key
 from greenbook.core.errors import GreenbookError, InputError
 
 
@@ -46,7 +47,7 @@ def usable_models(config: Config) -> list[ModelRow]:
     default = default_model(config)
     if default not in config.aliases:
         with suppress(InputError):  # the list is how one finds a name that works
-            default = full_model_name(default, config, front_for(None))
+            default = full_model_name(default, config)
     first = next((row for row in rows if row.model == default), _hosted(default))
     remarks = ["default" if has_key(default, config) else "default, but has no key", first.note]
     others = [row for row in rows if row.model != default]
@@ -75,7 +76,7 @@ def _price(price: object) -> str:
 
 
 def _local() -> Iterator[ModelRow]:
-    if weights.llama_problem():
+    if llama_problem():
         return
     found = weights.downloaded()
     yield ModelRow("local", "-", "0", "0", "" if found else "downloads on first use")

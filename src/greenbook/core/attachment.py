@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from enum import StrEnum
 
 from greenbook.core.records import dataclass
+from greenbook.core.text.printable import first_few
 
 PDF = "application/pdf"
 TEXT_OF_PDF = "text/x-pdf"  # a form feed ends each page
@@ -74,8 +75,7 @@ def passages_note(files: Sequence[Attachment]) -> str:
 
 
 def some_names(files: Sequence[Attachment], most: int) -> str:
-    more = f" and {len(files) - most:,} more" if len(files) > most else ""
-    return ", ".join(file.name for file in files[:most]) + more
+    return first_few([file.name for file in files], most)
 
 
 def image_or_pdf_type(data: bytes) -> str | None:

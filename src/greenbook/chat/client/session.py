@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from greenbook.chat.client.engine import Engine, EngineGoneError, launch
@@ -26,12 +26,7 @@ from greenbook.chat.protocol import (
 )
 from greenbook.chat.warm import CHAT_PARENT, connect
 from greenbook.core.config import Config
-from greenbook.core.config.models import (
-    CommandContext,
-    ModelChoice,
-    choose_model,
-    default_model,
-)
+from greenbook.core.config.models import ModelChoice, default_model
 from greenbook.core.config.settings import TOOL_SETS, expand_sets
 from greenbook.core.errors import GreenbookError, InterruptError
 from greenbook.core.events import Confirm, FileChanged, TextDelta
@@ -116,13 +111,13 @@ class Session:
         config: Config,
         record: ChatRecorder,
         preferences: Preferences,
+        choose: Callable[[str], ModelChoice],
         parent: str = CHAT_PARENT,
-        front: CommandContext | None = None,
     ) -> None:
         """`parent` is the kind of warm parent that suits the chat."""
         self.config, self.record, self.preferences = config, record, preferences
         self.last: Done | None = None
-        self._parent, self._front = parent, front
+        self._choose, self._parent = choose, parent
         self._engine: Engine | None = launch(config, parent)
         self._choices: dict[str, ModelChoice] = {}
 
@@ -185,7 +180,7 @@ class Session:
     def choose(self, name: str) -> ModelChoice:
         """Resolve a model's name. The result is cached, as a key command may ask for a password."""
         if name not in self._choices:
-            choice = choose_model(name, self.config, front=self._front)
+            choice = self._choose(name)
             self._choices[name] = self._choices[choice.name] = choice
         return self._choices[name]
 

@@ -4,11 +4,10 @@ import os
 from contextlib import ExitStack
 from typing import Any
 
-from pydantic_ai import RunContext
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.exceptions import UserError
 from pydantic_ai.messages import ModelMessage
-from pydantic_ai.models import Model, ModelRequestContext
+from pydantic_ai.models import Model
 
 from greenbook.agent import Bot, Chat, Retry, Window, ask_user
 from greenbook.agent.models.resolve import prepare_model, release_model, resolve_model
@@ -18,17 +17,14 @@ from greenbook.agent.tools.seen_files import SentTexts
 from greenbook.agent.tools.toolbox import Toolbox
 from greenbook.agent.tools.web_search import can_search
 from greenbook.chat.engine.bots import make_bot
-from greenbook.chat.engine.history import FrontStore
-from greenbook.chat.engine.options import with_options
-from greenbook.chat.engine.steps import StepLimit
+from greenbook.chat.engine.capabilities import AnnouncesTools, StepLimit, with_options
+from greenbook.chat.engine.connection import FrontStore
 from greenbook.chat.engine.workspace import Workspace
 from greenbook.chat.protocol import ChatPosition, Setup
 from greenbook.core.config import load_config
 from greenbook.core.config.options import model_settings
 from greenbook.core.errors import InputError
-from greenbook.core.events import ToolsOffered
-from greenbook.core.host import current_tool_host
-from greenbook.core.logbook.branch import Branch, IndexedTurns
+from greenbook.core.logbook.branch import IndexedTurns
 from greenbook.core.logbook.other_chats import OtherChats
 from greenbook.core.processes.daemon import daemons_allowed
 from greenbook.core.scope import scope_from_text
@@ -89,7 +85,7 @@ class BotRuntime:
             if self._workspace:
                 capabilities.append(self._workspace)
             if not (is_for_data or served):
-                capabilities.append(_AnnouncesTools())
+                capabilities.append(AnnouncesTools())
             if self.toolbox.web_search:
                 capabilities.append(self.toolbox.web_search)
             self.chat_options: dict[str, Any] = {
@@ -106,7 +102,7 @@ class BotRuntime:
         except UserError as error:
             raise InputError(error.message) from error
 
-    def open(self, branch: Branch, place: ChatPosition) -> None:
+    def open(self, place: ChatPosition) -> None:
         """Point the bot at the chat that the next request is about."""
         self.window.state.model.learned = place.learned_window
         if self._recalls_all:
@@ -144,18 +140,6 @@ class _PlainChatWindow(Window):
         self, branch: IndexedTurns, model: Model, *, unread: bool = True
     ) -> list[ModelMessage]:
         return super().follow(branch, model, unread=unread)
-
-
-class _AnnouncesTools(AbstractCapability[Any]):
-    """Only the request shows every tool: a bot has its own, and a long attachment brings some."""
-
-    async def prepare_model_request(
-        self, ctx: RunContext[Any], request_context: ModelRequestContext
-    ) -> ModelRequestContext:
-        parameters = request_context.model_request_parameters
-        if parameters.function_tools or parameters.native_tools:
-            current_tool_host.get().report(ToolsOffered())
-        return request_context
 
 
 def _instructions(setup: Setup) -> str | None:

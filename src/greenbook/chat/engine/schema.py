@@ -47,7 +47,9 @@ class Schema:
             root = Resource.from_contents(self.document, default_specification=DRAFT202012)
             _follow_references(root, Registry().resolver_with_root(root))
             # With a registry of its own, jsonschema fetches nothing.
-            self._validator: Validator = kind(self.document, registry=Registry())
+            self._validator: Validator = kind(
+                self.document, registry=Registry(), format_checker=kind.FORMAT_CHECKER
+            )
             self._validator.is_valid(None)
         except (SchemaError, ValidationError) as error:
             raise InputError(

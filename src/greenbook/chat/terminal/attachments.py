@@ -10,6 +10,7 @@ from greenbook.core.documents.readers.unread import unread_notice, unread_parts
 from greenbook.core.errors import InputError
 from greenbook.core.records import dataclass, field
 from greenbook.core.text.decoding import MAX_INPUT_BYTES, encoding_note, too_large
+from greenbook.core.text.printable import first_few
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -194,13 +195,14 @@ def _reference(stored: _StoredListing) -> AttachedFiles:
 
 def _report(listing: Listing, count: int, total: int, index_report: str = "") -> str:
     notes = "".join(
-        f"\nLeft out, {reason}: {_some(names)}" for reason, names in listing.left_out.items()
+        f"\nLeft out, {reason}: {first_few(names, _MAX_NAMES)}"
+        for reason, names in listing.left_out.items()
     )
     if not count:
         raise InputError(f"{listing.name} has no text files to attach.{notes}")
     for encoding in dict.fromkeys(listing.encodings.values()):
         names = [name for name, each in listing.encodings.items() if each == encoding]
-        notes += f"\n{encoding_note(_some(names), encoding)}"
+        notes += f"\n{encoding_note(first_few(names, _MAX_NAMES), encoding)}"
     if any(file.name.lower().endswith(WORKBOOKS) for file in listing.files):
         index_report += f" {WORKBOOK_NOTE}"
     if not listing.is_many:
@@ -210,8 +212,3 @@ def _report(listing: Listing, count: int, total: int, index_report: str = "") ->
 
 def _files(count: int) -> str:
     return f"{count:,} file{'s' * (count != 1)}"
-
-
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - _MAX_NAMES} more" if len(names) > _MAX_NAMES else ""
-    return ", ".join(names[:_MAX_NAMES]) + more

@@ -8,7 +8,7 @@ from pathlib import Path
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 
-from greenbook.chat.terminal.commands import COMMANDS
+from greenbook.chat.terminal.commands import COMMANDS, offered
 from greenbook.chat.terminal.state import ReplState
 from greenbook.core.errors import GreenbookError
 from greenbook.core.text.printable import printable
@@ -24,7 +24,7 @@ class ChatCompleter(Completer):
         if mention := re.search(r"(?<!\S)@((?:\\ |\S|\u202f)*)\Z", before):
             yield from _starting_with(mention[1], _paths(mention[1].replace("\\ ", " ")))
         elif before.startswith("/") and not space:
-            yield from _starting_with(name, COMMANDS)
+            yield from _starting_with(name, offered(self._state))
         elif name in COMMANDS and "MODEL" in COMMANDS[name].usage:
             yield from _replacing(argument, self._models(argument))
         elif name in COMMANDS and (suggest := COMMANDS[name].suggest):

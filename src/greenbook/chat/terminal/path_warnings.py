@@ -10,6 +10,7 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from greenbook.core.documents.files import is_glob
+from greenbook.core.text.printable import first_few
 
 _MAX_NAMES = 3
 
@@ -27,7 +28,6 @@ def unattached_paths(attached: Sequence[str], question_words: Sequence[str]) -> 
     ]
     if not paths:
         return None
-    more = f" and {len(paths) - _MAX_NAMES} more" if len(paths) > _MAX_NAMES else ""
     kinds = {(Path(path).parent, Path(path).suffix) for path in paths}
     if len(kinds) == 1 and kinds <= like:
         ((folder, suffix),) = kinds
@@ -37,7 +37,7 @@ def unattached_paths(attached: Sequence[str], question_words: Sequence[str]) -> 
             f"Put -f before each, as in -f {shlex.quote(paths[0])}, or quote a pattern: -f '*.md'"
         )
     return (
-        f"Not attached, but sent as words of the question: {', '.join(paths[:_MAX_NAMES])}{more}. "
+        f"Not attached, but sent as words of the question: {first_few(paths, _MAX_NAMES)}. "
         f"-f takes one path. {form}."
     )
 

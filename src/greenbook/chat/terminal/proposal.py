@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from greenbook.core.errors import GreenbookError
-from greenbook.core.text.markdown import document_parser
+from greenbook.core.text.markdown import document_parser, fenced
 
 _SHELL_LANGUAGE = re.compile(r"|[a-z]*sh|shell[\w-]*|console|terminal|command|(plain)?(te?xt)?|nu")
 _BUILTINS = frozenset({"cd", "export", "source", "for", "while", "alias", "history", "type", "set"})
@@ -34,10 +34,9 @@ def request_for(task: str) -> str:
 
 
 def request_to_explain(command: str) -> str:
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", command)), default=0))
     return (
         "Explain briefly what each part of this command does, and whether it changes or deletes "
-        f"anything.\n\n{fence}\n{command}\n{fence}"
+        f"anything.\n\n{fenced(command)}"
     )
 
 
@@ -46,7 +45,7 @@ def command_in(reply: str) -> str:
     reply = reply.replace("\r\n", "\n")
     # Before parsing, which would turn a carriage return into a line end.
     check_visible("".join(_CONTROL.findall(reply)))
-    command = _without_prompts(_fenced(reply) or _unfenced(reply.strip()))
+    command = _without_prompts(_shell_block(reply) or _unfenced(reply.strip()))
     if all(line.lstrip().startswith("#") for line in command.split("\n") if line.strip()):
         raise GreenbookError(f"The reply has no shell command, or none that is clear. {_ASK_AGAIN}")
     check_visible(command)
@@ -70,7 +69,7 @@ def _system() -> str:
     return platform.system()
 
 
-def _fenced(reply: str) -> str:
+def _shell_block(reply: str) -> str:
     """Return the first block of shell code, or ""."""
     tokens = document_parser().disable("inline").parse(reply + "\n")
     fences = [token for token in tokens if token.type == "fence"]

@@ -7,11 +7,12 @@ from collections.abc import Sequence
 
 from greenbook.chat.client.record import ChatRecorder
 from greenbook.chat.client.session import Session
+from greenbook.chat.protocol import Output
 from greenbook.chat.terminal import endings, notices
 from greenbook.chat.terminal.display import Display
 from greenbook.core.documents import holds
 from greenbook.core.errors import GreenbookError, InputError, InterruptError, LogbookError
-from greenbook.core.logbook.branch import Mark
+from greenbook.core.logbook.branch import Branch, Mark
 from greenbook.core.logbook.store import ChatInfo
 from greenbook.core.paths import data_folder
 from greenbook.core.records import dataclass, field, replace
@@ -112,20 +113,14 @@ class ReplState:
 
         The last turn is refused if another window added it and this one has not shown it yet.
         """
-        branch = self.record.branch()
-        if not len(branch):
-            raise InputError("This chat has no turns yet.")
-        if number and not (number.isdecimal() and 1 <= int(number) <= len(branch)):
-            raise InputError(f"There is no turn '{number}'. Give a number from 1 to {len(branch)}.")
-        turn = branch.turn(int(number or len(branch)))
+        turn = numbered_turn(self.record.branch(), number)
         if not number and _fingerprint(turn) not in self.shown:
             raise self._show_unseen()
         return turn
 
     def turn_with_choices(self) -> Turn | None:
         """The chat's last turn, if this window has shown it and it offered numbered choices."""
-        branch = self.record.branch()
-        turn = branch.turn(len(branch)) if self.record.chat.bot and len(branch) else None
+        turn = self.record.branch().last() if self.record.chat.bot else None
         if not (turn and turn.messages and _fingerprint(turn) in self.shown):
             return None
         import json
@@ -140,6 +135,20 @@ class ReplState:
         self.session.last = None
         self.display.permissions = self.session.config.permissions
         self.display.always_allowed.clear()
+
+    def switch(self, **settings: str | None) -> None:
+        """Change the chat's settings, unless the engine cannot make a bot with them."""
+        before = {name: getattr(self.record.chat, name) for name in settings}
+        self.record.change(**settings)
+        try:
+            self.run("check")
+        except BaseException:
+            self.record.change(**before)
+            raise
+
+    def run(self, name: str, argument: str = "") -> Output:
+        """Run a command in the engine."""
+        return self.session.command(name, argument, self.display)
 
     def replay(self) -> None:
         """Show the last turns, and offer to finish one that stopped short."""
@@ -162,7 +171,7 @@ class ReplState:
 
     def compact(self, focus: str = "") -> None:
         branch = self.record.branch()
-        summary = self.session.command("compact", focus, self.display).text
+        summary = self.run("compact", focus).text
         last = branch.turn(len(branch) - KEPT_BY_COMPACT)
         self.record.mark(Mark.SUMMARY, last, summary)
         notices.note(
@@ -186,7 +195,7 @@ class ReplState:
 
     def _window(self) -> int | None:
         try:
-            return int(self.session.command("window", "", self.display).text or 0) or None
+            return int(self.run("window").text or 0) or None
         except InterruptError:
             raise
         except GreenbookError:
@@ -209,6 +218,15 @@ class ReplState:
             "Nothing was done: the chat ends with the turn above, which this window had not shown. "
             "Repeat the command to act on it."
         )
+
+
+def numbered_turn(branch: Branch, number: str) -> Turn:
+    """The turn with the typed number, or with no number the last."""
+    if not len(branch):
+        raise InputError("This chat has no turns yet.")
+    if number and not (number.isdecimal() and 1 <= int(number) <= len(branch)):
+        raise InputError(f"There is no turn '{number}'. Give a number from 1 to {len(branch)}.")
+    return branch.turn(int(number or len(branch)))
 
 
 def working_folder() -> str:

@@ -42,15 +42,6 @@ class ModelChoice:
         return f"{self.target} {url.partition('?')[0].rpartition('@')[2]}".strip()
 
 
-@dataclass(frozen=True)
-class CommandContext:
-    """What the command adds to choosing a model. A library user has none, and gives full names."""
-
-    notice: Callable[[str], None]
-    used_models: Callable[[], list[str]] = field(default=list)
-    at_terminal: bool = False
-
-
 def default_model(config: Config) -> str:
     with_key = (model for model in DEFAULT_FOR_KEY.values() if has_key(model, config))
     return os.environ.get("GREENBOOK_MODEL") or config.model or next(with_key, "local")
@@ -71,27 +62,17 @@ def has_key(name: str, config: Config) -> bool:
     )
 
 
-def full_model_name(name: str, config: Config, front: CommandContext | None) -> str:
-    """What an alias, or a part of a name such as `sonnet`, stands for."""
-    name = config.aliases.get(name, name)
-    if not front or ":" in name or name in (*_WHOLE_NAMES, *SERVICES, *config.servers):
-        return name
-    from greenbook.core.config.short_names import full_name
-
-    found = full_name(name, config, front.used_models())
-    front.notice(f"Using {found} for '{name}'.")
-    return found
+def is_full_name(name: str, config: Config) -> bool:
+    """Any other is a part of a name, such as `sonnet`, which only the command looks up."""
+    return ":" in name or name in (*_WHOLE_NAMES, *SERVICES, *config.servers)
 
 
 def choose_model(
-    name: str,
-    config: Config,
-    ask: Callable[[str, str], str] | None = None,
-    front: CommandContext | None = None,
+    name: str, config: Config, ask: Callable[[str, str], str] | None = None
 ) -> ModelChoice:
     """`ask` stands in for running a key command."""
     ask = ask or _key_from
-    name = full_model_name(name, config, front)
+    name = config.aliases.get(name, name)
     provider, _, model = name.partition(":")
     if provider == "local" and model.lower().endswith(".gguf"):
         name = f"local:{absolute(model)}"  # a chat may resume in any folder
@@ -107,12 +88,7 @@ def choose_model(
         target = f"{_dialect(provider, server, model)}:{model}"
         return ModelChoice(name, target, server.base_url, key, server.context_window)
     command = config.key_commands.get(provider) or config.key_commands.get(provider.split("-")[0])
-    return ModelChoice(
-        name,
-        name,
-        api_key=ask(command, provider) if command else None,
-        confirm_small_download=name == "local" and front is not None and front.at_terminal,
-    )
+    return ModelChoice(name, name, api_key=ask(command, provider) if command else None)
 
 
 def _service(name: str, config: Config) -> Server | None:

@@ -104,3 +104,9 @@ def expand_sets(names: Iterable[str], config: Config) -> list[str]:
     """Each name once. An MCP server that has the name of a set takes its place."""
     sets = {name: tools for name, tools in TOOL_SETS.items() if name not in config.mcpServers}
     return list(dict.fromkeys(tool for name in names for tool in sets.get(name, (name,))))
+
+
+def tool_names(config: Config) -> list[str]:
+    """Those that Tab offers."""
+    names = [*TOOL_SETS, *TOOL_SETS["files"], "shell", "web_search", *config.mcpServers]
+    return list(dict.fromkeys(names))

@@ -157,6 +157,10 @@ class Branch(IndexedTurns):
         )
         return [key for key, line, number in rows if line is None or self.holds(line, number)]
 
+    def has_tables(self) -> bool:
+        query = "SELECT 1 FROM blobs WHERE chat = ? AND content_type GLOB '*.arrow.stream' LIMIT 1"
+        return bool(self.db.execute(query, (self.chat,)).fetchall())
+
     def result(self, result_id: str) -> Result:
         query = "SELECT id, content_type, data FROM blobs WHERE chat = ? AND id = ?"
         if not (row := self.db.execute(query, (self.chat, result_id)).fetchone()):

@@ -14,7 +14,6 @@ from datetime import date, timedelta
 from heapq import nlargest
 from typing import Protocol
 
-from greenbook.core.logbook.branch import Branch
 from greenbook.core.text.months import MONTH_NAMES
 from greenbook.core.text.search_terms import ends_of, first_and_last, key_terms, phrase
 from greenbook.core.turn import Turn
@@ -56,7 +55,16 @@ class RecallScope(Protocol):
     def on_named_days(self, question: str) -> dict[int, float]: ...
 
 
-def rank_turns(branch: Branch, question: str) -> list[int]:
+class _Branch(Protocol):
+    db: sqlite3.Connection
+    chat: int
+
+    def __len__(self) -> int: ...
+    def turn(self, number: int, /) -> Turn: ...
+    def holds(self, line: int, number: int, /) -> bool: ...
+
+
+def rank_turns(branch: _Branch, question: str) -> list[int]:
     return rank(_OneBranch(branch), question)
 
 
@@ -138,7 +146,7 @@ def named_periods(question: str, first: str, last: str) -> Iterator[tuple[str, s
 
 
 class _OneBranch:
-    def __init__(self, branch: Branch) -> None:
+    def __init__(self, branch: _Branch) -> None:
         self._branch, self._length = branch, len(branch)
 
     def __contains__(self, number: int) -> bool:

@@ -99,3 +99,9 @@ def code_blocks(text: str) -> list[str]:
     """
     tokens = document_parser().disable("inline").parse(text)
     return [t.content.removesuffix("\n") for t in tokens if t.type in ("fence", "code_block")]
+
+
+def fenced(code: str, language: str = "") -> str:
+    """A code block that nothing in the code can close."""
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", code)), default=0))
+    return f"{fence}{language}\n{code}\n{fence}"

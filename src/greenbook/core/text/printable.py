@@ -37,3 +37,8 @@ def printable_json(value: object, indent: int | None = 2) -> str:
     if text.isascii() and "\x7f" not in text:  # the table below takes long to make
         return text
     return text.translate({code: f"\\u{code:04x}" for code in _HARMLESS if code >= 0x7F})
+
+
+def first_few(names: list[str], most: int) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

@@ -36,6 +36,7 @@ from greenbook.agent.models.local.launch import (
     ServerConfig,
     Thinking,
 )
+from greenbook.agent.models.local.machine import llama_problem
 from greenbook.agent.models.local.settings import (
     request_settings,
     unsupported_effort_notice,
@@ -169,7 +170,7 @@ class LocalModel(OpenAIChatModel):
 
     async def _start(self) -> None:
         self.close()
-        if problem := weights.llama_problem():
+        if problem := llama_problem():
             raise ModelError(problem)
         host = current_host.get()
         file = await self.weights_file()

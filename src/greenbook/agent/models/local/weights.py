@@ -7,22 +7,10 @@ from pathlib import Path
 from greenbook.agent.models.local import catalog
 from greenbook.agent.models.local.catalog import DEFAULT, FALLBACK, STAND_IN, HubModel
 from greenbook.agent.models.local.header import model_title, trained_window
-from greenbook.agent.models.local.machine import llama_problem
 from greenbook.core.config.models import HOW_TO_SET_A_KEY
 from greenbook.core.errors import ModelError
 from greenbook.core.host import current_host
 from greenbook.core.paths import models_folder
-
-__all__ = [
-    "Downloaded",
-    "best_on_disk",
-    "downloaded",
-    "find",
-    "is_stand_in",
-    "llama_problem",
-    "projector_for",
-    "pull",
-]
 
 STAND_IN_NOTICE = (
     "Using SmolLM2-135M, a weak stand-in that is often wrong. "

@@ -1,6 +1,6 @@
 """Slash commands. Importing a module here declares its commands."""
 
-from greenbook.chat.terminal.commands import (
+from greenbook.chat.terminal.commands import (  # noqa: F401
     basics,
     branches,
     chats,
@@ -9,17 +9,6 @@ from greenbook.chat.terminal.commands import (
     results,
     tools,
 )
-from greenbook.chat.terminal.commands.registry import COMMANDS, parse, refuse_bare_word
+from greenbook.chat.terminal.commands.registry import COMMANDS, offered, parse, refuse_bare_word
 
-__all__ = [
-    "COMMANDS",
-    "basics",
-    "branches",
-    "chats",
-    "memory",
-    "options",
-    "parse",
-    "refuse_bare_word",
-    "results",
-    "tools",
-]
+__all__ = ["COMMANDS", "offered", "parse", "refuse_bare_word"]

@@ -4,7 +4,7 @@ import sys
 from textwrap import fill
 
 from greenbook.chat.terminal import notices
-from greenbook.chat.terminal.commands.registry import COMMANDS, command
+from greenbook.chat.terminal.commands.registry import command, offered
 from greenbook.chat.terminal.state import ReplState
 from greenbook.chat.terminal.style import size_of
 from greenbook.core.errors import InputError
@@ -19,10 +19,11 @@ Tab completes. Ctrl-R searches what you typed. Ctrl-C stops a reply. Ctrl-D leav
 @command("/help")
 def help_(state: ReplState, argument: str) -> None:
     """List the commands and keys."""
-    width = max(len(each.usage) for each in COMMANDS.values())
+    commands = offered(state).values()
+    width = max(len(each.usage) for each in commands)
     columns = size_of(sys.stderr).columns
     indent = " " * (width + 2 if columns >= 70 else 4)
-    for each in COMMANDS.values():
+    for each in commands:
         first = f"{each.usage:<{width}}  " if columns >= 70 else f"{each.usage}  "
         notices.say(fill(each.summary, columns - 1, initial_indent=first, subsequent_indent=indent))
     notices.note("\n".join(fill(line, columns - 1) for line in KEYS.splitlines()))
@@ -48,13 +49,7 @@ def new(state: ReplState, name: str) -> None:
 def model(state: ReplState, name: str) -> None:
     """Show the model, or switch to another and keep the chat."""
     if name:
-        before = state.record.chat.model
-        state.record.change(model=state.session.choose(name).name)
-        try:
-            state.session.command("check", "", state.display)
-        except BaseException:
-            state.record.change(model=before)
-            raise
+        state.switch(model=state.session.choose(name).name)
     notices.note(f"Model: {state.session.setup().model.name}")
 
 

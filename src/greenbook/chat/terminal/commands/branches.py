@@ -24,10 +24,9 @@ def retry(state: ReplState, name: str) -> None:
         state.replace(turn, turn.question)
         return
     before = record.chat.model
-    record.change(model=session.choose(name).name)
+    state.switch(model=session.choose(name).name)
+    notices.note(f"Model: {record.chat.model}")
     try:
-        session.command("check", "", state.display)
-        notices.note(f"Model: {record.chat.model}")
         state.replace(turn, turn.question)
     except BaseException:
         record.change(model=before)

@@ -8,7 +8,7 @@ from greenbook.chat.terminal import keyboard, notices
 from greenbook.chat.terminal.commands.registry import command
 from greenbook.chat.terminal.endings import dollars
 from greenbook.chat.terminal.replay import show_hits, show_turns
-from greenbook.chat.terminal.state import ReplState
+from greenbook.chat.terminal.state import ReplState, numbered_turn
 from greenbook.core.errors import InputError
 from greenbook.core.logbook.costs import CostTotal, total, totals_by_month
 from greenbook.core.logbook.search import search
@@ -51,11 +51,7 @@ def show(state: ReplState, argument: str) -> None:
     record = state.record
     reference, _, number = argument.rpartition(" ")
     branch = record.on_disk.branch(record.on_disk.chat(reference)) if reference else record.branch()
-    if not len(branch):
-        raise InputError("The chat has no turns yet.")
-    if number and not (number.isdecimal() and 1 <= int(number) <= len(branch)):
-        raise InputError(f"There is no turn '{number}'. Give a number from 1 to {len(branch)}.")
-    turn = branch.turn(int(number or len(branch)))
+    turn = numbered_turn(branch, number)
     about = (f"Turn {turn.number}", turn.asked_at and local_time(turn.asked_at), turn.model)
     notices.note(" · ".join(filter(None, about)))
     show_turns([turn])

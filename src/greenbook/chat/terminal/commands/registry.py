@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from greenbook.chat.protocol import ASK_CATALOG
 from greenbook.chat.terminal.state import ReplState
 from greenbook.core.errors import InputError, did_you_mean
 from greenbook.core.records import dataclass
@@ -19,6 +20,7 @@ class SlashCommand:
     summary: str
     run: Handler
     suggest: Suggester | None
+    is_for_data: bool
 
 
 COMMANDS: dict[str, SlashCommand] = {}
@@ -30,7 +32,9 @@ _BARE_WORDS = {
 }
 
 
-def command(usage: str, suggest: Suggester | None = None) -> Callable[[Handler], Handler]:
+def command(
+    usage: str, suggest: Suggester | None = None, *, for_data: bool = False
+) -> Callable[[Handler], Handler]:
     """Register a slash command. The function's docstring is its help text.
 
     If `usage` shows no argument, one is refused. If it has MODEL, Tab completes models' names.
@@ -38,10 +42,17 @@ def command(usage: str, suggest: Suggester | None = None) -> Callable[[Handler],
     """
 
     def declare(run: Handler) -> Handler:
-        COMMANDS[usage.split()[0]] = SlashCommand(usage, run.__doc__ or "", run, suggest)
+        COMMANDS[usage.split()[0]] = SlashCommand(usage, run.__doc__ or "", run, suggest, for_data)
         return run
 
     return declare
+
+
+def offered(state: ReplState) -> dict[str, SlashCommand]:
+    """What help and Tab show. A chat with any bot or tool is about data once it holds a table."""
+    record = state.record
+    is_about_data = (record.chat.bot or "").startswith(ASK_CATALOG) or record.branch().has_tables()
+    return {name: each for name, each in COMMANDS.items() if is_about_data or not each.is_for_data}
 
 
 def parse(line: str) -> tuple[SlashCommand, str] | None:

@@ -13,6 +13,7 @@ from greenbook.chat.terminal.reply import show_markdown, write
 from greenbook.chat.terminal.state import ReplState
 from greenbook.core.errors import InputError
 from greenbook.core.paths import absolute
+from greenbook.core.text.markdown import fenced
 from greenbook.core.text.printable import printable
 
 _DRAWN = (".html", ".png", ".svg")
@@ -44,41 +45,40 @@ def trace(state: ReplState, argument: str) -> None:
 @command("/result [ID]")
 def result(state: ReplState, result_id: str) -> None:
     """Show a stored table or text; by default the latest."""
-    show(state.session.command("result", result_id, state.display))
+    show(state.run("result", result_id))
 
 
-@command("/sql")
+@command("/sql", for_data=True)
 def sql(state: ReplState, argument: str) -> None:
     """Show the query behind the latest table."""
-    view = state.session.command("table", "", state.display).view
+    view = state.run("table").view
     if not (view and view.sql):
         raise InputError("The latest table did not come from a query.")
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", view.sql)), default=0))
-    show_markdown(f"{fence}sql\n{view.sql}\n{fence}")
+    show_markdown(fenced(view.sql, "sql"))
 
 
-@command("/rows [FIGURE]")
+@command("/rows [FIGURE]", for_data=True)
 def rows(state: ReplState, figure: str) -> None:
     """Show the rows behind a figure of the last answer, as in /rows Germany, March 2025."""
-    output = state.session.command("rows-behind", figure, state.display)
+    output = state.run("rows-behind", figure)
     show_markdown(output.text)
     show(output)
 
 
-@command("/keep [NAME]")
+@command("/keep [NAME]", for_data=True)
 def keep(state: ReplState, name: str) -> None:
     """Draft a metric from the last ad hoc figure, and ask whether to save it."""
-    state.session.command("keep", name, state.display)
+    state.run("keep", name)
 
 
-@command("/panel")
+@command("/panel", for_data=True)
 def panel(state: ReplState, argument: str) -> None:
     """Print the last answer as a panel, to paste into a report."""
-    output = state.session.command("panel", "", state.display)
+    output = state.run("panel")
     show(Output(indent(output.text, "    ")))  # as deep as the items of `panels` stand
 
 
-@command("/save FILE [wide]")
+@command("/save FILE [wide]", for_data=True)
 def save(state: ReplState, argument: str) -> None:
     """Write the latest result as .csv, .xlsx, .json, .parquet, .html, .png or .svg."""
     wide = re.fullmatch(r"(.+?)\s+wide", argument, re.IGNORECASE)
@@ -96,12 +96,12 @@ def check_destination(state: ReplState, path: Path) -> None:
         raise InputError(
             "Name a file that ends in .csv, .xlsx, .json, .parquet, .html, .png or .svg."
         )
-    state.session.command("check-destination", str(path), state.display)
+    state.run("check-destination", str(path))
 
 
 def write_result(state: ReplState, path: Path, result_id: str = "", *, wide: bool = False) -> None:
     """An empty id means the latest table."""
-    state.session.command("save-wide" if wide else "save", f"{result_id}:{path}", state.display)
+    state.run("save-wide" if wide else "save", f"{result_id}:{path}")
     notices.note(f"Saved {path}.")
 
 

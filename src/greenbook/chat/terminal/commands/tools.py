@@ -1,12 +1,11 @@
 """Commands that choose a persona, and turn tools on and off."""
 
 import shlex
-from collections.abc import Iterable
 
 from greenbook.chat.terminal import notices
 from greenbook.chat.terminal.commands.registry import command
 from greenbook.chat.terminal.state import ReplState
-from greenbook.core.config.settings import TOOL_SETS, expand_sets
+from greenbook.core.config.settings import expand_sets, tool_names
 from greenbook.core.errors import InputError
 from greenbook.core.paths import config_file
 from greenbook.core.records import replace
@@ -25,25 +24,20 @@ def persona(state: ReplState, name: str) -> None:
         return
     chosen, wanted = session.config.persona(name), session.preferences
     model = session.choose(chosen.model).name if chosen.model else before.model
-    state.record.change(model=model, system=chosen.system or session.config.system)
     kept = () if chosen.tools else wanted.default_tools
     session.preferences = replace(wanted, tools=(*kept, *chosen.tools), default_tools=kept)
     try:
-        session.command("check", "", state.display)
+        state.switch(model=model, system=chosen.system or session.config.system)
     except BaseException:
-        state.record.change(model=before.model, system=before.system)
         session.preferences = wanted
         raise
     using = ", ".join(session.tools) or "none"
     notices.note(f"Persona: {name} · {session.setup().model.name} · tools: {using}")
 
 
-def _choices(state: ReplState) -> Iterable[str]:
-    built_in = (*TOOL_SETS, *TOOL_SETS["files"], "shell", "web_search")
-    return dict.fromkeys(["on", "off", *built_in, *state.session.config.mcpServers])
-
-
-@command("/tools [on|off] [NAME...]", _choices)
+@command(
+    "/tools [on|off] [NAME...]", lambda state: ["on", "off", *tool_names(state.session.config)]
+)
 def tools(state: ReplState, argument: str) -> None:
     """List the tools, or turn some on or off. With no name, `on` means those that the chat had."""
     session = state.session
@@ -56,7 +50,7 @@ def tools(state: ReplState, argument: str) -> None:
         defaults = () if state.record.chat.bot else defaults
         session.preferences = replace(before, tools=names, default_tools=defaults)
     try:
-        listing = session.command("tools", "", state.display).text
+        listing = state.run("tools").text
     except BaseException:
         session.preferences = before
         raise

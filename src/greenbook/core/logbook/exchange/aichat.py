@@ -1,7 +1,8 @@
 """aichat's saved sessions, and its log of single questions, messages.md."""
 
 import re
-from typing import Any
+
+import yaml
 
 from greenbook.core.errors import InputError
 from greenbook.core.logbook.exchange.messages import ImportedChat, from_messages
@@ -10,7 +11,11 @@ _HEADING = re.compile(r"^# CHAT: .*\[(\d{4}-\d\d-\d\dT[^\]\n]+)\].*\n", re.MULTI
 _RULE = re.compile(r"\n-{8}[ \t]*(?:\n|$)")
 
 
-def from_session(session: Any, source: str) -> ImportedChat:
+def from_session(text: str, source: str) -> ImportedChat:
+    try:
+        session = yaml.load(text, yaml.BaseLoader)  # every value stays text, "yes" and "1.0" too
+    except yaml.YAMLError as error:
+        raise ValueError(" ".join(str(error).split())) from error
     earlier, messages = session.get("compressed_messages") or [], session["messages"]
     if earlier:
         # Each compression adds a summary as a system message. The turns themselves are all here.

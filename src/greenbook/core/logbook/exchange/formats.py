@@ -29,14 +29,11 @@ ProgressCallback = Callable[[int, int], None]
 
 
 def read_chats(
-    path: Path,
-    load_yaml: Callable[[str], object],
-    progress: ProgressCallback = lambda done, total: None,
+    path: Path, progress: ProgressCallback = lambda done, total: None
 ) -> Iterator[ImportedChat]:
-    """The caller supplies `load_yaml`, which raises ValueError: this package uses no libraries."""
     is_empty = True
     try:
-        for chat in _read(path, load_yaml, progress):
+        for chat in _read(path, progress):
             if chat.turns or chat.system:
                 is_empty = False
                 yield chat
@@ -53,9 +50,7 @@ def read_chats(
         raise _no_chat(str(path))
 
 
-def _read(
-    path: Path, load_yaml: Callable[[str], object], progress: ProgressCallback
-) -> Iterator[ImportedChat]:
+def _read(path: Path, progress: ProgressCallback) -> Iterator[ImportedChat]:
     source = str(path)
     if path.is_dir():
         yield from _from_folder(path, progress)
@@ -75,7 +70,7 @@ def _read(
             raise too_large(source, MAX_IMPORT_BYTES)
         else:
             text = stack.enter_context(_as_text(file, source))
-            for chat in _from_text(text, source, load_yaml):
+            for chat in _from_text(text, source):
                 progress(file.tell(), size)
                 yield chat
 
@@ -106,9 +101,7 @@ def _is_utf8(file: IO[bytes]) -> bool:
         return False
 
 
-def _from_text(
-    file: TextIO, source: str, load_yaml: Callable[[str], object]
-) -> Iterator[ImportedChat]:
+def _from_text(file: TextIO, source: str) -> Iterator[ImportedChat]:
     is_json = file.read(_CHUNK).lstrip().startswith(("{", "["))
     file.seek(0)
     if is_json:
@@ -120,7 +113,7 @@ def _from_text(
     elif text.startswith(("```", "//", "/*")):
         raise InputError(f"{source} starts with a code fence or a comment. Remove it first.")
     elif re.search("^messages:", text, re.MULTILINE):
-        yield aichat.from_session(load_yaml(text), source)
+        yield aichat.from_session(text, source)
 
 
 def _from_zip(file: IO[bytes], source: str, progress: ProgressCallback) -> Iterator[ImportedChat]:

@@ -59,10 +59,6 @@ def add_chats(
     return results
 
 
-def add_chat(book: Logbook, imported: ImportedChat, name: str | None = None) -> ChatInfo:
-    return add_chats(book, [imported], name)[0].chat
-
-
 def _add(
     book: Logbook,
     imported: ImportedChat,

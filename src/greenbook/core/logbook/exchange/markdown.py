@@ -4,19 +4,20 @@ import re
 from collections.abc import Iterable
 
 from greenbook.core.logbook.store import ChatInfo
+from greenbook.core.text.markdown import fenced
 from greenbook.core.turn import Ending, Turn, local_time
 
 
 def to_markdown(chat: ChatInfo, turns: Iterable[Turn]) -> str:
     blocks = [f"# {_escaped(chat.title or chat.label)}"]
     if chat.system:
-        blocks += ["## System", _fenced(chat.system)]
+        blocks += ["## System", fenced(chat.system, "text")]
     for turn in turns:
         if turn.question is not None:
-            blocks += [f"## User, {local_time(turn.asked_at)}", _fenced(turn.question)]
+            blocks += [f"## User, {local_time(turn.asked_at)}", fenced(turn.question, "text")]
         for file in turn.attachments:
             blocks.append(f"*Attached: {_escaped(file.label)}*")
-            blocks += [_fenced(file.text)] if file.text else []
+            blocks += [fenced(file.text, "text")] if file.text else []
         if turn.reply:
             blocks += ["## Assistant", _closed(turn.reply)]
         if turn.ending is not Ending.COMPLETE:
@@ -26,11 +27,6 @@ def to_markdown(chat: ChatInfo, turns: Iterable[Turn]) -> str:
 
 def _escaped(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>&#~|]", r"\\\g<0>", " ".join(text.split()))
-
-
-def _fenced(text: str) -> str:
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence}text\n{text}\n{fence}"
 
 
 def _closed(reply: str) -> str:
