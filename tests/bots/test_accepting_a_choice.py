@@ -41,5 +41,5 @@ def test_an_enter_before_the_choices_show_accepts_nothing(greenbook, sales, term
     terminal.send("\r\r")
     terminal.wait_for(HINT)
     terminal.line("/help")
-    terminal.wait_for("/model [MODEL]")
+    terminal.wait_for("/rows [FIGURE]")
     assert answers(terminal) == 0

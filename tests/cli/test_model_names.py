@@ -120,7 +120,7 @@ def test_a_wrong_full_name_gets_a_near_one_and_is_not_learned(greenbook, provide
 @pytest.mark.parametrize("server", ["gemini", "openrouter"])
 def test_the_documented_servers_work(greenbook, provider, server):
     page = (Path(__file__).parents[2] / "docs" / "settings.md").read_text()
-    (model,) = re.findall(rf"greenbook -m {server}:(\S+)", page)
+    (model,) = re.findall(rf"greenbook -m {server}:([^\s`]+)", page)
     env = {f"{server.upper()}_API_KEY": provider.key, "OPENAI_API_KEY": "for-openai-alone"}
     env[f"{server.upper()}_BASE_URL"] = f"{provider.url}/v1"
     assert greenbook.run("-m", f"{server}:{model}", "hi", env=env) == (0, "ok\n", "")

@@ -21,6 +21,13 @@ def read(text):
     return json.loads(schema_from(Flags(schema=text)))
 
 
+def test_a_format_is_checked():
+    schema = Schema('{"type": "string", "format": "date"}')
+    assert schema.checked('"2025-02-28"') == '"2025-02-28"'
+    with pytest.raises(ValueError, match="is not a 'date'"):
+        schema.checked('"2025-02-30"')
+
+
 def test_fields_json_and_files():
     assert read("name, age int, bio: a short bio, ok bool,") == {
         "type": "object",

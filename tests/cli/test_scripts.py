@@ -1,10 +1,10 @@
-from greenbook.agent.models.local.machine import llama_problem
 import asyncio
 import json
 
 import pytest
 
 from greenbook.agent.models.local import weights
+from greenbook.agent.models.local.machine import llama_problem
 from greenbook.agent.models.resolve import release_model, resolve_model
 from greenbook.chat.engine.schema import Schema, SchemaBot
 from greenbook.core.config.models import ModelChoice

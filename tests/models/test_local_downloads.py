@@ -1,6 +1,5 @@
 """Getting weights, from a hub of our own on loopback."""
 
-from greenbook.agent.models.local.machine import llama_problem
 import asyncio
 import hashlib
 import json
@@ -21,6 +20,7 @@ import pytest
 from greenbook.agent.models.local import machine, weights
 from greenbook.agent.models.local.catalog import DEFAULT, FALLBACK, STAND_IN
 from greenbook.agent.models.local.header import model_title
+from greenbook.agent.models.local.machine import llama_problem
 from greenbook.agent.models.resolve import resolve_model
 from greenbook.bots.download import DownloadConsent, can_plan
 from greenbook.core.errors import InputError, ModelError

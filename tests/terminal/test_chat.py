@@ -35,7 +35,7 @@ def test_the_first_order_is_still_sent_after_forty_turns(greenbook, provider):
 def test_the_basic_commands(greenbook, provider):
     terminal = greenbook.terminal("-m", "mock")
     terminal.say("/help")
-    assert "/model [MODEL]" in terminal.text
+    assert "/model [MODEL]" in terminal.text and "/sql" not in terminal.text
     terminal.say("hello")
     terminal.say("/model nonsense")
     assert "Unknown model" in terminal.text
