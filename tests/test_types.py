@@ -18,8 +18,8 @@ from dataclasses import dataclass
 from pydantic_ai import UsageLimits
 
 from greenbook import Chat, ChatBot
-from greenbook import DefinitionBot, DefinitionPayload, MetricCompute, MetricSpec
-from greenbook import QueryBot, QueryPayload, SpecCache
+from greenbook import MetricCompute, MetricSpec, SpecCache
+from greenbook.agent import DefinitionBot, DefinitionPayload, QueryBot, QueryPayload
 from greenbook.agent import BotResponse, Status, TextDelta
 from greenbook.agent import ToolFinished
 from greenbook.metrics import PeriodType

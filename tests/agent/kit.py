@@ -7,7 +7,7 @@ from pydantic_ai.messages import ModelRequest, UserPromptPart
 from pydantic_ai.models.function import FunctionModel
 
 from greenbook.agent import Bot
-from greenbook.agent.base import _register_tool
+from greenbook.agent.base import register_tool
 
 
 class Plain(Bot):
@@ -18,7 +18,7 @@ class Plain(Bot):
     def _build_agent(self):
         toolset = FunctionToolset()
         for tool in self._tools:
-            _register_tool(toolset, tool)
+            register_tool(toolset, tool)
         self._toolset = toolset
         return Agent(self._model, toolsets=[toolset], **self.agent_options)
 

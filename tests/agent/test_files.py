@@ -62,7 +62,7 @@ def test_an_overflow_with_files_teaches_no_more_than_the_provider_states(provide
     provider.window, bot = 50_000, ChatBot(MODELS[wire])
     assert {bot.chat_sync([*files, "Look"]).status for _ in range(2)} == {Status.ok}
     assert provider.requests[1].rejected
-    assert bot.window.state.model.learned == (None if wire == "responses" else 50_000)
+    assert bot.window.state.sizes(bot.model).learned == (None if wire == "responses" else 50_000)
 
 
 @pytest.mark.slow
@@ -86,7 +86,11 @@ def test_a_413_costs_the_oldest_files_and_no_text(provider, capsys):
     bot.messages = small_talk(50)
     assert {bot.chat_sync([photo, f"Photo {n}"]).status for n in range(4)} == {Status.ok}
     last = provider.requests[-1]
-    assert (len(last.images), len(last.messages), bot.window.state.model.learned) == (2, 107, None)
+    assert (len(last.images), len(last.messages), bot.window.state.sizes(bot.model).learned) == (
+        2,
+        107,
+        None,
+    )
     assert "left out" in last.messages[100][1]
     assert "did not see the oldest 2 attachments" in capsys.readouterr().err
 

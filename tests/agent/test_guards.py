@@ -1,6 +1,7 @@
 """What is shown, saved and sent is the final output."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from pydantic import BaseModel
@@ -227,3 +228,18 @@ def test_structured_output_is_masked_in_its_tool_call():
     response = bot.chat_sync("a")
     assert response.trace.tool_calls[0].args == {"text": MASKED}
     assert CARD not in repr([response, bot.messages])
+
+
+@pytest.mark.parametrize(("last_cell", "is_shown"), [("none", True), ("4111", False)])
+def test_a_guard_sees_the_last_row_of_a_long_table(last_cell, is_shown):
+    class Lists(Plain):
+        async def _take_turn(self, turn):
+            return turn.finish("Here they are.")
+
+        def _respond(self, result, trace):
+            stored = self.store.store_tabular({"card": ["none"] * 5000 + [last_cell]})
+            payload = SimpleNamespace(primary_result_id=stored)
+            return super()._respond(result, trace).model_copy(update={"payload": payload})
+
+    bot = Lists("test", capabilities=[Hooks(after_run=masked_result)])
+    assert bool(bot.ask_sync("Which cards?").table_in(bot.store)) is is_shown

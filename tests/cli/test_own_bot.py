@@ -11,7 +11,7 @@ import pyarrow as pa
 from pydantic_ai import Agent, FunctionToolset
 
 from greenbook.agent import Bot, BotResponse, Status
-from greenbook.agent.base import _register_tool
+from greenbook.agent.base import register_tool
 from greenbook.agent.trace import assemble_trace
 
 
@@ -26,7 +26,7 @@ class Squares(Bot):
 
         self._toolset = FunctionToolset()
         for tool in (squares, rows, *self._tools):
-            _register_tool(self._toolset, tool)
+            register_tool(self._toolset, tool)
         return Agent(self._model, system_prompt="Make tables.", toolsets=[self._toolset])
 
 

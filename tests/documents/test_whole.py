@@ -201,3 +201,14 @@ def test_a_bot_with_documents_and_an_approver(greenbook, provider, monkeypatch):
     provider.script(ASKS)
     refused = chat.send_sync(QUESTION, usage_limits=UsageLimits(request_limit=5))
     assert (refused.trace.usage.requests, len(costs)) == (2, 2)
+
+
+def test_files_of_earlier_turns_are_read_after_they_have_left_the_window(greenbook, provider):
+    model = ("-m", MODELS["chat"], "--context-window", "4096")
+    provider.script(*["Kept."] * 5)
+    for number in range(5):  # each fits, and so is sent whole
+        flags = ("--chat", "forms", "-f", f"notes/{number:02}.txt")
+        assert greenbook.run(*model, *flags, "Keep this.").status == 0
+    assert "Form F1" not in provider.requests[-1].text
+    result = greenbook.run(*model, "--chat", "forms", "--whole", "--yes", QUESTION)
+    assert forms(result.stdout) == list(range(5))

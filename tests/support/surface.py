@@ -18,8 +18,8 @@ MODULES = (
     "greenbook.metrics",
     "greenbook.serve",
 )
-# aitaem's guide to building a bot imports these, so they are kept whatever our own docs show.
-FROM_AITAEM = ("greenbook.agent.base._register_tool", "greenbook.agent.trace.assemble_trace")
+# aitaem's guide to building a bot imports this, so it is kept whatever our own docs show.
+FROM_AITAEM = ("greenbook.agent.trace.assemble_trace",)
 CONFIG_SECTIONS = {
     "Config": config.Config,
     "Server": config.Server,
@@ -27,7 +27,7 @@ CONFIG_SECTIONS = {
     "McpServer": config.McpEntry,
 }
 # What the guide tells a subclass of Bot to override.
-HOOKS = {"_build_agent", "_respond", "_deps", "_take_turn"}
+HOOKS = {"_build_agent", "_respond", "_take_turn"}
 
 
 def surface():

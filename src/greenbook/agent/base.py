@@ -13,17 +13,16 @@ from pydantic_ai.models import Model
 from pydantic_ai.toolsets import AbstractToolset
 
 from greenbook.agent.bot_turn import BotTurn
-from greenbook.agent.bundle import History, from_bundle, to_bundle
-from greenbook.agent.chat import Chat, ChatOptions
+from greenbook.agent.bundle import from_bundle, to_bundle
 from greenbook.agent.concurrency import iterate_blocking, run_blocking
 from greenbook.agent.messages.turns import Prompt
 from greenbook.agent.models.resolve import resolve_model
 from greenbook.agent.response import BotResponse, PayloadT, Status
 from greenbook.agent.results import Entry, ResultStore
-from greenbook.agent.run.call import Call, CallOptions, checked_options, events_of
+from greenbook.agent.run.call import Call, CallOptions, ChatOptions, checked_options, events_of
 from greenbook.agent.run.outcome import output_response
 from greenbook.agent.run.runner import Runner
-from greenbook.agent.run.subclassing import ask_as_tool
+from greenbook.agent.run.subclassing import answer, ask_as_tool
 from greenbook.agent.run.tool_runs import logger
 from greenbook.agent.tools.register import (
     ToolLike,
@@ -38,9 +37,7 @@ from greenbook.agent.window.capability import Window
 from greenbook.core.events import BotEvent
 from greenbook.core.host import hides_errors
 
-__all__ = ["Bot", "_register_tool", "register_tool"]
-
-_register_tool = register_tool
+__all__ = ["Bot", "register_tool"]
 
 
 class Bot(ABC, Generic[PayloadT]):
@@ -60,10 +57,9 @@ class Bot(ABC, Generic[PayloadT]):
         self, model: str | Model, tools: Tools = None, *, context_window: int | None = None
     ) -> None:
         self._model = resolve_model(model, context_window)
-        self._window = Window(context_window)
         given = list(tools or ())
         self._tools = [each for each in given if not isinstance(each, AbstractToolset)]
-        self._bot_runner = Runner(self, Bot, self._window)
+        self._bot_runner = Runner(self, Bot, Window(context_window))
         self._added_toolsets: list[AbstractToolset[Any]] = []
         self._agent = self._build_agent()
         if getattr(self, "_toolset", None) is None:
@@ -72,7 +68,6 @@ class Bot(ABC, Generic[PayloadT]):
                 "self._toolset."
             )
         check_names(self.tool_names)
-        self._bot_chat = Chat._of_bot(self)
         for each in given:
             if isinstance(each, AbstractToolset):
                 self.add_tool(each)
@@ -80,10 +75,6 @@ class Bot(ABC, Generic[PayloadT]):
     @abstractmethod
     def _build_agent(self) -> Agent[Any, Any]:
         """Register `self._tools` on a new `self._toolset`, and return an agent on `self._model`."""
-
-    def _deps(self) -> Any:
-        """What tools get as `ctx.deps`."""
-        return self._store
 
     async def _take_turn(self, turn: BotTurn) -> AgentRunResult[Any]:
         """Override it where code answers some questions itself, or rewrites the model's reply."""
@@ -97,19 +88,20 @@ class Bot(ABC, Generic[PayloadT]):
         self, message: Prompt, *, extra_tools: Tools = None, **options: Unpack[CallOptions]
     ) -> BotResponse[PayloadT]:
         """Answer one question, with no memory."""
-        runner, options = self._bot_runner, checked_options(options)
+        runner = self._bot_runner
         call = runner.open_call.get() or Call()
-        return await runner.run(call, message, extra_tools, options, remember=False)
+        with runner.serving(call, checked_options(options)):
+            return await runner.run(call, message, extra_tools, options, remember=False)
 
     async def chat(
         self, message: Prompt, *, extra_tools: Tools = None, **options: Unpack[CallOptions]
     ) -> BotResponse[PayloadT]:
         """Answer and remember. An error leaves the history as it was."""
-        runner, options = self._bot_runner, checked_options(options)
-        if call := runner.open_call.get():  # a subclass's own method, within a turn
-            return await runner.run(call, message, extra_tools, options, remember=True)
-        call = Call(options, extra_tools=extra_tools, overridable=())
-        return await self._bot_chat._run_turn(call, message)
+        runner = self._bot_runner
+        call = runner.open_call.get() or Call()
+        async with runner.own_chat():
+            with runner.serving(call, checked_options(options)):
+                return await runner.run(call, message, extra_tools, options, remember=True)
 
     async def offer(self, response: BotResponse[PayloadT]) -> None:
         """The terminal calls this after showing a response, for anything that needs a yes."""
@@ -121,24 +113,19 @@ class Bot(ABC, Generic[PayloadT]):
         return run_blocking(self.chat(message, **options))
 
     def stream(
-        self,
-        message: Prompt,
-        *,
-        extra_tools: Tools = None,
-        call: Call | None = None,
-        **options: Unpack[CallOptions],
+        self, message: Prompt, *, extra_tools: Tools = None, **options: Unpack[CallOptions]
     ) -> AsyncIterator[BotEvent | BotResponse[PayloadT]]:
-        """`chat()`, with its events as they happen and the response last.
-
-        A subclass's own `chat()` or `ask()` is what gets called. Unless its class declares
-        `streams_text`, the narrative comes in one piece. `call` keeps the run's messages.
-        """
-        joined = self._bot_runner.open_call.get()  # a subclass's own method, within a turn
-        call = joined or call or Call()
+        """`chat()`, with its events as they happen and the response last."""
+        runner = self._bot_runner
+        call = runner.open_call.get() or Call()
         call.options |= checked_options(options)
-        call.extra_tools, call.overridable = extra_tools, ("chat", "ask")
-        take_turn = self._bot_chat._answer if joined else self._bot_chat._run_turn
-        return events_of(call, lambda: take_turn(call, message))
+
+        async def take_turn() -> BotResponse[PayloadT]:
+            async with runner.own_chat():
+                with runner.serving(call, options):
+                    return await answer(runner, call, message, extra_tools, ("chat", "ask"))
+
+        return events_of(call, take_turn)
 
     def stream_sync(
         self, message: Prompt, **options: Unpack[ChatOptions]
@@ -192,16 +179,17 @@ class Bot(ABC, Generic[PayloadT]):
 
     @model.setter
     def model(self, model: str | Model) -> None:
-        self._model = self._agent.model = resolve_model(model, self._window.tokens)
-        self._bot_runner.window.state.models.clear()
+        self._model = self._agent.model = resolve_model(model, self.window.tokens)
+        self.window.state.models.clear()
 
     @property
     def window(self) -> Window:
-        return self._window
+        return self._bot_runner.window
 
     @property
     def store(self) -> ResultStore:
-        return self._store
+        """The results of the chat that the bot is answering in, or else its own."""
+        return self._bot_runner.memory.results
 
     @property
     def tool_names(self) -> list[str]:
@@ -210,29 +198,28 @@ class Bot(ABC, Generic[PayloadT]):
     @property
     def messages(self) -> list[ModelMessage]:
         """What `chat()` remembers. Assign to it to start from another history."""
-        return self._message_history
+        return self._bot_runner.memory.messages
 
     @messages.setter
     def messages(self, messages: Iterable[ModelMessage]) -> None:
-        self._message_history = list(messages)
+        self._bot_runner.memory.messages = list(messages)
 
     def get_result(self, result_id: str) -> Entry:
-        return self._store.get(result_id)
+        return self.store.get(result_id)
 
     def dump_history(self) -> dict[str, Any]:
         """The messages and the stored results, as a versioned dict that `json.dumps` accepts."""
-        results = [self._store.export(result_id) for result_id in self._store.ids()]
-        return to_bundle(History(self._message_history, results, self._bot_runner.added_tools))
+        return to_bundle(self.messages, self.store, self._bot_runner.added_tools)
 
     @classmethod
     def load_history(cls, bundle: Mapping[str, Any], *arguments: Any, **options: Any) -> Self:
         """A new bot that remembers a bundle. The other arguments go to the constructor."""
-        history = from_bundle(bundle)
+        messages, results, added_tools = from_bundle(bundle)
         bot = cls(*arguments, **options)
-        bot.messages = history.messages
-        bot._store.restore(history.results)
-        bot._bot_runner.added_tools += history.added_tools  # so the next bundle names them too
-        if missing := [name for name in history.added_tools if name not in bot.tool_names]:
+        bot.messages = messages
+        bot.store.restore(results)
+        bot._bot_runner.added_tools += added_tools  # so the next bundle names them too
+        if missing := [name for name in added_tools if name not in bot.tool_names]:
             warnings.warn(
                 f"Tools from add_tool() are not restored, and these are missing: "
                 f"{', '.join(missing)}. Pass them in tools=[...], or call add_tool() again.",
@@ -241,19 +228,4 @@ class Bot(ABC, Generic[PayloadT]):
             )
         return bot
 
-    @property
-    def _store(self) -> ResultStore:
-        """The results of the chat that the bot is answering in. `_message_history` works alike."""
-        return self._bot_runner.memory.results
-
-    @_store.setter
-    def _store(self, store: ResultStore) -> None:
-        self._bot_runner.memory.results = store
-
-    @property
-    def _message_history(self) -> list[ModelMessage]:
-        return self._bot_runner.memory.messages
-
-    @_message_history.setter
-    def _message_history(self, messages: list[ModelMessage]) -> None:
-        self._bot_runner.memory.messages = messages
+    _store = store  # the name by which a subclass's own methods know it

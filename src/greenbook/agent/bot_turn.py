@@ -1,10 +1,10 @@
 """The steps of one turn, for a bot whose own code decides which of them to take."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any, Protocol, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from pydantic import TypeAdapter
 from pydantic_ai import (
@@ -33,7 +33,8 @@ from pydantic_ai.settings import merge_model_settings
 from pydantic_ai.tool_manager import ToolManager
 from pydantic_ai.toolsets import AbstractToolset
 
-from greenbook.agent.messages.turns import Prompt, with_calls_closed
+from greenbook.agent.messages.splitting import with_calls_closed
+from greenbook.agent.messages.turns import Prompt
 from greenbook.agent.requests.retry import Retry
 from greenbook.agent.run.call import Call, CallOptions
 from greenbook.agent.run.record import RunRecord
@@ -43,28 +44,19 @@ _OutputT = TypeVar("_OutputT")
 _MessageT = TypeVar("_MessageT", bound=ModelMessage)
 
 
-class AgentRun(Protocol):
-    async def __call__(self, *capabilities: AbstractCapability[Any]) -> AgentRunResult[Any]: ...
-
-
-@dataclass(frozen=True)
-class TurnSetup:
-    """What the runner has prepared. `context` holds the model and what tools get as deps."""
-
-    call: Call
-    record: RunRecord
-    options: CallOptions
-    context: RunContext[Any]
-    toolset: AbstractToolset[Any]
-    capabilities: Sequence[AbstractCapability[Any]]
-    run_agent: AgentRun
-
-
+@dataclass
 class BotTurn:
     """The argument of `Bot._take_turn`, which must return the result of `run_agent` or `finish`."""
 
-    def __init__(self, prompt: Prompt, history: Sequence[ModelMessage], setup: TurnSetup) -> None:
-        self.prompt, self.history, self._setup = prompt, history, setup
+    prompt: Prompt
+    history: Sequence[ModelMessage]
+    _call: Call
+    _record: RunRecord
+    _options: CallOptions
+    _start: RunContext[Any]  # it holds the model, and what tools get as deps
+    _toolset: AbstractToolset[Any]
+    _capabilities: Sequence[AbstractCapability[Any]]
+    _run_agent: Callable[[Sequence[AbstractCapability[Any]]], Awaitable[AgentRunResult[Any]]]
 
     @property
     def text(self) -> str:
@@ -75,18 +67,18 @@ class BotTurn:
     @property
     def is_resumed(self) -> bool:
         """Whether the agent's run paused for an approval. `run_agent` then goes on with it."""
-        return bool(self._setup.record.resumed)
+        return bool(self._record.resumed)
 
     @property
     def messages(self) -> list[ModelMessage]:
         """What this turn has added so far."""
-        return self._setup.record.messages
+        return self._record.messages
 
     async def run_agent(self, *capabilities: AbstractCapability[Any]) -> AgentRunResult[Any]:
         """Let the model answer, with the history and the tools. It raises if the run fails."""
-        if self._setup.record.has_begun:
+        if self._record.has_begun:
             raise UserError("run_agent() can be called once in a turn, and before call_tool().")
-        return await self._setup.run_agent(*capabilities)
+        return await self._run_agent(capabilities)
 
     async def ask_model(
         self,
@@ -102,11 +94,10 @@ class BotTurn:
         `examples` are prompts with their replies, sent as earlier turns. A reply that does not fit
         the schema raises `UnexpectedModelBehavior`.
         """
-        setup = self._setup
-        setup.call.check_limits(before="request")
-        retry = [each for each in setup.capabilities if isinstance(each, Retry)]
+        self._call.check_limits(before="request")
+        retry = [each for each in self._capabilities if isinstance(each, Retry)]
         agent = Agent(
-            cast("Model", setup.context.model),
+            cast("Model", self._start.model),
             output_type=output,
             instructions=instructions,
             capabilities=retry,
@@ -115,20 +106,18 @@ class BotTurn:
         history: list[ModelMessage] = []
         for asked, reply in examples:
             history += ModelRequest([UserPromptPart(asked)]), ModelResponse([TextPart(reply)])
+        settings = merge_model_settings(settings, self._options.get("model_settings"))
         with capture_run_messages() as messages:
             try:
                 result = await agent.run(
                     prompt,
                     message_history=history,
-                    model_settings=merge_model_settings(
-                        settings, setup.options.get("model_settings")
-                    ),
-                    usage_limits=setup.options.get("usage_limits"),
+                    model_settings=settings,
+                    usage_limits=self._options.get("usage_limits"),
                     infer_name=False,
                 )
             finally:
-                own = messages[len(history) :]
-                setup.record.other_usage += usage_of(own)
+                self._record.other_usage += usage_of(messages[len(history) :])
         return result.output
 
     async def call_tool(self, name: str, arguments: dict[str, Any]) -> ToolReturnPart:
@@ -138,8 +127,8 @@ class BotTurn:
         """
         context, call = self._context(), ToolCallPart(name, arguments)
         self._add(ModelResponse([call], model_name=NO_MODEL))
-        hooks = await CombinedCapability(self._setup.capabilities).for_run(context)
-        tools = await ToolManager(self._setup.toolset, hooks).for_run_step(context)
+        hooks = await CombinedCapability(self._capabilities).for_run(context)
+        tools = await ToolManager(self._toolset, hooks).for_run_step(context)
         try:
             value = await tools.handle_call(call)
             content = value.return_value if isinstance(value, ToolReturn) else value
@@ -174,10 +163,10 @@ class BotTurn:
 
     def _context(self) -> RunContext[Any]:
         """Returns the context that holds the turn's messages. The first call adds the question."""
-        record = self._setup.record
+        record = self._record
         if record.context is None:
             record.id = record.id or os.urandom(16).hex()
-            record.context = replace(self._setup.context, run_id=record.id, usage=RunUsage())
+            record.context = replace(self._start, run_id=record.id, usage=RunUsage())
             self._add(ModelRequest([UserPromptPart(self.prompt)]))
         return record.context
 

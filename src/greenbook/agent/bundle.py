@@ -3,7 +3,6 @@
 import json
 from base64 import b64decode, b64encode
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -21,13 +20,6 @@ class HistoryError(InputError):
     """A bundle is damaged, or comes from a newer Greenbook."""
 
 
-@dataclass(frozen=True)
-class History:
-    messages: list[ModelMessage]
-    results: list[Result]
-    added_tools: list[str]
-
-
 class _StoredResult(BaseModel, strict=True):
     id: str
     content_type: str
@@ -41,25 +33,26 @@ class _Bundle(BaseModel):
     added_tools: list[str]
 
 
-def to_bundle(history: History) -> dict[str, Any]:
+def to_bundle(
+    history: list[ModelMessage], store: ResultStore, added_tools: list[str]
+) -> dict[str, Any]:
     results = [
-        _StoredResult(
-            id=r.id, content_type=r.content_type, size=len(r.data), data=b64encode(r.data).decode()
-        ).model_dump()
-        for r in history.results
+        vars(each) | {"size": len(each.data), "data": b64encode(each.data).decode()}
+        for each in map(store.export, store.ids())
     ]
-    messages = ModelMessagesTypeAdapter.dump_python(history.messages, mode="json")
+    messages = ModelMessagesTypeAdapter.dump_python(history, mode="json")
     # A lone surrogate, as in an undecodable file name, cannot be read back, so it becomes "?".
     text = json.dumps(messages, ensure_ascii=False).encode(errors="replace")
     return {
         "version": VERSION,
         "messages": json.loads(text, parse_constant=lambda name: None),
         "results": results,
-        "added_tools": list(dict.fromkeys(history.added_tools)),
+        "added_tools": list(dict.fromkeys(added_tools)),
     }
 
 
-def from_bundle(bundle: object) -> History:
+def from_bundle(bundle: object) -> tuple[list[ModelMessage], list[Result], list[str]]:
+    """The messages, the results and the names of the added tools."""
     if not isinstance(bundle, Mapping):
         raise HistoryError(
             f"A history bundle is the dict from dump_history(), not a {type(bundle).__name__}. "
@@ -79,7 +72,7 @@ def from_bundle(bundle: object) -> History:
         raise _damaged(_first_error(error)) from error
     if len({result.id for result in shape.results}) < len(shape.results):
         raise _damaged("two results have one id")
-    return History(_messages(shape.messages), list(map(_result, shape.results)), shape.added_tools)
+    return _messages(shape.messages), list(map(_result, shape.results)), shape.added_tools
 
 
 def _messages(stored: Sequence[dict[str, Any]]) -> list[ModelMessage]:

@@ -3,7 +3,6 @@
 import os
 from collections.abc import (
     AsyncIterator,
-    Awaitable,
     Callable,
     Iterable,
     Iterator,
@@ -12,24 +11,27 @@ from collections.abc import (
 )
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
-from typing import Any, Generic, TypeVar, Unpack, cast
+from typing import Any, Generic, TypeVar, Unpack
 
 from pydantic_ai.capabilities import AbstractCapability, Capability
 from pydantic_ai.messages import ModelMessage
+from pydantic_ai.models import Model
 
-from greenbook.agent.concurrency import iterate_blocking, run_blocking
-from greenbook.agent.documents.attachments import CurrentQuestion, as_attached
+from greenbook.agent.base import Bot
+from greenbook.agent.concurrency import iterate_blocking, run_blocking, setting
+from greenbook.agent.documents.attachments import as_attached
 from greenbook.agent.messages.turns import Prompt, messages_of, prompt_of, turn_of
-from greenbook.agent.recorder import Pause, Recorder, pending_in
 from greenbook.agent.requests.file_limits import WithoutUnreadableMedia
 from greenbook.agent.response import Approver, BotResponse, PayloadT, PendingCall
 from greenbook.agent.results import Entry, ResultStore
 from greenbook.agent.run.approval import answers_to, note_answers
-from greenbook.agent.run.call import Call, CallOptions, Resumption, checked_options, events_of
+from greenbook.agent.run.call import Call, ChatOptions, checked_options, events_of
 from greenbook.agent.run.outcome import not_pending_response
-from greenbook.agent.run.runner import Answerer, Memory, scoped_results, setting
-from greenbook.agent.run.subclassing import through_override
+from greenbook.agent.run.recorder import Recorder
+from greenbook.agent.run.runner import Memory, chat_results
+from greenbook.agent.run.subclassing import answer
 from greenbook.agent.stores.opening import open_store
+from greenbook.agent.stores.pause import Pause, pauses_in, pending_in
 from greenbook.agent.stores.protocol import ChatStore, MemoryStore, SavedChat, call_store, managed
 from greenbook.agent.tools.limits import DEFAULT_SECONDS, ToolLimits
 from greenbook.agent.tools.media import SendableToolFiles
@@ -59,10 +61,6 @@ _STILL_WAITS = (
 )
 
 
-class ChatOptions(CallOptions, total=False):
-    extra_tools: Tools
-
-
 @dataclass(frozen=True)
 class _Answers:
     given: Mapping[str, object]
@@ -77,7 +75,7 @@ class Chat(Generic[PayloadT]):
 
     def __init__(
         self,
-        bot: Answerer[PayloadT],
+        bot: Bot[PayloadT],
         id: str | None = None,
         store: ChatStore | str | os.PathLike[str] | None = None,
         *,
@@ -110,8 +108,7 @@ class Chat(Generic[PayloadT]):
         given = list(capabilities)
         window = next((each for each in given if isinstance(each, Window)), self._runner.window)
         self.window, self._owns_bot = window.for_chat(), owns_bot
-        results = self._runner.default_memory.results if owns_bot else ResultStore()
-        self._memory = Memory(self.window, results)
+        self._results = self._runner.own_memory.results if owns_bot else ResultStore()
         self._capabilities = [
             self.window,
             WithoutUnreadableMedia(),
@@ -120,12 +117,31 @@ class Chat(Generic[PayloadT]):
             *(each for each in given if not isinstance(each, Window)),
         ]
 
-    @classmethod
-    def _of_bot(cls, bot: Answerer[PayloadT]) -> "Chat[PayloadT]":
-        """The chat behind `Bot.chat()`. It works in the bot's own `messages` and `store`."""
-        chat = cls(bot)
-        chat._memory = bot._bot_runner.default_memory
-        return chat
+    async def _run_turn(
+        self, call: Call, message: Prompt | Turn | _Answers
+    ) -> BotResponse[PayloadT]:
+        """Wait for the chat, read it, get the reply, and save the turn however it ends."""
+        runner, memory, window = self._runner, Memory(self._results), self.window
+        async with self.store.lock(self.id):
+            saved = await call_store(self.store, self._load)
+            with closing(saved), self._working_in(memory), runner.serving(call, call.options):
+                memory.results.follow(saved.results)
+                earlier, model = saved.turns, self.bot.model
+                if isinstance(message, _Answers):
+                    pauses = await self._read(pauses_in, earlier)
+                    if refusal := not_pending_response(message.given, pauses):
+                        return refusal
+                    turn = await self._resumed(call, message, earlier, pauses)
+                    prompt: Prompt = prompt_of(turn)
+                    earlier = earlier[: turn.number - 1]
+                else:
+                    turn, prompt = _turn_and_prompt(message, model)
+                    pauses = await self._read(self._kept_pauses, earlier)
+                    turn = self._placed(turn, len(earlier) + 1, pauses)
+                    call.capabilities += _note_of(pauses)
+                memory.messages = await self._read(window.begin, earlier, turn, model)
+                recorder = Recorder(self.store, self.id, call, window, memory.results, model)
+                return await recorder.record(answer(runner, call, prompt))
 
     async def send(
         self, message: Prompt | Turn, **options: Unpack[ChatOptions]
@@ -219,7 +235,7 @@ class Chat(Generic[PayloadT]):
         async with self.store.lock(self.id):
             if exists := await call_store(self.store, self._exists):
                 await call_store(self.store, store.delete, self.id)
-                self._memory.results.clear()
+                self._results.clear()
         return exists
 
     def _exists(self) -> bool:
@@ -229,18 +245,20 @@ class Chat(Generic[PayloadT]):
     @contextmanager
     def activated(self) -> Iterator[None]:
         """Within this, as within a turn, the bot's `store` holds this chat's results."""
-        with self._working_in(Memory(self.window, self.results)):
+        with self._working_in(Memory(self.results)):
             yield
 
     @contextmanager
     def _working_in(self, memory: Memory) -> Iterator[None]:
-        with self._runner.using(memory), setting(active_scope, self.scope):
-            is_private = self.scope and not self._owns_bot
-            with setting(scoped_results, memory.results if is_private else None):
-                yield
+        with (
+            setting(self._runner.chat_memory, memory),
+            setting(active_scope, self.scope),
+            setting(chat_results, None if self._owns_bot else memory.results),
+        ):
+            yield
 
     def _load(self) -> SavedChat:
-        """Every reading of the store comes through here, so that none can skip the scope."""
+        """The saved chat, which the caller must close. It raises if its scope is another."""
         with ExitStack() as on_error:
             saved = on_error.enter_context(closing(self.store.load(self.id)))
             if saved.turns and saved.turns[0].saved_scope != scope_text(self.scope):
@@ -257,78 +275,16 @@ class Chat(Generic[PayloadT]):
         capabilities = list(self._capabilities)
         if toolsets or self._instructions:
             capabilities.append(Capability(instructions=self._instructions, toolsets=toolsets))
-        call = Call(checked_options(options), capabilities, self.id, self._approve, can_pause=True)
-        call.private_results = None if self._owns_bot else self._memory.results
-        return call
+        return Call(checked_options(options), capabilities, self.id, self._approve, can_pause=True)
 
-    async def _run_turn(
-        self, call: Call, message: Prompt | Turn | _Answers
-    ) -> BotResponse[PayloadT]:
-        """Wait for the chat, read it, get the reply, and save the turn however it ends."""
-        async with self.store.lock(self.id):
-            if not call.can_pause:  # `Bot.chat()`, whose history is all in the bot's messages
-                if scoped_results.get():
-                    raise ScopeError(
-                        "A bot's chat() and stream() keep one history for every scope. Within a "
-                        "chat that has a scope, use ask() or a Chat."
-                    )
-                with self._runner.using(self._memory):
-                    return await self._answer(call, cast("Prompt", message))
-            saved = await call_store(self.store, self._load)
-            with self._following(saved), self._runner.serving(call, call.options):
-                earlier = saved.turns
-                prompt: Prompt
-                if isinstance(message, _Answers):
-                    resumed = await self._resume(call, message, earlier)
-                    if isinstance(resumed, BotResponse):
-                        return resumed
-                    turn, prompt, earlier = (
-                        resumed,
-                        prompt_of(resumed),
-                        earlier[: resumed.number - 1],
-                    )
-                else:
-                    turn, prompt = self._new_turn(message)
-                    kept = await self._reading(earlier, lambda: self._kept_pauses(earlier))
-                    turn = self._placed(turn, len(earlier) + 1, kept)
-                    if names := [each.name for pause in kept.values() for each in pause.pending]:
-                        note = Capability(instructions=_STILL_WAITS.format(", ".join(names)))
-                        call.capabilities = [*call.capabilities, note]
-                return await self._take_turn(call, turn, prompt, earlier)
-
-    async def _take_turn(
-        self, call: Call, turn: Turn, prompt: Prompt, earlier: Sequence[Turn]
-    ) -> BotResponse[PayloadT]:
-        def read() -> CurrentQuestion:
-            self._memory.messages = self.window.history(earlier, self.bot.model)
-            return self.window.begin(turn, earlier)
-
-        question = await self._reading(earlier, read)
-        recorder = Recorder(self.store, self.id, call, question, self._memory, self.bot.model)
-        return await recorder.record(self._answer(call, prompt))
-
-    async def _reading(self, turns: Sequence[Turn], read: Callable[[], T]) -> T:
-        is_remote = isinstance(turns, IndexedTurns) and turns.is_remote
-        return await call_store(self.store, read) if is_remote else read()
-
-    def _answer(self, call: Call, prompt: Prompt) -> Awaitable[BotResponse[PayloadT]]:
-        if name := next(filter(self._runner.overriders, call.overridable), None):
-            return through_override(self._runner, name, call, prompt)
-        return self._runner.run(call, prompt, call.extra_tools, {}, remember=True)
-
-    def _new_turn(self, message: Prompt | Turn) -> tuple[Turn, Prompt]:
-        prompt: Prompt
-        if isinstance(message, Turn):
-            turn = as_attached(message)
-            prompt = prompt_of(turn)
-        else:
-            prompt = storable(message) if isinstance(message, str) else message
-            turn = turn_of(prompt, self.bot.model.model_name)
-        return turn, prompt
+    async def _read(self, read: Callable[..., T], turns: Sequence[Turn], *arguments: object) -> T:
+        if isinstance(turns, IndexedTurns) and turns.is_remote:
+            return await call_store(self.store, read, turns, *arguments)
+        return read(turns, *arguments)
 
     def _kept_pauses(self, earlier: Sequence[Turn]) -> dict[int, Pause]:
         """The pauses that outlast a new message."""
-        pauses = Pause.waiting(earlier) if self._keeps_pending else {}
+        pauses = pauses_in(earlier) if self._keeps_pending else {}
         return {n: p for n, p in pauses.items() if any(c.kind == "approval" for c in p.pending)}
 
     def _placed(self, turn: Turn, number: int, paused: Iterable[int]) -> Turn:
@@ -339,43 +295,42 @@ class Chat(Generic[PayloadT]):
             turn = replace(turn, trace=trace.model_dump_json(exclude_defaults=True))
         return replace(turn, number=number, asked_at=moment, scope=scope)
 
-    async def _resume(
-        self, call: Call, answers: _Answers, turns: Sequence[Turn]
-    ) -> Turn | BotResponse[PayloadT]:
-        """Set the call to go on from a pause, and return its turn. Or else a response says why not.
+    async def _resumed(
+        self, call: Call, answers: _Answers, turns: Sequence[Turn], pauses: dict[int, Pause]
+    ) -> Turn:
+        """Set the call to go on from a pause, and return its turn.
 
         A store can rewrite only its last turn, so an earlier one's calls go on in a new turn.
         """
-        pauses = await self._reading(turns, lambda: Pause.waiting(turns))
-        numbers = {each.id: n for n, pause in pauses.items() for each in pause.pending}
-        if (unknown := answers.given.keys() - numbers.keys()) or not pauses:
-            return not_pending_response(sorted(unknown), pending_in(turns))
-        number, *others = {numbers[each] for each in answers.given} or {max(pauses)}
+        answered = [n for n in pauses if any(c.id in answers.given for c in pauses[n].pending)]
+        number, *others = answered or [max(pauses)]
         if others:
             raise InputError("Those calls are from several turns. Answer one turn's at a time.")
         turn, pause = replace(turns[number - 1], number=number), pauses.pop(number)
         if number < len(turns):
             question = turn.question or "(Go on.)"
             turn = self._placed(Turn(question, model=turn.model), len(turns) + 1, pauses)
-            pause = pause.moved(question)
+            pause.move_under(question)
         if pause.had_deps and "deps" not in call.options:
             raise InputError(
                 "The paused turn had deps, so nothing ran and its calls still wait. Pass deps= to "
                 "resume() too."
             )
-        if pause.limits:
-            call.options.setdefault("usage_limits", pause.limits)
-        call.usage_before_pause = pause.usage
-        results = await answers_to(pause.pending, answers.given, self._approve)
-        note_answers(pause.messages, results, answers.by)
-        call.resumption = Resumption(pause.messages, results, pause.is_replayable)
+        if pause.limits and "usage_limits" not in call.options:
+            call.options["usage_limits"], call.limits = pause.limits, [pause.limits]
+        pause.answers = await answers_to(pause.pending, answers.given, self._approve)
+        note_answers(pause.messages, pause.answers, answers.by)
+        call.resumed = pause
         return turn
 
-    @contextmanager
-    def _following(self, saved: SavedChat) -> Iterator[None]:
-        with closing(saved), self._working_in(self._memory):
-            self._memory.results.follow(saved.results)
-            try:
-                yield
-            finally:
-                self._memory.messages = []
+
+def _turn_and_prompt(message: Prompt | Turn, model: Model) -> tuple[Turn, Prompt]:
+    if isinstance(message, Turn):
+        return (turn := as_attached(message)), prompt_of(turn)
+    prompt = storable(message) if isinstance(message, str) else message
+    return turn_of(prompt, model.model_name), prompt
+
+
+def _note_of(pauses: dict[int, Pause]) -> list[AbstractCapability[Any]]:
+    names = ", ".join(each.name for pause in pauses.values() for each in pause.pending)
+    return [Capability(instructions=_STILL_WAITS.format(names))] if names else []

@@ -5,13 +5,14 @@ import os
 import threading
 from collections.abc import AsyncIterator, Callable, Coroutine, Hashable, Iterator
 from concurrent.futures import Future
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 T = TypeVar("T")
+_held: ContextVar[dict[Hashable, Future[None]]] = ContextVar("held")
 
 
 def run_blocking(work: Coroutine[Any, Any, T]) -> T:
@@ -68,43 +69,38 @@ def _background_loop() -> asyncio.AbstractEventLoop:
 os.register_at_fork(after_in_child=_background_loop.cache_clear)
 
 
-class TurnQueue:
-    """A first-in, first-out lock. An `asyncio.Lock` would tie a bot to one event loop."""
+class TurnQueues:
+    """A first-in, first-out lock for each key. An `asyncio.Lock` would work on one loop only."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._last: Future[None] = Future()
-        self._last.set_result(None)
-        self._held: ContextVar[Future[None] | None] = ContextVar("held", default=None)
+        self._last: WeakValueDictionary[Hashable, Future[None]] = WeakValueDictionary()
 
     @asynccontextmanager
-    async def turn(self) -> AsyncIterator[None]:
-        if (held := self._held.get()) and not held.done():
+    async def turn(self, key: Hashable) -> AsyncIterator[None]:
+        held = _held.get({})
+        if (self, key) in held and not held[self, key].done():
             raise RuntimeError("A turn inside a turn of the same chat would never end. Use ask().")
         this_turn: Future[None] = Future()
         this_turn.set_running_or_notify_cancel()  # a waiter that gives up must not cancel it
         with self._lock:
-            previous_turn, self._last = self._last, this_turn
-        token = self._held.set(this_turn)
-        try:
-            if not previous_turn.done():
-                await asyncio.wrap_future(previous_turn)
-            yield
-        finally:
-            previous_turn.add_done_callback(lambda _: this_turn.set_result(None))
-            self._held.reset(token)
+            previous, self._last[key] = self._last.get(key), this_turn
+        with setting(_held, held | {(self, key): this_turn}):
+            try:
+                if previous and not previous.done():
+                    await asyncio.wrap_future(previous)
+                yield
+            finally:
+                if previous:  # which is still running if this one gave up waiting
+                    previous.add_done_callback(lambda _: this_turn.set_result(None))
+                else:
+                    this_turn.set_result(None)
 
 
-class TurnQueues:
-    """A `TurnQueue` for each key, kept only while it is in use."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._queues: WeakValueDictionary[Hashable, TurnQueue] = WeakValueDictionary()
-
-    @asynccontextmanager
-    async def turn(self, key: Hashable) -> AsyncIterator[None]:
-        with self._lock:
-            queue = self._queues.setdefault(key, TurnQueue())
-        async with queue.turn():
-            yield
+@contextmanager
+def setting(variable: ContextVar[T], value: T) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)

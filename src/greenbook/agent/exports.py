@@ -1,90 +1,55 @@
-"""The names of `greenbook.agent`."""
+"""The names of `greenbook.agent`. The `as` tells type checkers that each is public."""
 
-from greenbook.agent.base import Bot
-from greenbook.agent.bot_turn import BotTurn
-from greenbook.agent.bundle import HistoryError
-from greenbook.agent.chat import Chat, ChatOptions
-from greenbook.agent.documents.tools import Documents
-from greenbook.agent.messages.trim import trim_history
-from greenbook.agent.recorder import pending_in
-from greenbook.agent.requests.file_limits import takes_files
-from greenbook.agent.requests.retry import Retry
-from greenbook.agent.response import Approver, BotResponse, PayloadT, PendingCall, Status
-from greenbook.agent.results import Entry, ResultStore, TabularEntry, TextEntry, WrongEntryKindError
-from greenbook.agent.run.approval import ask_user
-from greenbook.agent.stores.logbook import LogbookStore
-from greenbook.agent.stores.opening import WaitingChat, list_chats, open_store, waiting_chats
-from greenbook.agent.stores.protocol import (
-    ChatQuery,
-    ChatStore,
-    ListedChat,
-    MemoryStore,
-    SavedChat,
-    UnmanagedStoreError,
-)
-from greenbook.agent.tools.mcp_server import McpServer
-from greenbook.agent.tools.register import Tools, register_tool
-from greenbook.agent.trace import NO_MODEL, RunTrace, ToolCall, Usage, assemble_trace, result_id_in
-from greenbook.agent.window.capability import Window
-from greenbook.agent.window.summary import summarise
-from greenbook.core.events import BotEvent, TextDelta, ThinkingDelta, ToolFinished, ToolStarted
-from greenbook.core.scope import ScopeError, current_scope
-from greenbook.core.source import Source
-from greenbook.core.turn import Ending, Result, Turn
-
-__all__ = [
-    "NO_MODEL",
-    "Approver",
-    "Bot",
-    "BotEvent",
-    "BotResponse",
-    "BotTurn",
-    "Chat",
-    "ChatOptions",
-    "ChatQuery",
-    "ChatStore",
-    "Documents",
-    "Ending",
-    "Entry",
-    "HistoryError",
-    "ListedChat",
-    "LogbookStore",
-    "McpServer",
-    "MemoryStore",
-    "PayloadT",
-    "PendingCall",
-    "Result",
-    "ResultStore",
-    "Retry",
-    "RunTrace",
-    "SavedChat",
-    "ScopeError",
-    "Source",
-    "Status",
-    "TabularEntry",
-    "TextDelta",
-    "TextEntry",
-    "ThinkingDelta",
-    "ToolCall",
-    "ToolFinished",
-    "ToolStarted",
-    "Tools",
-    "Turn",
-    "UnmanagedStoreError",
-    "Usage",
-    "WaitingChat",
-    "Window",
-    "WrongEntryKindError",
-    "ask_user",
-    "assemble_trace",
-    "current_scope",
-    "list_chats",
-    "open_store",
-    "pending_in",
-    "register_tool",
-    "result_id_in",
-    "summarise",
-    "takes_files",
-    "trim_history",
-    "waiting_chats",
-]
+from greenbook.agent.base import Bot as Bot
+from greenbook.agent.bot_turn import BotTurn as BotTurn
+from greenbook.agent.bundle import HistoryError as HistoryError
+from greenbook.agent.chat import Chat as Chat
+from greenbook.agent.documents.tools import Documents as Documents
+from greenbook.agent.messages.trim import trim_history as trim_history
+from greenbook.agent.requests.file_limits import takes_files as takes_files
+from greenbook.agent.requests.retry import Retry as Retry
+from greenbook.agent.response import Approver as Approver
+from greenbook.agent.response import BotResponse as BotResponse
+from greenbook.agent.response import PayloadT as PayloadT
+from greenbook.agent.response import PendingCall as PendingCall
+from greenbook.agent.response import Status as Status
+from greenbook.agent.results import Entry as Entry
+from greenbook.agent.results import ResultStore as ResultStore
+from greenbook.agent.results import TabularEntry as TabularEntry
+from greenbook.agent.results import TextEntry as TextEntry
+from greenbook.agent.results import WrongEntryKindError as WrongEntryKindError
+from greenbook.agent.run.approval import ask_user as ask_user
+from greenbook.agent.run.call import ChatOptions as ChatOptions
+from greenbook.agent.stores.logbook import LogbookStore as LogbookStore
+from greenbook.agent.stores.opening import WaitingChat as WaitingChat
+from greenbook.agent.stores.opening import list_chats as list_chats
+from greenbook.agent.stores.opening import open_store as open_store
+from greenbook.agent.stores.opening import waiting_chats as waiting_chats
+from greenbook.agent.stores.pause import pending_in as pending_in
+from greenbook.agent.stores.protocol import ChatQuery as ChatQuery
+from greenbook.agent.stores.protocol import ChatStore as ChatStore
+from greenbook.agent.stores.protocol import ListedChat as ListedChat
+from greenbook.agent.stores.protocol import MemoryStore as MemoryStore
+from greenbook.agent.stores.protocol import SavedChat as SavedChat
+from greenbook.agent.stores.protocol import UnmanagedStoreError as UnmanagedStoreError
+from greenbook.agent.tools.mcp_server import McpServer as McpServer
+from greenbook.agent.tools.register import Tools as Tools
+from greenbook.agent.tools.register import register_tool as register_tool
+from greenbook.agent.trace import RunTrace as RunTrace
+from greenbook.agent.trace import ToolCall as ToolCall
+from greenbook.agent.trace import Usage as Usage
+from greenbook.agent.trace import assemble_trace as assemble_trace
+from greenbook.agent.trace import result_id_in as result_id_in
+from greenbook.agent.window.capability import Window as Window
+from greenbook.agent.window.summary import summarise as summarise
+from greenbook.core.events import BotEvent as BotEvent
+from greenbook.core.events import TextDelta as TextDelta
+from greenbook.core.events import ThinkingDelta as ThinkingDelta
+from greenbook.core.events import ToolFinished as ToolFinished
+from greenbook.core.events import ToolStarted as ToolStarted
+from greenbook.core.scope import ScopeError as ScopeError
+from greenbook.core.scope import current_scope as current_scope
+from greenbook.core.source import Source as Source
+from greenbook.core.turn import Ending as Ending
+from greenbook.core.turn import Result as Result
+from greenbook.core.turn import Turn as Turn

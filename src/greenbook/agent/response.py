@@ -10,6 +10,7 @@ from pydantic.json_schema import SkipJsonSchema
 from pydantic_ai.messages import ToolCallPart
 from typing_extensions import TypeVar
 
+from greenbook.agent.results import ResultStore, TabularEntry
 from greenbook.agent.trace import KeptException, RunTrace
 from greenbook.core.source import Source
 from greenbook.core.turn import Ending
@@ -76,6 +77,12 @@ class BotResponse(BaseModel, Generic[PayloadT]):
     pending: list[PendingCall] = []
     exception: SkipJsonSchema[KeptException] = Field(default=None, exclude=True, repr=False)
     """What was raised, where that caused the failure."""
+
+    def table_in(self, results: ResultStore) -> TabularEntry | None:
+        """Any bot's answer comes with a table if its payload has a `primary_result_id`."""
+        result_id = getattr(self.payload, "primary_result_id", None) or ""
+        entry = results.get(result_id) if result_id in results else None
+        return entry if isinstance(entry, TabularEntry) else None
 
     @property
     def sources(self) -> list[Source]:

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 
 from pydantic_core import to_json
 
@@ -35,10 +35,7 @@ class TabularEntry:
     arrow: "pa.Table"
     ibis_ref: Any = None
     metadata: dict[str, Any] = field(default_factory=dict, hash=False)
-
-    @property
-    def kind(self) -> Literal["tabular"]:
-        return "tabular"
+    kind: ClassVar[Literal["tabular"]] = "tabular"
 
 
 @dataclass(frozen=True)
@@ -47,10 +44,7 @@ class TextEntry:
     text: str
     content_type: str
     metadata: dict[str, Any] = field(default_factory=dict, hash=False)
-
-    @property
-    def kind(self) -> Literal["text"]:
-        return "text"
+    kind: ClassVar[Literal["text"]] = "text"
 
 
 Entry = TabularEntry | TextEntry

@@ -1,9 +1,9 @@
 """What one run did: its tool calls, its tokens and its time."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from operator import add, sub
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf
 from pydantic.json_schema import SkipJsonSchema
@@ -12,6 +12,7 @@ from pydantic_ai.messages import ModelMessage, ModelResponse, ToolCallPart, Tool
 
 from greenbook.agent.results import RESULT_ID
 from greenbook.core.source import Source
+from greenbook.core.turn import Turn
 
 NO_MODEL = "no-model"
 """The `model_name` of a response that code wrote. It counts as no request."""
@@ -99,6 +100,10 @@ class RunTrace(BaseModel):
     scope: str = ""
     """In a saved turn, a copy of its `scope`, for a store that has no place for that field."""
 
+    @classmethod
+    def of(cls, turn: Turn) -> Self:
+        return cls.model_validate_json(turn.trace or "{}")
+
 
 def assemble_trace(result: AgentRunResult[Any], run_start: datetime) -> RunTrace:
     """The trace of this run alone. `run_start` is an aware datetime."""
@@ -143,14 +148,11 @@ def sources_in(messages: Sequence[ModelMessage]) -> list[Source]:
 
 
 def usage_of(messages: Sequence[ModelMessage]) -> Usage:
-    return sum(_usages(messages), Usage())
-
-
-def _usages(messages: Sequence[ModelMessage]) -> Iterator[Usage]:
+    total = Usage()
     for message in messages:
         if isinstance(message, ModelResponse) and message.model_name != NO_MODEL:
             used = message.usage
-            yield Usage(
+            total += Usage(
                 requests=1,
                 input_tokens=used.input_tokens,
                 output_tokens=used.output_tokens,
@@ -158,6 +160,7 @@ def _usages(messages: Sequence[ModelMessage]) -> Iterator[Usage]:
                 cache_write_tokens=used.cache_write_tokens,
                 cost=None if used.cost is None else float(used.cost),
             )
+    return total
 
 
 def result_id_in(content: object) -> str | None:

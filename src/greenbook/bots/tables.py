@@ -9,10 +9,7 @@ from greenbook.core.result_view import AD_HOC_FACTS, QUERY_FACTS, ResultView
 def answer_table(
     response: BotResponse[Any], store: ResultStore, max_rows: int
 ) -> ResultView | None:
-    """Any bot's answer comes with a table if its payload has a `primary_result_id`."""
-    result_id = getattr(response.payload, "primary_result_id", None) or ""
-    entry = store.get(result_id) if result_id in store else None
-    if not isinstance(entry, TabularEntry):
+    if not (entry := response.table_in(store)):
         return None
     is_a_record = (
         AD_HOC_FACTS in (entry.arrow.schema.metadata or {}) and entry.arrow.num_columns > 1

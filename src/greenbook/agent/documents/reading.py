@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from pydantic_ai import ModelResponse, ModelSettings, RunContext
+from pydantic_ai import ModelResponse, RunContext
 from pydantic_ai.exceptions import ModelHTTPError
 from pydantic_ai.messages import InstructionPart
 from pydantic_ai.models import Model, ModelRequestContext
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
-from greenbook.agent.documents.attachments import CurrentQuestion
+from greenbook.agent.concurrency import setting
+from greenbook.agent.documents.question import CurrentQuestion
 from greenbook.agent.documents.sent import texts_in, with_pdfs_named
 from greenbook.agent.documents.tools import (
     MAX_RESULT_TOKENS,
@@ -19,12 +20,13 @@ from greenbook.agent.documents.tools import (
     Documents,
     Reach,
     attachment_tools,
+    current_reach,
 )
 from greenbook.agent.documents.whole import READ_WHOLE, WholeReading
+from greenbook.agent.messages.splitting import split_turns, with_question_prefix, with_system_prompt
 from greenbook.agent.models.members import profile_of
 from greenbook.agent.run.call import running_call
 from greenbook.agent.trace import SOURCES
-from greenbook.agent.window.request import with_opening
 from greenbook.core.documents.citations import HOW_TO_CITE, SentText
 from greenbook.core.documents.outline import file_list, readme_start
 from greenbook.core.documents.quoting import Excerpt
@@ -89,23 +91,14 @@ class Reading:
             self._outlined = self.reach, size
         if self.offers_tools:
             _instruct(context, _USE_TOOLS)
-        may_cite = self.reach.own or question.asked.attachments or question.follows_files
+        may_cite = self.reach.own or question.has_files
         return estimate_tokens(self._outline) + (_CITING_TOKENS if may_cite else 0)
-
-    async def read_whole(
-        self,
-        ctx: RunContext[Any],
-        settings: ModelSettings,
-        window: int | None,
-        asked: CurrentQuestion | None,
-    ) -> None:
-        self._sent.places.update(await self.whole.prepare(ctx, settings, self.reach, window, asked))
 
     def finish(
         self, context: ModelRequestContext, question: CurrentQuestion, passages: Sequence[Excerpt]
     ) -> None:
         """The outline opens the first message, where a cache keeps it and it is no instruction."""
-        if not (self.reach.own or question.asked.attachments or question.follows_files):
+        if not (self.reach.own or question.has_files):
             return
         found = [*texts_in(context.messages), *((each.place, each.text) for each in passages)]
         if pdfs := question.whole_pdfs:
@@ -113,15 +106,14 @@ class Reading:
             found += pages
         for place, text in found:
             self._sent.add(place, text)
-        self._sent.places |= question.places_sent
+        self._sent.places |= self.whole.places_read
         if self._outline:
-            context.messages = with_opening(self._outline, context.messages)
+            system, turns = split_turns(context.messages)
+            turns[0] = with_question_prefix(self._outline, turns[0])
+            context.messages = with_system_prompt(system, turns)
         is_prose = context.model_request_parameters.output_mode == "text"
-        if (
-            (self._sent.places or self.searched or self._outline)
-            and is_prose
-            and not self._is_plain
-        ):
+        has_text = self._sent.places or self.searched or self._outline
+        if has_text and is_prose and not self._is_plain:
             _instruct(context, HOW_TO_CITE)
 
     def try_without_tools(self, error: Exception) -> bool:
@@ -183,7 +175,7 @@ class WithDocumentTools(WrapperToolset[Any]):
             return await tool.toolset.call_tool(name, tool_args, ctx, tool)
         if not (name in TOOL_NAMES and self.reading.has_tools):
             return await self.wrapped.call_tool(name, tool_args, ctx, tool)
-        with self.reading.reach.activated():
+        with setting(current_reach, self.reading.reach):
             owner = self.wrapped if self.reading.reach.own else attachment_tools()
             return await owner.call_tool(name, tool_args, ctx, tool)
 

@@ -7,7 +7,6 @@ from dataclasses import replace
 from pydantic_ai.messages import (
     BinaryContent,
     ModelMessage,
-    ModelRequest,
     ModelResponse,
     ToolReturnPart,
     UserContent,
@@ -16,6 +15,7 @@ from pydantic_ai.messages import (
 
 from greenbook.agent.documents.tools import PLACES
 from greenbook.agent.messages.files import page_count
+from greenbook.agent.messages.parts import items_of, with_changed
 from greenbook.agent.trace import sources_in
 from greenbook.core.attachment import Attachment
 from greenbook.core.documents.citations import Place
@@ -38,7 +38,7 @@ def texts_in(messages: Sequence[ModelMessage]) -> Iterator[tuple[Place, str]]:
             if isinstance(part, ToolReturnPart):
                 yield from _in_result(part)
             elif isinstance(part, UserPromptPart):
-                for item in _items(part):
+                for item in items_of(part):
                     if isinstance(item, str) and "</file>" in item:
                         yield from _whole_files(item)
 
@@ -50,6 +50,8 @@ def with_pdfs_named(
     pages: list[tuple[Place, str]] = []
 
     def named(part: UserPromptPart) -> UserPromptPart:
+        if isinstance(part.content, str):
+            return part
         items: list[UserContent] = []
         for item in part.content:
             data = item.data if isinstance(item, BinaryContent) else None
@@ -62,18 +64,7 @@ def with_pdfs_named(
             items.append(item)
         return replace(part, content=items)
 
-    def changed(request: ModelRequest) -> ModelRequest:
-        parts = [
-            named(p) if isinstance(p, UserPromptPart) and not isinstance(p.content, str) else p
-            for p in request.parts
-        ]
-        return replace(request, parts=parts)
-
-    return [changed(m) if isinstance(m, ModelRequest) else m for m in messages], pages
-
-
-def _items(part: UserPromptPart) -> Sequence[UserContent]:
-    return [part.content] if isinstance(part.content, str) else part.content
+    return with_changed(messages, UserPromptPart, named), pages
 
 
 def _whole_files(prompt: str) -> Iterator[tuple[Place, str]]:

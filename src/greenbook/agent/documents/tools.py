@@ -14,6 +14,7 @@ from pydantic_ai import FunctionToolset, RunContext, Tool, ToolReturn
 from pydantic_ai.exceptions import ToolFailed
 from pydantic_ai.toolsets import ToolsetTool
 
+from greenbook.agent.concurrency import setting
 from greenbook.agent.trace import SUMMARY
 from greenbook.core.attachment import Attachment
 from greenbook.core.documents.attached import AttachedDocuments, open_attached
@@ -47,16 +48,8 @@ class Reach:
         with self.own.index.opened() as folder, open_attached(self.files, folder) as documents:
             yield documents
 
-    @contextmanager
-    def activated(self) -> Iterator[None]:
-        token = _reach.set(self)
-        try:
-            yield
-        finally:
-            _reach.reset(token)
 
-
-_reach: ContextVar[Reach] = ContextVar("reach")
+current_reach: ContextVar[Reach] = ContextVar("reach")
 
 
 class Documents(FunctionToolset[Any]):
@@ -78,8 +71,8 @@ class Documents(FunctionToolset[Any]):
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
-        shared = _reach.get(None)  # which adds the chat's attachments, and knows the window
-        with (shared if shared and shared.own is self else Reach(own=self)).activated():
+        shared = current_reach.get(None)  # which adds the chat's attachments, and knows the window
+        with setting(current_reach, shared if shared and shared.own is self else Reach(own=self)):
             return await super().call_tool(name, tool_args, ctx, tool)
 
 
@@ -90,7 +83,7 @@ def attachment_tools() -> FunctionToolset[Any]:
 
 def search_documents(query: str) -> ToolReturn:
     """Search the documents. It matches words, not meaning, so try other words too."""
-    reach = _reach.get()
+    reach = current_reach.get()
     with reach.opened() as documents:
         found = documents.matching(query, reach.max_tokens - FRAME_TOKENS)
     if not found:
@@ -100,7 +93,7 @@ def search_documents(query: str) -> ToolReturn:
 
 def read_document(name: str, start: int = 1, end: int | None = None, part: int = 1) -> ToolReturn:
     """Read a document's lines (a PDF's pages) from start to end, or list a folder."""
-    reach, start = _reach.get(), max(start, 1)
+    reach, start = current_reach.get(), max(start, 1)
     room = reach.max_tokens - FRAME_TOKENS
     with reach.opened() as documents:
         sizes = documents.sizes

@@ -2,7 +2,7 @@
 
 import asyncio
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, cast
 
@@ -24,8 +24,8 @@ from pydantic_ai.exceptions import (
 )
 from pydantic_ai.models import Model
 
-from greenbook.agent.documents.attachments import CurrentQuestion
 from greenbook.agent.documents.notes import NoteTaker, ReadingPlan, RequestFailed
+from greenbook.agent.documents.question import CurrentQuestion
 from greenbook.agent.documents.sources import QuotedSources
 from greenbook.agent.documents.tools import Reach
 from greenbook.agent.models.failures import explain
@@ -54,7 +54,8 @@ class WholeReading:
     """One run's reading. The notes take the place of the passages in its later requests."""
 
     notes: QuotedSources | None = None
-    has_gaps: bool = False
+    places_read: set[Place] = field(default_factory=set)
+    _question: CurrentQuestion = field(default_factory=CurrentQuestion)
     _reach: Reach = field(default_factory=Reach)
     _window: int = _USUAL_WINDOW
     _has_asked: bool = False
@@ -76,28 +77,25 @@ class WholeReading:
         settings: ModelSettings,
         reach: Reach,
         window: int | None,
-        asked: CurrentQuestion | None,
-    ) -> list[Place]:
-        """Read if the model's call was approved, or the user `asked` outright and then agrees.
-
-        Return the places that were read.
-        """
-        self._reach, self._window = reach, window or _USUAL_WINDOW
-        if self.notes or not (reach.files or reach.own):
-            return []
-        if asked:
-            question = asked.asked.question or "What do the documents say?"
-            if asked.earlier:
-                question += f"\n(It follows this one: {shortened(asked.earlier, 100)})"
-            plan = await asyncio.to_thread(self._plan, question)
+        current: CurrentQuestion,
+        *,
+        is_asked: bool,
+    ) -> None:
+        """Read if the model's call was approved, or the user asked outright and then agrees."""
+        self._reach, self._window, self._question = reach, window or _USUAL_WINDOW, current
+        if self.notes or not (is_asked or self._approved_question is not None):
+            return
+        question = self._approved_question or current.asked.question or "What do the documents say?"
+        if is_asked and current.earlier:
+            question += f"\n(It follows this one: {shortened(current.earlier, 100)})"
+        plan = await asyncio.to_thread(self._plan, question)
+        if is_asked:
+            if not (plan.parts or plan.missing):  # the chat has only images
+                return
             _state_cost(plan, ctx)
             request = Confirm("Read it all?", READ_WHOLE)
             if await current_tool_host.get().approve(request) is not True:
                 raise InputError("The reading was not allowed, so nothing was sent.")
-        elif self._approved_question is not None:
-            plan = await asyncio.to_thread(self._plan, self._approved_question)
-        else:
-            return []
         at_once = 1 if ctx.model.system in ("local", "ollama") else _AT_ONCE_WHEN_HOSTED
         taker = NoteTaker(plan, partial(_ask, ctx, settings), at_once)
         try:
@@ -107,8 +105,7 @@ class WholeReading:
                 current_host.get().notice(caveat)
         text = "\n".join([notes, *(f"Caveat: {each}" for each in taker.caveats)])
         self.notes = QuotedSources(framed(_NOTES, text, "text"), f"Notes on the whole:\n{text}")
-        self.has_gaps = taker.has_gaps
-        return taker.places_read
+        self.places_read, current.is_partly_unread = set(taker.places_read), taker.has_gaps
 
     async def _ask_first(self, ctx: RunContext[Any], question: str) -> None:
         if ctx.tool_call_approved:
@@ -124,7 +121,7 @@ class WholeReading:
         raise ApprovalRequired({"cost": cost})
 
     def _plan(self, question: str) -> ReadingPlan:
-        with self._reach.opened() as documents:
+        with replace(self._reach, files=self._question.every_text()).opened() as documents:
             return ReadingPlan.of(documents, question, self._window)
 
 

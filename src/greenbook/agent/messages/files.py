@@ -8,11 +8,9 @@ from typing import Any
 from pydantic_ai.messages import (
     BinaryContent,
     ModelMessage,
-    ModelRequest,
-    ToolReturnPart,
-    UserPromptPart,
 )
 
+from greenbook.agent.messages.parts import items_of, with_changed
 from greenbook.core.documents.readers.pdf import count_pages
 from greenbook.core.errors import MissingExtraError
 
@@ -22,9 +20,8 @@ _page_counts: dict[tuple[int, int], int] = {}  # by length and hash, so that no 
 
 def files_in(messages: Iterable[ModelMessage]) -> Iterator[BinaryContent]:
     """What the user attached and what tools returned, oldest first, except for plain text."""
-    for message in messages:
-        for part in message.parts:
-            yield from filter(_is_file, _items(part))
+    items = (item for message in messages for part in message.parts for item in items_of(part))
+    return filter(_is_file, items)
 
 
 def replace_files(
@@ -33,17 +30,12 @@ def replace_files(
     """Copies of the messages, with `change` applied in the order of `files_in`."""
 
     def changed(part: Any) -> Any:
-        items = _items(part)
+        items = items_of(part)
         if not any(map(_is_file, items)):
             return part
         return replace(part, content=[change(item) if _is_file(item) else item for item in items])
 
-    return [
-        replace(message, parts=[changed(part) for part in message.parts])
-        if isinstance(message, ModelRequest)
-        else message
-        for message in messages
-    ]
+    return with_changed(messages, object, changed)
 
 
 def page_count(pdf: bytes) -> int:
@@ -81,12 +73,6 @@ def scaled_down(image: BinaryContent, *, if_over: int, to: int) -> BinaryContent
         identifier=image.identifier,
         vendor_metadata=image.vendor_metadata,
     )
-
-
-def _items(part: object) -> list[Any]:
-    if not isinstance(part, UserPromptPart | ToolReturnPart):
-        return []
-    return list(part.content) if isinstance(part.content, list | tuple) else [part.content]
 
 
 def _is_file(item: object) -> bool:

@@ -1,7 +1,8 @@
 """Estimates the size of messages in tokens."""
 
 import json
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 
 from pydantic_ai.messages import (
     BaseToolCallPart,
@@ -22,6 +23,7 @@ from greenbook.core.attachment import PDF
 from greenbook.core.text.tokens import MEDIA_TOKENS, MESSAGE_OVERHEAD, PAGE_TOKENS, estimate_tokens
 
 MIN_PAGE_TOKENS = 250  # about what Gemini charges
+_WORD_OR_PUNCTUATION = re.compile(r"\w+|[^\w\s]+")
 
 
 def message_tokens(message: ModelMessage) -> int:
@@ -29,8 +31,12 @@ def message_tokens(message: ModelMessage) -> int:
     return sum(MESSAGE_OVERHEAD + _part_tokens(part) for part in message.parts)
 
 
+def tokens_in(messages: Iterable[ModelMessage]) -> int:
+    return sum(map(message_tokens, messages))
+
+
 def request_tokens(context: ModelRequestContext) -> int:
-    return fixed_tokens(context) + sum(map(message_tokens, context.messages))
+    return fixed_tokens(context) + tokens_in(context.messages)
 
 
 def fixed_tokens(context: ModelRequestContext) -> int:
@@ -59,7 +65,7 @@ def turn_tokens(messages: Sequence[ModelMessage], reported: int | None = None) -
     Providers differ tenfold in what a page costs. The turn was a part of that request, so the
     count is a ceiling, which keeps a PDF that really fits from being left out.
     """
-    estimate = sum(map(message_tokens, messages))
+    estimate = tokens_in(messages)
     if not (pages := pdf_pages(messages)):
         return estimate
     if reported is None:
@@ -67,6 +73,20 @@ def turn_tokens(messages: Sequence[ModelMessage], reported: int | None = None) -
         reported = max(counts, default=0)
     floor = estimate - pages * (PAGE_TOKENS - MIN_PAGE_TOKENS)
     return min(estimate, max(reported, floor)) if reported else estimate
+
+
+def cannot_fit(text: str, window: int) -> bool:
+    """Returns True only if the text surely does not fit. In doubt, the provider decides."""
+    sample = text[: window * 16 + 16]
+    return len(text) * 3 > window and (
+        min_tokens(sample) > window or estimate_tokens(sample) > window * 5 // 4
+    )
+
+
+def min_tokens(text: str) -> int:
+    """Gives a lower bound on the tokens in a text. `estimate_tokens` gives an upper one."""
+    dense = sum(not char.isascii() and char.isalpha() for char in text) if not text.isascii() else 0
+    return int(min(_WORD_OR_PUNCTUATION.subn("", text)[1] + dense / 4, len(text) / 4.5))
 
 
 def _part_tokens(part: object) -> int:

@@ -1,18 +1,23 @@
-"""Cutting a history into turns."""
+"""Cutting a history into turns, and putting turns together."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from pydantic_ai.messages import (
-    BaseToolReturnPart,
+    CachePoint,
     ModelMessage,
     ModelRequest,
     ModelRequestPart,
     ModelResponse,
-    RetryPromptPart,
     SystemPromptPart,
+    ToolReturnPart,
+    UserContent,
     UserPromptPart,
 )
+
+from greenbook.agent.messages.parts import answered_id
+
+_NOT_RUN = "This call got no answer before the chat went on. It was not run here."
 
 
 def split_turns(
@@ -50,13 +55,6 @@ def split_turns(
     return system, turns
 
 
-def answered_id(part: object) -> str:
-    """The id of the tool call that this part answers, if any."""
-    if isinstance(part, BaseToolReturnPart | RetryPromptPart) and part.tool_name:
-        return part.tool_call_id
-    return ""
-
-
 def _is_new_run(following: Sequence[ModelMessage], reply: ModelResponse | None) -> bool:
     """Tells a new question, by its run id, from user content that a tool added in mid-turn."""
     if reply is None:
@@ -72,3 +70,59 @@ def _add(part: ModelRequestPart, source: ModelRequest, turn: list[ModelMessage])
         turn[-1] = replace(last, parts=[*last.parts, part])
     else:
         turn.append(source if len(source.parts) == 1 else replace(source, parts=[part]))
+
+
+def without_system_prompt(messages: Sequence[ModelMessage]) -> list[ModelMessage]:
+    """Removes the system prompt, which a later turn carries once all before it is trimmed."""
+    if not messages or not isinstance(first := messages[0], ModelRequest):
+        return list(messages)
+    parts = [part for part in first.parts if not isinstance(part, SystemPromptPart)]
+    return [replace(first, parts=parts), *messages[1:]] if parts else list(messages[1:])
+
+
+def with_system_prompt(
+    system: Sequence[SystemPromptPart], turns: Sequence[list[ModelMessage]]
+) -> list[ModelMessage]:
+    """The inverse of `split_turns`."""
+    first, *rest = (message for turn in turns for message in turn)
+    if isinstance(first, ModelRequest):
+        return [replace(first, parts=[*system, *first.parts]), *rest]
+    return [ModelRequest(list(system)), first, *rest] if system else [first, *rest]
+
+
+def with_calls_closed(messages: list[ModelMessage]) -> list[ModelMessage]:
+    """Adds a result for each unanswered call of the last response, so a question can follow."""
+    answered: set[str] = set()
+    for message in reversed(messages):
+        if isinstance(message, ModelResponse):
+            results = [
+                ToolReturnPart(call.tool_name, _NOT_RUN, call.tool_call_id, outcome="interrupted")
+                for call in message.tool_calls
+                if call.tool_call_id not in answered
+            ]
+            return (
+                [*messages, ModelRequest(results, run_id=message.run_id)] if results else messages
+            )
+        answered.update(map(answered_id, message.parts))
+    return messages
+
+
+def joined(history: list[ModelMessage], added: list[ModelMessage]) -> list[ModelMessage]:
+    """The history, and then a run's messages."""
+    return [*with_calls_closed(history), *without_system_prompt(added)] if history else list(added)
+
+
+def with_question_prefix(prefix: str | CachePoint, turn: list[ModelMessage]) -> list[ModelMessage]:
+    """The turn, with `prefix` at the start of its question."""
+    request, *rest = turn
+    question = request.parts[0]
+    if not isinstance(request, ModelRequest) or not isinstance(question, UserPromptPart):
+        return turn
+    content: str | list[UserContent]
+    if not isinstance(question.content, str):
+        content = [prefix, *question.content]
+    elif isinstance(prefix, str):
+        content = f"{prefix}\n\n{question.content}"
+    else:
+        content = [prefix, question.content]
+    return [replace(request, parts=[replace(question, content=content), *request.parts[1:]]), *rest]

@@ -10,20 +10,18 @@ from pydantic_ai.messages import (
     ModelRequest,
     ModelResponse,
     TextPart,
-    ToolReturnPart,
     UserContent,
     UserPromptPart,
 )
 
-from greenbook.agent.messages.splitting import answered_id
-from greenbook.agent.messages.trim import without_system_prompt
+from greenbook.agent.messages.parts import with_changed
+from greenbook.agent.messages.splitting import with_calls_closed, without_system_prompt
 from greenbook.core.text.decoding import storable
 from greenbook.core.turn import Attachment, Ending, Turn, now
 
 Prompt = str | Sequence[UserContent]
 
 _SAME_AS_THE_QUESTION = ""
-_NOT_RUN = "This call got no answer before the chat went on. It was not run here."
 
 
 def turn_of(prompt: Prompt, model: str) -> Turn:
@@ -68,7 +66,8 @@ def pack(turn: Turn, messages: Sequence[ModelMessage]) -> str | None:
     has_notes = bool(messages and messages[-1].metadata)  # a bot saves these for its later turns
     is_bots_refusal = turn.ending is Ending.REFUSED and has_notes
     if turn.ending not in (Ending.COMPLETE, Ending.PAUSED) and not is_bots_refusal:
-        messages = _up_to_last_request(messages)
+        while messages and isinstance(messages[-1], ModelResponse):
+            messages = messages[:-1]  # the turn's reply already has a stopped run's last text
     parts = [part for message in messages for part in message.parts]
     match parts:
         case [] | [UserPromptPart()]:
@@ -103,41 +102,10 @@ def stored_messages(turn: Turn) -> list[ModelMessage]:
     return _with_prompt(stored, _SAME_AS_THE_QUESTION, prompt_of(turn))
 
 
-def with_calls_closed(messages: list[ModelMessage]) -> list[ModelMessage]:
-    """Adds a result for each unanswered call of the last response, so a question can follow."""
-    answered: set[str] = set()
-    for message in reversed(messages):
-        if isinstance(message, ModelResponse):
-            results = [
-                ToolReturnPart(call.tool_name, _NOT_RUN, call.tool_call_id, outcome="interrupted")
-                for call in message.tool_calls
-                if call.tool_call_id not in answered
-            ]
-            return (
-                [*messages, ModelRequest(results, run_id=message.run_id)] if results else messages
-            )
-        answered.update(map(answered_id, message.parts))
-    return messages
-
-
 def _with_prompt(
     messages: Sequence[ModelMessage], old: str | list[UserContent], new: str | list[UserContent]
 ) -> list[ModelMessage]:
-    def swapped(request: ModelRequest) -> ModelRequest:
-        parts = [
-            replace(part, content=new)
-            if isinstance(part, UserPromptPart) and part.content == old
-            else part
-            for part in request.parts
-        ]
-        return replace(request, parts=parts, instructions=None)
-
-    return [swapped(m) if isinstance(m, ModelRequest) else m for m in messages]
-
-
-def _up_to_last_request(messages: Sequence[ModelMessage]) -> list[ModelMessage]:
-    """Drops the trailing responses of a stopped run. The turn's reply already has their text."""
-    kept = list(messages)
-    while kept and isinstance(kept[-1], ModelResponse):
-        kept.pop()
-    return kept
+    changed = with_changed(
+        messages, UserPromptPart, lambda p: replace(p, content=new) if p.content == old else p
+    )
+    return [replace(m, instructions=None) if isinstance(m, ModelRequest) else m for m in changed]

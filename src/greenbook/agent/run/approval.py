@@ -10,10 +10,10 @@ from pydantic_ai.exceptions import ToolFailed, UserError
 from pydantic_ai.messages import ModelMessage, ModelResponse
 from pydantic_ai.tools import DeferredToolRequests, DeferredToolResults, ToolApproved, ToolDenied
 
-from greenbook.agent.messages.splitting import answered_id
+from greenbook.agent.messages.parts import answered_id
 from greenbook.agent.response import Approver, PendingCall
-from greenbook.agent.run.call import CallCapability
-from greenbook.agent.run.tool_runs import arguments_text, logger
+from greenbook.agent.run.call import CallCapability, Paused
+from greenbook.agent.run.tool_runs import logger
 from greenbook.agent.tools.call_order import ONLY_WAITS
 from greenbook.agent.tools.values import sendable_value
 from greenbook.agent.trace import ANSWERS
@@ -22,10 +22,6 @@ from greenbook.core.events import Confirm
 from greenbook.core.host import LibraryHost, current_host, current_tool_host, denial
 from greenbook.core.processes.workers import TOOLS
 from greenbook.core.text.printable import printable_json
-
-
-class Paused(Exception):
-    """Ends a run whose tool calls wait for answers. `Call.pending` lists those calls."""
 
 
 @dataclass(eq=False)
@@ -85,7 +81,7 @@ async def ask_user(call: PendingCall) -> bool | str:
         logger.warning(
             "The tool %r needs approval and was denied. Use a Chat to approve it.", call.name
         )
-    arguments = arguments_text(call.args)
+    arguments = printable_json(call.args, indent=None)
     question, detail = f"Run {call.name} with {arguments}?", ""
     if _is_multiline(call.args):
         question = f"Run {call.name} with these arguments?"

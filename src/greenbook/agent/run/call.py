@@ -1,30 +1,27 @@
 """One call to a bot: what the caller asked for, and what has happened so far."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from decimal import Decimal
+from functools import reduce
 from typing import Any, Literal, Self, TypedDict
 
 from pydantic_ai import ModelSettings, RunContext, RunUsage, UsageLimits
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.exceptions import UsageLimitExceeded
-from pydantic_ai.messages import (
-    ModelMessage,
-)
+from pydantic_ai.messages import ModelMessage
 from pydantic_ai.models import Model
-from pydantic_ai.tools import DeferredToolResults
 
-from greenbook.agent.messages.trim import without_system_prompt
-from greenbook.agent.messages.turns import with_calls_closed
+from greenbook.agent.messages.splitting import joined
 from greenbook.agent.response import Approver, BotResponse, PayloadT, PendingCall
-from greenbook.agent.results import ResultStore
 from greenbook.agent.run.record import RunRecord
+from greenbook.agent.stores.pause import Pause
 from greenbook.agent.tools.register import Tools
 from greenbook.agent.trace import RunTrace, Usage, sources_in, trace_of
-from greenbook.core.events import BotEvent, TextDelta, ThinkingDelta
+from greenbook.core.events import BotEvent, TextDelta, ThinkingDelta, ToolFinished, ToolStarted
 
 
 class CallOptions(TypedDict, total=False):
@@ -34,6 +31,14 @@ class CallOptions(TypedDict, total=False):
     model: str | Model
     model_settings: ModelSettings
     usage_limits: UsageLimits
+
+
+class ChatOptions(CallOptions, total=False):
+    extra_tools: Tools
+
+
+class Paused(Exception):
+    """Ends a run whose tool calls wait for answers. `Call.pending` lists those calls."""
 
 
 # The loop holds tasks only weakly. This keeps a turn alive until it has saved itself.
@@ -47,32 +52,16 @@ def checked_options(options: CallOptions) -> CallOptions:
     return options
 
 
-@dataclass(frozen=True)
-class Resumption:
-    """A paused turn's messages, and the answers to its pending calls."""
-
-    messages: list[ModelMessage]
-    answers: DeferredToolResults
-    is_replayable: bool
-
-
 @dataclass(eq=False)
 class Call:
     """A call has one run of the agent, unless a subclass's own method starts more."""
 
     options: CallOptions = field(default_factory=CallOptions)
-    capabilities: Sequence[AbstractCapability[Any]] = ()
+    capabilities: list[AbstractCapability[Any]] = field(default_factory=list)
     conversation_id: str | None = None
     approve: Approver | None = None
     can_pause: bool = False
-    private_results: ResultStore | None = None
-    """The chat's result store. Bots that the chat uses as tools store their results there too."""
-
-    extra_tools: Tools = None
-    overridable: tuple[str, ...] = ("stream", "chat", "ask")
-    """The bot's methods that the call has yet to go through, if a subclass has its own."""
-
-    resumption: Resumption | None = None
+    resumed: Pause | None = None
     checkpoint: Callable[[], Awaitable[None]] | None = None
     """Saves the turn so far. It is awaited before and after each tool runs."""
 
@@ -80,8 +69,8 @@ class Call:
     shows_text: bool = True
     shows_thinking: bool = True
     shows_every_run: bool = False
-    history_for_ask: list[ModelMessage] | None = None
-    """The history to send when a subclass's own `ask()` takes a turn of a chat."""
+    asks_in_chat: bool = False
+    """Whether a subclass's own `ask()` is taking a turn of a chat, and so needs its history."""
 
     started: datetime = field(default_factory=lambda: datetime.now(UTC))
     chunks: list[str] = field(default_factory=list)
@@ -98,12 +87,13 @@ class Call:
     outer: "Call | None" = field(default_factory=lambda: paying_call.get())
     inner: list["Call"] = field(default_factory=list)
     limits: list[UsageLimits] = field(default_factory=list)
-    usage_before_pause: Usage = field(default_factory=Usage)
     _exceeded: UsageLimitExceeded | None = None
 
     def __post_init__(self) -> None:
         if self.outer:
             self.outer.inner.append(self)
+        if not self.can_pause and (caller := running_call.get()):  # a tool is asking a bot
+            self.approve = caller.approve
 
     @property
     def shown_text(self) -> str:
@@ -128,11 +118,7 @@ class Call:
     @property
     def messages(self) -> list[ModelMessage]:
         """What the call has added so far, even if it failed."""
-        messages: list[ModelMessage] = []
-        for run in self._kept_runs():
-            added = without_system_prompt(run.messages) if messages else run.messages
-            messages = [*with_calls_closed(messages), *added]
-        return messages
+        return reduce(joined, (run.messages for run in self._kept_runs()), [])
 
     def trace(self) -> RunTrace:
         traces = [run.trace(self.started) for run in self.runs] or [trace_of([], self.started)]
@@ -148,7 +134,7 @@ class Call:
         """Raise if this call, or one that it serves, has passed a limit. That call then ends."""
         if self.limits and not self._exceeded:
             runs = list(self._every_run())
-            used = self.usage_before_pause + self.usage()
+            used = self.usage() + (self.resumed.usage if self.resumed else Usage())
             if before == "request":  # parallel bots must not each spend the same remainder
                 used = sum((run.reserved() for run in runs), used)
             total = RunUsage(
@@ -189,11 +175,11 @@ class Call:
 
     def new_run(self, *, is_answer: bool) -> RunRecord:
         """Only a call's first run can go on from a pause."""
-        resumption = None if self.runs else self.resumption
+        pause = None if self.runs else self.resumed
         record = RunRecord(
             is_answer,
-            is_replayable=resumption.is_replayable if resumption else not self.runs,
-            resumed=resumption.messages if resumption else (),
+            is_replayable=pause.is_replayable if pause else not self.runs,
+            resumed=pause.messages if pause else (),
             output_tools=self.output_tools,
         )
         self.runs.append(record)
@@ -209,6 +195,10 @@ class Call:
         run = self.run_of(ctx)
         run.context = ctx
         return run
+
+    def emit_tool(self, event: ToolStarted | ToolFinished, call_id: str) -> None:
+        object.__setattr__(event, "call_id", call_id)  # the event is frozen
+        self.emit(event)
 
     def add_thought(self, delta: ThinkingDelta) -> None:
         if self.shows_thinking:
@@ -259,7 +249,7 @@ class CallCapability(AbstractCapability[Any]):
     async def for_run(self, ctx: RunContext[Any]) -> Self:
         """Gives a new call to a run that one of this call's tools starts on the same agent."""
         if running_call.get() is self.call:
-            return replace(self, call=Call(approve=self.call.approve))
+            return replace(self, call=Call())
         return self
 
 

@@ -1,8 +1,9 @@
 """A guard is a capability that can change or block the output. Only its final output gets out."""
 
+import asyncio
 import inspect
 import re
-from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from collections.abc import AsyncIterable, AsyncIterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -31,14 +32,11 @@ from pydantic_ai.models import ModelRequestContext
 from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.tools import ToolDefinition
 
-from greenbook.agent.results import ResultStore, TabularEntry
+from greenbook.agent.results import TabularEntry
 from greenbook.agent.run.call import Call, CallCapability
 from greenbook.agent.trace import NO_MODEL
 from greenbook.core.errors import ModelError
 
-TextGuard = Callable[[str], Awaitable[str]]
-
-_GUARDED_ROWS = 1000  # far more than a reply shows
 _STREAM_HOOK = "wrap_run_event_stream"
 _OUTPUT_HOOK = re.compile(
     r"(after|wrap|on)_(run|model_request)(_error|_event_stream)?"
@@ -81,61 +79,59 @@ class FinalOutput(CallCapability):
         return result
 
 
-def guards_in(capabilities: Iterable[AbstractCapability[Any]]) -> list[AbstractCapability[Any]]:
-    """Those that are guards, or may prove to be in a run."""
-
-    def may_guard(capability: AbstractCapability[Any]) -> bool:
-        leaves: list[AbstractCapability[Any]] = []
-        capability.apply(leaves.append)
-        return any(
-            _output_hooks(leaf)
-            or isinstance(leaf, DynamicCapability)
-            or "for_run" in _own_methods(type(leaf))
-            for leaf in leaves
-        )
-
-    return list(filter(may_guard, capabilities))
+def may_guard(capability: AbstractCapability[Any]) -> bool:
+    """Whether it is a guard, or may prove to be one in a run."""
+    leaves: list[AbstractCapability[Any]] = []
+    capability.apply(leaves.append)
+    return any(
+        _output_hooks(leaf)
+        or isinstance(leaf, DynamicCapability)
+        or "for_run" in _own_methods(type(leaf))
+        for leaf in leaves
+    )
 
 
-async def through_guards(
-    agent: Agent[Any, Any],
-    guards: Sequence[AbstractCapability[Any]],
-    ctx: RunContext[Any],
-    text: str,
-) -> str:
-    """Give a reply that code wrote to the guards, in a run whose model only repeats it."""
-    replies = [text]
+@dataclass
+class Guards:
+    """A call's guards, for what code wrote. `agent` brings any output validators."""
 
-    def once() -> str:
-        if not replies:
-            raise ModelError("A guard turned the reply down, and code wrote it. Ask another way.")
-        return replies.pop()
+    agent: Agent[Any, Any]
+    capabilities: Sequence[AbstractCapability[Any]]
+    context: RunContext[Any]
 
-    async def reply(messages: list[ModelMessage], info: object) -> ModelResponse:
-        return ModelResponse([TextPart(once())])
+    async def output_for(self, text: str) -> str:
+        """Give the text to the guards, in a run whose model only repeats it."""
+        replies, ctx = [text], self.context
 
-    async def stream(messages: list[ModelMessage], info: object) -> AsyncIterator[str]:
-        yield once()
+        def once() -> str:
+            if not replies:
+                raise ModelError(
+                    "A guard turned the reply down, and code wrote it. Ask another way."
+                )
+            return replies.pop()
 
-    model = FunctionModel(reply, stream_function=stream, model_name=NO_MODEL)
-    capabilities = [FinalOutput(Call(outer=None)), *guards]
-    with agent.override(model=model, capabilities=capabilities, deps=ctx.deps):
-        result = await agent.run(ctx.prompt, conversation_id=ctx.conversation_id, infer_name=False)
-    return str(result.output)
+        async def reply(messages: list[ModelMessage], info: object) -> ModelResponse:
+            return ModelResponse([TextPart(once())])
 
+        async def stream(messages: list[ModelMessage], info: object) -> AsyncIterator[str]:
+            yield once()
 
-async def masks_table(guard: TextGuard, payload: object, results: ResultStore) -> bool:
-    """Whether the guard objects to anything in the table that is shown with the reply."""
-    result_id = getattr(payload, "primary_result_id", None) or ""
-    entry = results.get(result_id) if result_id in results else None
-    if not (isinstance(entry, TabularEntry) and entry.arrow.num_rows):
-        return False
-    rows = entry.arrow.slice(0, _GUARDED_ROWS).to_pylist()
-    text = "\n".join(", ".join(map(str, row.values())) for row in rows)
-    try:
-        return text.strip() not in await guard(text)
-    except Exception:  # a guard blocks by raising anything
-        return True
+        model = FunctionModel(reply, stream_function=stream, model_name=NO_MODEL)
+        capabilities = [FinalOutput(Call(outer=None)), *self.capabilities]
+        with self.agent.override(model=model, capabilities=capabilities, deps=ctx.deps):
+            run = self.agent.run(ctx.prompt, conversation_id=ctx.conversation_id, infer_name=False)
+            return str((await run).output)
+
+    async def object_to(self, table: TabularEntry | None) -> bool:
+        """They get every row, since a reader can page through the table or download it."""
+        if not (table and table.arrow.num_rows):
+            return False
+        rows = await asyncio.to_thread(table.arrow.to_pylist)
+        text = "\n".join(", ".join(map(str, row.values())) for row in rows)
+        try:
+            return text.strip() not in await self.output_for(text)
+        except Exception:  # a guard blocks by raising anything
+            return True
 
 
 async def has_validator(agent: Agent[Any, Any]) -> bool:

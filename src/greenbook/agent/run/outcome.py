@@ -1,7 +1,9 @@
 """Builds the response for each way in which a run can end."""
 
-import sysconfig
+import asyncio
 import traceback
+from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +12,12 @@ from pydantic_ai.models import Model
 from pydantic_core import to_json
 
 from greenbook.agent.models.failures import explain
-from greenbook.agent.response import BotResponse, PendingCall, Status
-from greenbook.agent.run.call import Call
+from greenbook.agent.response import BotResponse, Status
+from greenbook.agent.run.call import Call, Paused
 from greenbook.agent.run.replies import ReplyStoppedEarly
 from greenbook.agent.run.tool_runs import logger, masked
+from greenbook.agent.stores.pause import Pause
+from greenbook.agent.tools.importing import users_frame
 from greenbook.agent.trace import RunTrace
 from greenbook.core.errors import GreenbookError, InputError
 from greenbook.core.turn import Ending
@@ -33,9 +37,17 @@ def output_response(output: object, trace: RunTrace) -> BotResponse[Any]:
     return BotResponse(status=Status.ok, narrative=narrative, trace=trace, payload=output)
 
 
-def failed_response(error: Exception, call: Call, model: Model) -> BotResponse[Any]:
+def stopped_response(error: BaseException, call: Call, model: Model) -> BotResponse[Any]:
+    """The response to a call that paused, was interrupted or failed."""
+    so_far = partial(BotResponse, status=Status.error, narrative=call.text, trace=call.trace())
     ending = Ending.INCOMPLETE if call.text else Ending.FAILED
     match error:
+        case Paused():
+            waits = ", ".join(f"the {each.kind} of {each.name}" for each in call.pending)
+            reason, ending = f"The turn waits for {waits}.", Ending.PAUSED
+            return so_far(status=Status.pending, reason=reason, ending=ending, pending=call.pending)
+        case asyncio.CancelledError():
+            return so_far(reason="Interrupted.", ending=Ending.INTERRUPTED)
         case ReplyStoppedEarly():
             ending = error.ending
         case ContentFilterError():
@@ -47,42 +59,19 @@ def failed_response(error: Exception, call: Call, model: Model) -> BotResponse[A
     reason = explain(error, model)
     if _is_bug(error):
         logger.error("A turn failed on an error in the program", exc_info=error)
-        reason = masked(f"{reason} ({_error_location(error)})")
-    return BotResponse(
-        status=Status.refused if ending is Ending.REFUSED else Status.error,
-        narrative=call.text,
-        trace=call.trace(),
-        reason=reason,
-        ending=ending,
-        exception=error,
-    )
+        frame = users_frame(error) or traceback.extract_tb(error.__traceback__)[-1]
+        reason = masked(f"{reason} (in {frame.name}, {Path(frame.filename).name}:{frame.lineno})")
+    status = Status.refused if ending is Ending.REFUSED else Status.error
+    return so_far(status=status, reason=reason, ending=ending, exception=error)
 
 
-def interrupted_response(call: Call) -> BotResponse[Any]:
-    return BotResponse(
-        status=Status.error,
-        narrative=call.text,
-        trace=call.trace(),
-        reason="Interrupted.",
-        ending=Ending.INTERRUPTED,
-    )
-
-
-def paused_response(call: Call) -> BotResponse[Any]:
-    waits = ", ".join(f"the {each.kind} of {each.name}" for each in call.pending)
-    return BotResponse(
-        status=Status.pending,
-        narrative=call.text,
-        trace=call.trace(),
-        reason=f"The turn waits for {waits}.",
-        ending=Ending.PAUSED,
-        pending=call.pending,
-    )
-
-
-def not_pending_response(ids: list[str], pending: list[PendingCall]) -> BotResponse[Any]:
-    """This is a response and not an exception, because a second click or worker is not a bug."""
-    what = f"The call {ids[0]} is not pending" if ids else "No call is pending"
+def not_pending_response(ids: Iterable[str], pauses: dict[int, Pause]) -> BotResponse[Any] | None:
+    """Refuses stale answers. It does not raise, because a second click or worker is not a bug."""
+    pending = [call for pause in pauses.values() for call in pause.pending]
+    unknown = set(ids) - {call.id for call in pending}
+    if pending and not unknown:
+        return None
+    what = f"The call {min(unknown)} is not pending" if unknown else "No call is pending"
     return BotResponse(
         status=Status.error,
         narrative="",
@@ -97,12 +86,3 @@ def _is_bug(error: BaseException) -> bool:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[-1]
     return not isinstance(error, GreenbookError | AgentRunError)
-
-
-def _error_location(error: BaseException) -> str:
-    """The innermost place in the caller's own code, if the traceback has one."""
-    frames = traceback.extract_tb(error.__traceback__)
-    ours = str(Path(__file__).parents[1])
-    libraries = (ours, *(sysconfig.get_path(name) for name in ("stdlib", "purelib")))
-    frame = ([each for each in frames if not each.filename.startswith(libraries)] or frames)[-1]
-    return f"in {frame.name}, {Path(frame.filename).name}:{frame.lineno}"

@@ -16,9 +16,9 @@ from pydantic_ai.messages import (
 )
 from pydantic_ai.models import ModelRequestContext
 
+from greenbook.agent.messages.parts import answered_id
 from greenbook.agent.messages.sizes import message_tokens, request_tokens
-from greenbook.agent.messages.splitting import answered_id
-from greenbook.agent.messages.turns import with_calls_closed
+from greenbook.agent.messages.splitting import with_calls_closed
 from greenbook.agent.response import PendingCall
 from greenbook.agent.run.withholding import with_output, withheld
 from greenbook.agent.trace import NO_MODEL, RunTrace, Usage, trace_of, usage_of
@@ -91,6 +91,10 @@ class RunRecord:
         """A guard may give a result of its own making, which has no messages."""
         own = self._own(result.all_messages()) if self.resumed else result.new_messages()
         self.finished = own or self._as_written()
+
+    def ended_with(self, output: object) -> bool:
+        is_same = output == self.output if isinstance(output, str) else output is self.output
+        return self.is_settled and is_same
 
     def settle(self, output: object) -> None:
         """Note the final output. Messages change in place, since a subclass may hold them too."""

@@ -26,8 +26,7 @@ from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.models.wrapper import WrapperModel
 
 from greenbook.agent.messages.sizes import request_tokens
-from greenbook.agent.run.approval import Paused
-from greenbook.agent.run.call import CallCapability, CallOptions, running_call
+from greenbook.agent.run.call import CallCapability, CallOptions, Paused, running_call
 from greenbook.agent.run.record import RunRecord
 from greenbook.agent.run.thinking import ThinkSplitter, with_thinking_separated
 from greenbook.agent.trace import Usage, usage_of
@@ -142,9 +141,11 @@ class DeltaEmitter(CallCapability):
             match event:
                 case PartEndEvent(part=NativeToolCallPart() as part):  # the provider runs it
                     self.call.end_paragraph()
-                    self._emit(part, ToolStarted(part.tool_name, part.args_as_json_str()))
+                    started = ToolStarted(part.tool_name, part.args_as_json_str())
+                    self.call.emit_tool(started, part.tool_call_id)
                 case PartStartEvent(part=NativeToolReturnPart() as result):
-                    self._emit(result, ToolFinished(result.tool_name, *_outcome(result)))
+                    finished = ToolFinished(result.tool_name, *_outcome(result))
+                    self.call.emit_tool(finished, result.tool_call_id)
                 case (
                     PartDeltaEvent(delta=TextPartDelta(content_delta=text))
                     | PartStartEvent(part=TextPart(content=text))
@@ -157,12 +158,6 @@ class DeltaEmitter(CallCapability):
                     self.call.add_thought(ThinkingDelta(text))
             yield event
         show(splitter.finish())
-
-    def _emit(
-        self, part: NativeToolCallPart | NativeToolReturnPart, event: ToolStarted | ToolFinished
-    ) -> None:
-        object.__setattr__(event, "call_id", part.tool_call_id)  # the event is frozen
-        self.call.emit(event)
 
 
 def _outcome(result: NativeToolReturnPart) -> tuple[bool, str]:

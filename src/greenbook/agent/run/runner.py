@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import (
-    AbstractContextManager,
     ExitStack,
     asynccontextmanager,
     contextmanager,
@@ -10,8 +9,8 @@ from contextlib import (
 )
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from functools import lru_cache, partial
-from typing import Any, Protocol, TypeVar, cast
+from functools import lru_cache
+from typing import Any, Protocol, cast
 from uuid import uuid4
 
 from pydantic_ai import (
@@ -29,51 +28,41 @@ from pydantic_ai.messages import ModelMessage
 from pydantic_ai.models import Model
 from pydantic_ai.toolsets import AbstractToolset
 
-from greenbook.agent.bot_turn import BotTurn, TurnSetup
-from greenbook.agent.messages.trim import without_system_prompt
-from greenbook.agent.messages.turns import Prompt, with_calls_closed
+from greenbook.agent.bot_turn import BotTurn
+from greenbook.agent.concurrency import TurnQueues, setting
+from greenbook.agent.messages.splitting import joined, with_calls_closed
+from greenbook.agent.messages.turns import Prompt
 from greenbook.agent.models.resolve import resolve_model
+from greenbook.agent.requests.claude import ClaudeSampling, WithoutStaleThinking
 from greenbook.agent.requests.file_limits import FileLimits
 from greenbook.agent.requests.retry import Retry
-from greenbook.agent.requests.sampling import ClaudeSampling
-from greenbook.agent.requests.stale_thinking import WithoutStaleThinking
-from greenbook.agent.response import BotResponse, PayloadT, Status
+from greenbook.agent.response import BotResponse, Status
 from greenbook.agent.results import ResultStore, SharedResultStore
-from greenbook.agent.run.approval import Approvals, Paused
+from greenbook.agent.run.approval import Approvals
 from greenbook.agent.run.call import Call, CallOptions, paying_call, running_call
-from greenbook.agent.run.guards import (
-    FinalOutput,
-    TextGuard,
-    guards_in,
-    has_validator,
-    is_users,
-    masks_table,
-    through_guards,
-)
-from greenbook.agent.run.outcome import failed_response, paused_response
+from greenbook.agent.run.guards import FinalOutput, Guards, has_validator, is_users, may_guard
+from greenbook.agent.run.outcome import stopped_response
 from greenbook.agent.run.record import RunRecord
 from greenbook.agent.run.replies import DeltaEmitter, ReplyTracker, can_stream
 from greenbook.agent.run.tool_runs import ToolTracker
 from greenbook.agent.stores.protocol import MemoryStore
 from greenbook.agent.tools.register import Tools, as_toolsets, check_names, names_in
 from greenbook.agent.trace import RunTrace
-from greenbook.agent.window.capability import Window, named_model
+from greenbook.agent.window.capability import Window
+from greenbook.core.scope import ScopeError, current_scope
 
-_T = TypeVar("_T")
-
-scoped_results: ContextVar[ResultStore | None] = ContextVar("scoped_results", default=None)
-"""The results of the running chat, if it has a scope. They stand in for any bot's own store."""
+chat_results: ContextVar[ResultStore | None] = ContextVar("chat_results", default=None)
+"""The results of the running chat, unless it owns its bot and so works in the bot's own store."""
 
 
-class Answerer(Protocol[PayloadT]):
-    """What a chat and a runner need of a `Bot`."""
+class Answerer(Protocol):
+    """What a runner needs of a `Bot`, which imports it."""
 
     request_limit: int
     streams_text: bool
     _may_check_output: bool
     _agent: Agent[Any, Any]
     _toolset: FunctionToolset[Any]
-    _bot_runner: "Runner"
 
     @property
     def model(self) -> Model: ...
@@ -81,32 +70,32 @@ class Answerer(Protocol[PayloadT]):
     def store(self) -> ResultStore: ...
     @property
     def tool_names(self) -> list[str]: ...
-    def _deps(self) -> Any: ...
     async def _take_turn(self, turn: BotTurn) -> AgentRunResult[Any]: ...
-    def _respond(self, result: AgentRunResult[Any], trace: RunTrace) -> BotResponse[PayloadT]: ...
+    def _respond(self, result: AgentRunResult[Any], trace: RunTrace) -> BotResponse[Any]: ...
 
 
 @dataclass
 class Memory:
     """What a bot knows of one conversation while it answers."""
 
-    window: Window
-    results: ResultStore = field(default_factory=ResultStore)
+    results: ResultStore
     messages: list[ModelMessage] = field(default_factory=list)
 
 
 class Runner:
-    def __init__(self, bot: Answerer[Any], base: type, window: Window) -> None:
-        """`base` is the class whose `chat` and `ask` a subclass may have overridden."""
+    """One for each bot. What belongs to a call or a chat is in context variables."""
+
+    def __init__(self, bot: Answerer, base: type, window: Window) -> None:
+        """`base` is the class whose methods a subclass may have overridden."""
         self.bot, self._base = bot, base
-        self._memory: ContextVar[Memory | None] = ContextVar("memory", default=None)
+        self.chat_memory: ContextVar[Memory | None] = ContextVar("memory", default=None)
+        self.named_model: ContextVar[Model | None] = ContextVar("model", default=None)
         self.open_call: ContextVar[Call | None] = ContextVar("open_call", default=None)
         """The call that a subclass's own method is serving. Its `super()` call joins it."""
         self.chats = MemoryStore()  # those that have an id and no store
-        self.default_memory = Memory(window)
-        self.default_memory.results = SharedResultStore(self._active_results)
+        self.own_memory = Memory(SharedResultStore(self._active_results))
+        self._queues = TurnQueues()
         self._validator_cache: tuple[object, bool] | None = None  # the agent, and the answer
-        self.named_model: ContextVar[Model | None] = ContextVar("model", default=None)
         self._resolve = lru_cache(16)(resolve_model)
         self.added_tools: list[str] = []
         self.extra_tool_names: list[str] = []
@@ -121,123 +110,56 @@ class Runner:
             WithoutStaleThinking: WithoutStaleThinking(),
         }
 
-    @property
-    def memory(self) -> Memory:
-        """The memory of the chat whose turn is running, or else the bot's default memory."""
-        return self._memory.get() or self.default_memory
-
-    def _active_results(self) -> ResultStore:
-        return (None if self._memory.get() else scoped_results.get()) or self.memory.results
-
-    @property
-    def window(self) -> Window:
-        return cast("Window", self.capabilities[Window])
-
-    def using(self, memory: Memory) -> AbstractContextManager[None]:
-        return setting(self._memory, memory)
-
-    def add_capability(self, capability: AbstractCapability[Any]) -> None:
-        self.capabilities[_replacement_key(capability)] = capability
-
-    @contextmanager
-    def serving(self, call: Call, options: CallOptions) -> Iterator[None]:
-        """Within this, the call's model is the bot's, and its limits cover every inner bot."""
-        if (limits := options.get("usage_limits")) and limits not in call.limits:
-            call.limits.append(limits)
-        with ExitStack() as stack:
-            stack.enter_context(setting(paying_call, call))
-            if given := options.get("model"):
-                model = given if isinstance(given, Model) else self._resolve(given)
-                stack.enter_context(setting(self.named_model, model))
-                stack.enter_context(setting(named_model, model.model_id))
-                stack.enter_context(self.bot._agent.override(model=model))
-            yield
-
-    def as_nested_bot(self) -> AbstractContextManager[None]:
-        """Sends the results of a bot that is used as a tool to the chat that is using it."""
-        outer = running_call.get()
-        if outer and outer.private_results:
-            return self.using(Memory(self.window, outer.private_results))
-        return nullcontext()
-
-    def overriders(self, method: str) -> list[type]:
-        classes = type(self.bot).__mro__
-        return [cls for cls in classes[: classes.index(self._base)] if method in vars(cls)]
-
     async def run(
         self, call: Call, prompt: Prompt, tools: Tools, options: CallOptions, *, remember: bool
     ) -> BotResponse[Any]:
         """Have the bot answer once: as `chat()` does with `remember`, and else as `ask()` does."""
-        in_chat = remember or call.history_for_ask is not None
+        in_chat = remember or call.asks_in_chat
         history = with_calls_closed(self.memory.messages) if in_chat else []
         record = call.new_run(is_answer=in_chat or not self.open_call.get())
-        self._inherit_from_outer_call(call)
-        options, known = call.options | options, len(call.inner)
-        with self._with_extra_tools(tools) as toolsets, self.serving(call, options):
-            turn = self._bot_turn(call, record, prompt, history, toolsets, options)
-            if self._rewrites_replies():
-                call.hold_back()
-            try:
-                with setting(self.open_call, None):  # a tool that asks this bot makes its own call
-                    result = await self.bot._take_turn(turn)
-                    call.check_limits()
-                    written = result.output
-                    result, guard = await self._final(result, turn._setup)
-            except Exception as error:
-                if type(error) is UserError:  # a mistake in the program, not in the model
-                    raise
-                response = self.stopped_response(error, call)
-            else:
-                trace = record.trace(call.started)
-                usage = sum((each.usage() for each in call.inner[known:]), trace.usage)
-                response = self.bot._respond(result, trace.model_copy(update={"usage": usage}))
-                if guard and (
-                    written.strip() not in result.output
-                    or await masks_table(guard, response.payload, self.memory.results)
-                ):  # code made these from what it wrote, so they would give it away
-                    result.response.metadata = None
-                    reason = response.reason and result.output
-                    response = response.model_copy(update={"payload": None, "reason": reason})
-                if self._rewrites_replies():
-                    call.settle(response.narrative)
+        # A tool that asks this bot makes a call of its own.
+        with self._with_extra_tools(tools) as toolsets, setting(self.open_call, None):
+            turn = self._bot_turn(call, record, prompt, history, toolsets, call.options | options)
+            response = await self._response_to(turn)
         # In a saved chat, the model is shown what ran if a subclass tries again within the turn.
         ran_tools = in_chat and call.can_pause and record.has_tool_results
         if ran_tools or (remember and is_complete(response)):
             self.remember(record.messages)
         return response
 
-    async def _final(
-        self, result: AgentRunResult[Any], setup: TurnSetup
-    ) -> tuple[AgentRunResult[Any], TextGuard | None]:
-        """Guard a reply that code wrote. Also gives its guards, if it had any."""
-        record, text, guard = setup.record, result.output, None
-        is_same = text == record.output if isinstance(text, str) else text is record.output
-        if record.is_settled and is_same:
-            record.finish(result)
-            return result, None
-        if isinstance(text, str) and text.strip():
-            agent = self.bot._agent
-            guards = guards_in([*agent.root_capability.capabilities, *setup.capabilities[1:]])
-            validates = agent.output_type is str and await self._has_validator()
-            if guards or validates:
+    async def _response_to(self, turn: BotTurn) -> BotResponse[Any]:
+        call, record, known, guards = turn._call, turn._record, len(turn._call.inner), None
+        subclasses = filter(is_users, self.overriders("_take_turn") + self.overriders("_respond"))
+        if may_rewrite := any(not vars(cls).get("streams_text") for cls in subclasses):
+            call.hold_back()
+        try:
+            result = await self.bot._take_turn(turn)
+            call.check_limits()
+            written = result.output
+            is_from_code = not record.ended_with(written)  # so no guard has seen it yet
+            if is_from_code and (guards := await self._guards_for(written, turn)):
                 record.is_guarded = True
-                guard = partial(
-                    through_guards, agent if validates else Agent(), guards, setup.context
-                )
-                result = replace(result, output=await guard(text))
-        record.finish(result)
-        record.settle(result.output)
-        return result, guard
-
-    def _rewrites_replies(self) -> bool:
-        """Whether a user's class may change the model's reply, and does not say that it streams."""
-        classes = filter(is_users, (*self.overriders("_take_turn"), *self.overriders("_respond")))
-        return any(not vars(cls).get("streams_text") for cls in classes)
-
-    def remember(self, added: list[ModelMessage]) -> None:
-        memory = self.memory
-        added = without_system_prompt(added) if memory.messages else added
-        memory.messages = [*with_calls_closed(memory.messages), *added]
+                result = replace(result, output=await guards.output_for(written))
+            record.finish(result)
+            if is_from_code:
+                record.settle(result.output)
+        except Exception as error:
+            if type(error) is UserError:  # a mistake in the program, not in the model
+                raise
+            return stopped_response(error, call, self.bot.model)
+        trace = record.trace(call.started)
+        usage = sum((each.usage() for each in call.inner[known:]), trace.usage)
+        response = self.bot._respond(result, trace.model_copy(update={"usage": usage}))
+        if guards and (
+            written.strip() not in result.output
+            or await guards.object_to(response.table_in(self.memory.results))
+        ):  # code made these from what it wrote, so they would give it away
+            result.response.metadata = None
+            reason = response.reason and result.output
+            response = response.model_copy(update={"payload": None, "reason": reason})
+        if may_rewrite:
+            call.settle(response.narrative)
+        return response
 
     def _bot_turn(
         self,
@@ -248,51 +170,34 @@ class Runner:
         extra_toolsets: list[AbstractToolset[Any]],
         options: CallOptions,
     ) -> BotTurn:
-        bot = self.bot
-        resumption = call.resumption if record.resumed else None
+        bot, pause = self.bot, call.resumed if record.resumed else None
         limits = options.get("usage_limits") or UsageLimits(request_limit=bot.request_limit)
 
-        async def run_agent(*capabilities: AbstractCapability[Any]) -> AgentRunResult[Any]:
-            async with self.with_capabilities(call, options, capabilities, record):
+        async def run_agent(own: Sequence[AbstractCapability[Any]]) -> AgentRunResult[Any]:
+            async with self.with_capabilities(call, options, own, record):
                 return await bot._agent.run(
-                    None if resumption else prompt,
+                    None if pause else prompt,
                     message_history=[*history, *record.resumed],
-                    deferred_tool_results=resumption.answers if resumption else None,
+                    deferred_tool_results=pause.answers if pause else None,
                     conversation_id=call.conversation_id,
-                    deps=bot._deps(),
+                    deps=bot.store,
                     toolsets=extra_toolsets,
                     usage_limits=limits,
                     infer_name=False,
                 )
 
+        earlier = filter(None, (message.conversation_id for message in reversed(history)))
         context = RunContext(
-            deps=options["deps"] if "deps" in options else bot._deps(),
+            deps=options.get("deps", bot.store),
             model=bot.model,
             usage=RunUsage(),
             prompt=prompt,
-            conversation_id=call.conversation_id or _conversation_id(history),
+            conversation_id=call.conversation_id or next(earlier, None) or str(uuid4()),
         )
-        capabilities = [
-            bot._agent.root_capability,
-            *self._capabilities_for(call),
-            ToolTracker(call),
-        ]
-        setup = TurnSetup(call, record, options, context, bot._toolset, capabilities, run_agent)
-        return BotTurn(prompt, history, setup)
-
-    def stopped_response(self, error: Exception, call: Call) -> BotResponse[Any]:
-        if isinstance(error, Paused):
-            return paused_response(call)
-        return failed_response(error, call, self.bot.model)
-
-    async def _has_validator(self) -> bool:
-        """Caches the answer for each agent, because the check costs a sixth of a whole run."""
-        if not self.bot._may_check_output:
-            return False
-        agent = self.bot._agent
-        if not self._validator_cache or self._validator_cache[0] is not agent:
-            self._validator_cache = agent, await has_validator(agent)
-        return self._validator_cache[1]
+        hooks = [bot._agent.root_capability, *self._capabilities_for(call), ToolTracker(call)]
+        return BotTurn(
+            prompt, history, call, record, options, context, bot._toolset, hooks, run_agent
+        )
 
     @asynccontextmanager
     async def with_capabilities(
@@ -304,10 +209,9 @@ class Runner:
     ) -> AsyncIterator[None]:
         """Use `agent.override`, so that a subclass's own `agent.run` gets the capabilities too."""
         bot, agent = self.bot, self.bot._agent
-        self._inherit_from_outer_call(call)
         if running_call.get() and call.can_pause:
             # The override of the outer call's deps must not reach a `Chat` that its tool starts.
-            options = CallOptions(deps=bot._deps()) | options
+            options = CallOptions(deps=bot.store) | options
         if isinstance(agent.output_type, TextOutput) or await self._has_validator():
             call.hold_back()
         call.shows_thinking &= bot.streams_text
@@ -323,22 +227,82 @@ class Runner:
             Approvals(call),
             *([DeltaEmitter(call)] if can_stream(bot.model) else []),
         ]
-        with ExitStack() as stack:
-            stack.enter_context(self.serving(call, options))
-            stack.enter_context(agent.override(capabilities=capabilities))
-            if "deps" in options:
-                stack.enter_context(agent.override(deps=options["deps"]))
+        deps = agent.override(deps=options["deps"]) if "deps" in options else nullcontext()
+        with agent.override(capabilities=capabilities), deps:
             yield
+
+    @contextmanager
+    def serving(self, call: Call, options: CallOptions) -> Iterator[None]:
+        """Within this, the call's model is the bot's, and its limits cover every inner bot."""
+        if (limits := options.get("usage_limits")) and limits not in call.limits:
+            call.limits.append(limits)
+        with setting(paying_call, call), ExitStack() as stack:
+            if given := options.get("model"):
+                model = given if isinstance(given, Model) else self._resolve(given)
+                stack.enter_context(setting(self.named_model, model))
+                stack.enter_context(self.bot._agent.override(model=model))
+            yield
+
+    @asynccontextmanager
+    async def own_chat(self) -> AsyncIterator[None]:
+        """A turn of `Bot.chat()`, whose history is all in the bot's messages."""
+        if self.open_call.get():  # a subclass's own method, within a turn that has begun
+            yield
+            return
+        if chat_results.get() and current_scope():
+            raise ScopeError(
+                "A bot's chat() and stream() keep one history for every scope. Within a chat that "
+                "has a scope, use ask() or a Chat."
+            )
+        async with self._queues.turn(self):
+            with setting(self.chat_memory, self.own_memory):
+                yield
+
+    @property
+    def memory(self) -> Memory:
+        return self.chat_memory.get() or self.own_memory
+
+    @property
+    def window(self) -> Window:
+        return cast("Window", self.capabilities[Window])
+
+    def remember(self, added: list[ModelMessage]) -> None:
+        self.memory.messages = joined(self.memory.messages, added)
+
+    def add_capability(self, capability: AbstractCapability[Any]) -> None:
+        self.capabilities[_replacement_key(capability)] = capability
+
+    def overriders(self, method: str) -> list[type]:
+        classes = type(self.bot).__mro__
+        return [cls for cls in classes[: classes.index(self._base)] if method in vars(cls)]
+
+    def _active_results(self) -> ResultStore:
+        """Under a scope, the chat's results stand in for any bot's own, which all scopes share."""
+        is_borrowed = current_scope() and not self.chat_memory.get()
+        return (chat_results.get() if is_borrowed else None) or self.memory.results
+
+    async def _guards_for(self, text: object, turn: BotTurn) -> Guards | None:
+        if not (isinstance(text, str) and text.strip()):
+            return None
+        agent = self.bot._agent
+        every = (*agent.root_capability.capabilities, *self._capabilities_for(turn._call))
+        guards = list(filter(may_guard, every))
+        if agent.output_type is str and await self._has_validator():
+            return Guards(agent, guards, turn._start)
+        return Guards(Agent(), guards, turn._start) if guards else None
+
+    async def _has_validator(self) -> bool:
+        """Caches the answer for each agent, because the check costs a sixth of a whole run."""
+        if not self.bot._may_check_output:
+            return False
+        agent = self.bot._agent
+        if not self._validator_cache or self._validator_cache[0] is not agent:
+            self._validator_cache = agent, await has_validator(agent)
+        return self._validator_cache[1]
 
     def _capabilities_for(self, call: Call) -> list[AbstractCapability[Any]]:
         every = (*self.capabilities.values(), *call.capabilities)
         return list({_replacement_key(each): each for each in every}.values())
-
-    def _inherit_from_outer_call(self, call: Call) -> None:
-        """A bot that is used as a tool gets the approver and the results of its caller."""
-        if (outer := running_call.get()) and not call.can_pause:
-            call.approve = call.approve or outer.approve
-            call.private_results = outer.private_results
 
     @contextmanager
     def _with_extra_tools(self, extra_tools: Tools) -> Iterator[list[AbstractToolset[Any]]]:
@@ -351,20 +315,6 @@ class Runner:
         finally:
             for name in names:
                 self.extra_tool_names.remove(name)
-
-
-@contextmanager
-def setting(variable: ContextVar[_T], value: _T) -> Iterator[None]:
-    token = variable.set(value)
-    try:
-        yield
-    finally:
-        variable.reset(token)
-
-
-def _conversation_id(history: Sequence[ModelMessage]) -> str:
-    earlier = (message.conversation_id for message in reversed(history))
-    return next(filter(None, earlier), None) or str(uuid4())
 
 
 def is_complete(response: BotResponse[Any]) -> bool:

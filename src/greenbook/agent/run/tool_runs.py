@@ -60,7 +60,8 @@ class ToolTracker(CallCapability):
         run = self.call.follow(ctx)
         self.call.check_limits(before="tool")
         await self._record(run, call, "interrupted", _OUTCOME_UNKNOWN)  # in case the process dies
-        self._emit(call, ToolStarted(call.tool_name, arguments_text(call.args_as_dict())))
+        arguments = printable_json(call.args_as_dict(), indent=None)
+        self.call.emit_tool(ToolStarted(call.tool_name, arguments), call.tool_call_id)
         try:
             # So a turn that calls no tool never queues behind a tool, or behind a tool's queries.
             with nested(), Agent.using_thread_executor(TOOLS):
@@ -84,7 +85,8 @@ class ToolTracker(CallCapability):
         notes = result.metadata if isinstance(result, ToolReturn) else None
         shown = notes.get(SUMMARY, value) if isinstance(notes, dict) else value
         summary = one_line(as_text(shown), _SUMMARY_CHARACTERS)
-        self._emit(call, ToolFinished(call.tool_name, True, summary, result_id_in(value)))
+        finished = ToolFinished(call.tool_name, True, summary, result_id_in(value))
+        self.call.emit_tool(finished, call.tool_call_id)
         return result
 
     async def on_tool_execute_error(
@@ -131,11 +133,7 @@ class ToolTracker(CallCapability):
     async def _fail(self, run: RunRecord, call: ToolCallPart, problem: str) -> None:
         await self._record(run, call, "failed", problem)
         summary = one_line(problem, _SUMMARY_CHARACTERS)
-        self._emit(call, ToolFinished(call.tool_name, False, summary))
-
-    def _emit(self, call: ToolCallPart, event: ToolStarted | ToolFinished) -> None:
-        object.__setattr__(event, "call_id", call.tool_call_id)  # the event is frozen
-        self.call.emit(event)
+        self.call.emit_tool(ToolFinished(call.tool_name, False, summary), call.tool_call_id)
 
     async def _record(
         self,
@@ -148,10 +146,6 @@ class ToolTracker(CallCapability):
         run.note_return(call, part)
         if self.call.checkpoint:
             await self.call.checkpoint()
-
-
-def arguments_text(arguments: dict[str, Any]) -> str:
-    return printable_json(arguments, indent=None)
 
 
 def masked(problem: str) -> str:

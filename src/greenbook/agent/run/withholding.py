@@ -5,12 +5,7 @@ from copy import copy
 from dataclasses import replace
 from typing import Any
 
-from pydantic_ai.messages import (
-    ModelMessage,
-    ModelResponse,
-    ModelResponsePart,
-    TextPart,
-)
+from pydantic_ai.messages import ModelMessage, ModelResponse, ModelResponsePart, TextPart
 from pydantic_core import to_json, to_jsonable_python
 
 WITHHELD = "[Withheld.]"

@@ -3,13 +3,13 @@
 import asyncio
 import os
 import threading
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 from greenbook.agent.concurrency import TurnQueues
-from greenbook.agent.stores.protocol import ChatQuery, ListedChat, SavedChat
+from greenbook.agent.stores.protocol import ChatQuery, LazyResults, ListedChat, SavedChat
 from greenbook.core.logbook import database, index, locks
 from greenbook.core.logbook.branch import Branch
 from greenbook.core.logbook.store import ChatInfo, Logbook
@@ -44,7 +44,8 @@ class LogbookStore:
         try:
             with database.translating_errors(logbook.path):
                 branch = logbook.branch(logbook.chat_where("name", chat_id) or ChatInfo())
-                return SavedChat(branch, _LazyResults(self.path, branch), on_close=logbook.db.close)
+                results = LazyResults(branch.result_ids(), partial(self._result, branch.chat))
+                return SavedChat(branch, results, on_close=logbook.db.close)
         except BaseException:
             logbook.db.close()
             raise
@@ -95,6 +96,10 @@ class LogbookStore:
             own.db.execute("PRAGMA busy_timeout = 50")
             own.db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
+    def _result(self, chat: int, result_id: str) -> Result:
+        with Logbook.open(self.path) as logbook:
+            return Branch(logbook.db, chat, None).result(result_id)
+
     def _try_lock(self, chat_id: str) -> bool:
         with database.translating_errors(str(self.path)):
             return locks.try_lock_chat(str(self.path), chat_id)
@@ -110,20 +115,3 @@ class LogbookStore:
 def _open_writer(path: Path, inode: int, pid: int) -> "tuple[Logbook, threading.Lock]":
     """The connection stays open, because closing a file's last one waits for the disk."""
     return Logbook.open(path, write=True), threading.Lock()
-
-
-class _LazyResults(Mapping[str, Result]):
-    """Reads each result on demand, which may be long after the chat was loaded."""
-
-    def __init__(self, path: Path, branch: Branch) -> None:
-        self._path, self._chat, self._ids = path, branch.chat, branch.result_ids()
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._ids)
-
-    def __len__(self) -> int:
-        return len(self._ids)
-
-    def __getitem__(self, result_id: str) -> Result:
-        with Logbook.open(self._path) as logbook:
-            return Branch(logbook.db, self._chat, None).result(result_id)

@@ -5,9 +5,9 @@ import re
 from contextlib import closing
 from dataclasses import dataclass
 
-from greenbook.agent.recorder import pending_in
 from greenbook.agent.response import PendingCall
 from greenbook.agent.stores.logbook import LogbookStore
+from greenbook.agent.stores.pause import pending_in
 from greenbook.agent.stores.protocol import ChatQuery, ChatStore, ListedChat, managed
 from greenbook.core.errors import InputError, MissingExtraError
 from greenbook.core.scope import Scope, checked_scope, current_scope, scope_from_text, scope_text

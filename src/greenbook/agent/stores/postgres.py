@@ -17,7 +17,7 @@ from typing import Any
 
 from greenbook.agent.concurrency import TurnQueues, finish_in_thread
 from greenbook.agent.stores.postgres_pool import Pool
-from greenbook.agent.stores.postgres_turns import PostgresResults, PostgresTurns, word_keys
+from greenbook.agent.stores.postgres_turns import PostgresTurns, results_of, word_keys
 from greenbook.agent.stores.protocol import ChatQuery, ListedChat, SavedChat, title_of
 from greenbook.core.errors import LogbookError
 from greenbook.core.logbook.rows import estimated_size
@@ -132,7 +132,7 @@ class PostgresStore:
 
     def load(self, chat_id: str) -> SavedChat:
         pool, chat = _worker(self._url).pool, _raw(chat_id)
-        return SavedChat(PostgresTurns(pool, chat), PostgresResults(pool, chat))
+        return SavedChat(PostgresTurns(pool, chat), results_of(pool, chat))
 
     def save(self, chat_id: str, turn: Turn, results: Sequence[Result]) -> None:
         turn = replace(turn, tokens=turn.tokens or estimated_size(turn))

@@ -1,11 +1,12 @@
 """A chat's turns and results in Postgres. Each is read when it is first asked for."""
 
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from copy import copy
 from itertools import accumulate
 
 from greenbook.agent.stores.postgres_pool import Pool
+from greenbook.agent.stores.protocol import LazyResults
 from greenbook.core.errors import LogbookError
 from greenbook.core.logbook.branch import IndexedTurns
 from greenbook.core.logbook.index import stems
@@ -87,27 +88,17 @@ class _Recall:
         return shares
 
 
-class PostgresResults(Mapping[str, Result]):
-    def __init__(self, pool: Pool, chat: bytes) -> None:
-        self._pool, self._chat = pool, chat
-        query = "SELECT id FROM greenbook_results WHERE chat = %(chat)s ORDER BY position"
-        self._ids = [result_id for (result_id,) in pool.run(query, chat=chat)]
+def results_of(pool: Pool, chat: bytes) -> LazyResults:
+    of_chat = "FROM greenbook_results WHERE chat = %(chat)s"
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._ids)
-
-    def __len__(self) -> int:
-        return len(self._ids)
-
-    def __getitem__(self, result_id: str) -> Result:
-        for content_type, data in self._pool.run(
-            "SELECT content_type, data FROM greenbook_results "
-            "WHERE chat = %(chat)s AND id = %(id)s",
-            chat=self._chat,
-            id=result_id,
-        ):
+    def read(result_id: str) -> Result:
+        query = f"SELECT content_type, data {of_chat} AND id = %(id)s"
+        for content_type, data in pool.run(query, chat=chat, id=result_id):
             return Result(result_id, content_type.decode(errors="surrogatepass"), data)
         raise KeyError(result_id)
+
+    rows = pool.run(f"SELECT id {of_chat} ORDER BY position", chat=chat)
+    return LazyResults([result_id for (result_id,) in rows], read)
 
 
 def word_keys(chat: bytes, text: str) -> list[int]:

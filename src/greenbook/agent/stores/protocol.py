@@ -1,6 +1,6 @@
 """Where chats are kept: the protocol, and a store in memory."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field, replace
 from typing import Protocol, TypeVar, runtime_checkable
@@ -26,6 +26,22 @@ class SavedChat:
         """Called once the turns are no longer read."""
         if self.on_close:
             self.on_close()
+
+
+class LazyResults(Mapping[str, Result]):
+    """Reads each result on demand, which may be long after the chat was loaded."""
+
+    def __init__(self, ids: Sequence[str], read: Callable[[str], Result]) -> None:
+        self._ids, self._read = ids, read
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._ids)
+
+    def __len__(self) -> int:
+        return len(self._ids)
+
+    def __getitem__(self, result_id: str) -> Result:
+        return self._read(result_id)
 
 
 class ChatStore(Protocol):

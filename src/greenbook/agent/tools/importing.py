@@ -1,6 +1,7 @@
 """Code that the user named on the command line, as `file.py:name` or `module:name`."""
 
 import sys
+import sysconfig
 import traceback
 from functools import cache
 from importlib import import_module
@@ -34,13 +35,17 @@ def load_object(reference: str) -> object:
 
 def describe_error(error: BaseException) -> str:
     """Describes an error on one line, with its innermost location in the user's code."""
-    library_paths = (sys.prefix, sys.base_prefix, str(Path(__file__).parents[2]), "<")
-    frames = traceback.extract_tb(error.__traceback__)
-    user_frames = [frame for frame in frames if not frame.filename.startswith(library_paths)]
-    location = (
-        f" ({user_frames[-1].filename}, line {user_frames[-1].lineno})" if user_frames else ""
-    )
+    frame = users_frame(error)
+    location = f" ({frame.filename}, line {frame.lineno})" if frame else ""
     return f"{type(error).__name__}: {error}{location}"
+
+
+def users_frame(error: BaseException) -> traceback.FrameSummary | None:
+    """The innermost frame that is in neither Greenbook nor a library."""
+    installed = map(sysconfig.get_path, ("stdlib", "purelib", "platlib"))
+    libraries = (*installed, str(Path(__file__).parents[2]), "<")
+    frames = reversed(traceback.extract_tb(error.__traceback__))
+    return next((frame for frame in frames if not frame.filename.startswith(libraries)), None)
 
 
 @cache  # a bot and a tool from one file share its state

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Sequence
-from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -10,49 +9,52 @@ from typing import Any
 from pydantic_ai import ModelMessage, ModelResponse, ModelSettings, RunContext
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.exceptions import RetryModelRequest
-from pydantic_ai.messages import ModelRequest
+from pydantic_ai.messages import ModelRequest, SystemPromptPart
 from pydantic_ai.models import Model, ModelRequestContext
 from pydantic_ai.toolsets import AbstractToolset
 
-from greenbook.agent.documents.attachments import CurrentQuestion
+from greenbook.agent.documents.question import CurrentQuestion
 from greenbook.agent.documents.reading import Reading, WithDocumentTools
+from greenbook.agent.documents.refit import RefittedBranch, RefittedTurns
 from greenbook.agent.documents.sources import QuotedSources, quote_sources
-from greenbook.agent.messages.sizes import fixed_tokens, message_tokens, pdf_pages, turn_tokens
+from greenbook.agent.messages.parts import question_in
+from greenbook.agent.messages.sizes import (
+    cannot_fit,
+    fixed_tokens,
+    message_tokens,
+    pdf_pages,
+    tokens_in,
+    turn_tokens,
+)
 from greenbook.agent.messages.splitting import split_turns
-from greenbook.agent.messages.turns import messages_of
+from greenbook.agent.messages.turns import messages_of, unpack
 from greenbook.agent.models.failures import explain
 from greenbook.agent.models.members import profile_of
 from greenbook.agent.models.ollama import loaded_window, ollama_window
 from greenbook.agent.models.overflow import Exceeded, overflow_in
 from greenbook.agent.models.resolve import prepare_model
 from greenbook.agent.requests.file_limits import takes_files
-from greenbook.agent.window.history_source import (
-    HistorySource,
-    IndexedHistory,
-    SavedHistory,
-    question_in,
-)
+from greenbook.agent.window.index import HistoryIndex
 from greenbook.agent.window.overflow import (
     MAX_SHRINKS,
     SizeSearch,
-    cannot_fit,
     was_truncated,
     window_after_truncation,
 )
 from greenbook.agent.window.plan import (
+    MessagesOf,
     WindowPlan,
     describe_request,
     first_answered,
     make_plan,
     recent_start,
 )
-from greenbook.agent.window.refit import RefittedBranch, RefittedTurns
-from greenbook.agent.window.request import (
-    assemble_messages,
-    messages_for_plan,
+from greenbook.agent.window.request import assemble_messages, messages_for_plan
+from greenbook.agent.window.shrinking import (
+    block_to_clear,
+    with_results_cleared,
     with_results_shortened,
 )
-from greenbook.agent.window.shrinking import block_to_clear, with_results_cleared
 from greenbook.core.attachment import PDF
 from greenbook.core.errors import InputError
 from greenbook.core.host import current_host
@@ -63,9 +65,6 @@ from greenbook.core.turn import Turn
 
 _MAX_REPLY_TOKENS = 8192
 _OLLAMA_WINDOW_ADVICE = "To raise it, start Ollama with a larger OLLAMA_CONTEXT_LENGTH."
-
-named_model: ContextVar[str] = ContextVar("named_model", default="")
-"""The id of the model that the call named, whose sizes are not those of the bot's own."""
 
 
 @dataclass
@@ -78,10 +77,10 @@ class _ModelSizes:
 class _WindowState:
     """What a chat's runs have found out, shared among them."""
 
-    models: dict[str, _ModelSizes] = field(default_factory=dict)
+    models: dict[tuple[str, str | None], _ModelSizes] = field(default_factory=dict)
     plan: WindowPlan | None = None
     report: str = ""
-    saved: SavedHistory | None = None
+    saved: RefittedBranch | None = None
     is_partial: bool = False  # whether follow() gave only a part of the saved chat
     refitted: RefittedTurns = field(default_factory=dict)
     has_outgrown_files: bool = False  # whether files that were once sent whole are now searched
@@ -89,11 +88,10 @@ class _WindowState:
     question: CurrentQuestion = field(default_factory=CurrentQuestion)
     other_chats: OtherChats | None = None  # set this to recall from them too
     reads_whole: bool = False  # set this to answer from all of the attached text
-    indexed: IndexedHistory = field(default_factory=IndexedHistory)
+    index: HistoryIndex = field(default_factory=HistoryIndex)
 
-    @property
-    def model(self) -> _ModelSizes:
-        return self.models.setdefault(named_model.get(), _ModelSizes())
+    def sizes(self, model: Model) -> _ModelSizes:
+        return self.models.setdefault((model.model_id, model.base_url), _ModelSizes())
 
 
 @dataclass
@@ -127,24 +125,30 @@ class Window(AbstractCapability[Any]):
         return replace(self, state=_WindowState(self.state.models))
 
     def size(self, model: Model) -> int | None:
-        sizes = (self._stated_size(model), self.state.model.learned, self._size_search.size)
+        sizes = (self._stated_size(model), self.state.sizes(model).learned, self._size_search.size)
         return min(filter(None, sizes), default=None)
 
     async def ask_server(self, model: Model) -> None:
         """Ollama's window is a setting of its server, which may change between turns."""
         if model.system != "ollama":
             return
-        before = self.state.model.served
-        self.state.model.served = served = await ollama_window(model, before)
+        before = (sizes := self.state.sizes(model)).served
+        sizes.served = served = await ollama_window(model, before)
         if served and served != before and self.tokens and served < self.tokens:
             current_host.get().notice(
                 f"Ollama gives {model.model_name} a window of {served:,} tokens, so that is used "
                 f"in place of {self.tokens:,}. {_OLLAMA_WINDOW_ADVICE}"
             )
 
-    def history(self, turns: Sequence[Turn], model: Model) -> list[ModelMessage]:
-        """The messages to run with. Where the store has an index, less need be read."""
-        return self.follow(turns, model) if isinstance(turns, IndexedTurns) else messages_of(turns)
+    def begin(self, earlier: Sequence[Turn], turn: Turn, model: Model) -> list[ModelMessage]:
+        """Start a chat's turn, and give its history. Of an indexed chat, less need be read."""
+        if isinstance(earlier, IndexedTurns):
+            history = self.follow(earlier, model)
+            earlier = self.state.saved or ()
+        else:
+            history = messages_of(earlier)
+        self.state.question = CurrentQuestion.following(earlier, turn)
+        return history
 
     def follow(
         self, branch: IndexedTurns, model: Model, *, unread: bool = False
@@ -157,7 +161,7 @@ class Window(AbstractCapability[Any]):
         window, takes_pdfs = self.size(model), takes_files(model, PDF)
         branch = RefittedBranch(branch, self.state.refitted, window, takes_pdfs=takes_pdfs)
         self.state.has_outgrown_files = branch.has_outgrown_files
-        self.state.saved, self.state.plan, self.state.report = SavedHistory(branch), None, ""
+        self.state.saved, self.state.plan, self.state.report = branch, None, ""
         opening = first_answered(branch)
         if not window or not opening or branch.tokens_through(len(branch)) <= window:
             self.state.is_partial = False
@@ -165,20 +169,6 @@ class Window(AbstractCapability[Any]):
         self.state.is_partial = True
         start = len(branch) if unread else recent_start(branch, opening.number + 1, window // 2)
         return messages_of([opening, *branch.between(start, len(branch))])
-
-    def begin(self, turn: Turn, earlier: Sequence[Turn]) -> CurrentQuestion:
-        """Note a turn's attachments, and its chat's. For a branch, call follow() first."""
-        if isinstance(earlier, IndexedTurns):
-            assert self.state.saved and isinstance(self.state.saved.branch, RefittedBranch)
-            with_files, last = self.state.saved.branch.refitted_turns, earlier.last_question()
-            has_files = self.state.saved.branch.has_files
-        else:
-            with_files, last = list(earlier), (earlier[-1].question or "") if earlier else ""
-            has_files = any(each.attachments for each in with_files)
-        self.state.question = CurrentQuestion.following(
-            turn, with_files, last, follows_files=has_files
-        )
-        return self.state.question
 
     async def prepare_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
@@ -194,80 +184,98 @@ class Window(AbstractCapability[Any]):
         if not turns:
             return request_context
         *earlier, current = turns
+        state, reading, question = self.state, self._reading, self.state.question
         window = self.size(model)
-        question = self.state.question
+        saved = state.saved
+        history = (
+            sum(map(turn_tokens, earlier)) if saved is None else saved.tokens_through(len(saved))
+        )
+        room = self._stated_size(model)
+        if room and state.reads_whole:  # then only what surely fits is sent at once
+            room = room * 7 // 10
         if question.asked.attachments:
-            room = self._stated_size(model)
-            if room and self.state.reads_whole:  # then only what surely fits is sent at once
-                room = room * 7 // 10
             await asyncio.to_thread(question.fit, room, takes_pdfs=takes_files(model, PDF))
             current = question.in_sent_form(current)
         self._refuse_if_too_long(question_in(current[0]), model)
-        fixed = await self._reading.prepare(request_context, question, window)
-        await self._reading.read_whole(
-            ctx, settings, window, question if self.state.reads_whole else None
+
+        fixed = await reading.prepare(request_context, question, window)
+        is_asked = state.reads_whole and bool(
+            reading.reach.files
+            or reading.reach.own
+            or self._is_always_planned()
+            or (room and history + tokens_in(current) > room)
         )
-        question.is_partly_unread = self._reading.whole.has_gaps
-        self._quoted = self._reading.whole.notes or self._quoted
-        fixed += fixed_tokens(request_context)
-        fixed += message_tokens(ModelRequest(system)) if system else 0
+        await reading.whole.prepare(
+            ctx, settings, reading.reach, window, question, is_asked=is_asked
+        )
+        self._quoted = reading.whole.notes or self._quoted
+        fixed += fixed_tokens(request_context) + message_tokens(ModelRequest(system))
+        quoted = await self._fit(request_context, system, earlier, current, fixed, history)
+        reading.finish(request_context, question, quoted.passages)
+        question.tell_user(read_whole=bool(reading.whole.notes))
+        return request_context
+
+    async def _fit(
+        self,
+        context: ModelRequestContext,
+        system: list[SystemPromptPart],
+        earlier: list[list[ModelMessage]],
+        current: list[ModelMessage],
+        fixed: int,
+        history: int,
+    ) -> QuotedSources:
+        """Set the request's messages. `fixed` and `history` are the tokens beside `current`."""
+        model, settings, state = context.model, context.model_settings or {}, self.state
+        window, count = self.size(model), len(earlier if state.saved is None else state.saved)
         budget = window - _reply_tokens(window, settings) - fixed if window else None
 
-        saved, plan = self.state.saved, None
-        if saved:
-            count = len(saved.branch)
-            history = saved.branch.tokens_through(count)
-        else:
-            count, history = len(earlier), sum(map(turn_tokens, earlier))
         discount = self._pdf_discount(current, budget)
         whole, current = current, with_results_cleared(current, self._cleared)
-        needed = sum(map(message_tokens, current)) - discount
+        needed = tokens_in(current) - discount
         planned = self._plan.tokens if self._plan else history
         extra = estimate_tokens(self._quoted.text) if self._quoted else 0
         if budget is not None and needed > max(budget - planned - extra, budget // 2):
             self._cleared = block_to_clear(whole, budget + discount)
             current = with_results_cleared(whole, self._cleared)
-            needed = sum(map(message_tokens, current)) - discount
+            needed = tokens_in(current) - discount
         quoted = await self._quote(None if budget is None else budget - needed, history)
-        extra = estimate_tokens(quoted.text)
+        extra, plan = estimate_tokens(quoted.text), None
         cache_points = _takes_cache_points(model, settings)
-        if (budget is not None and history + needed + extra > budget) or (
-            saved and (self.state.is_partial or saved.branch.marks(Mark.SUMMARY))
-        ):
+        if (budget is not None and history + needed + extra > budget) or self._is_always_planned():
             budget = history + needed + extra + _MAX_REPLY_TOKENS * 4 if budget is None else budget
-            source, plan = saved or self._indexed(earlier), self._plan
-            if (
-                not plan
-                or self._planned_for != (budget, count)
-                or planned + needed + extra > budget
-            ):
+            read: MessagesOf = (
+                unpack if state.saved is not None else lambda turn: earlier[turn.number - 1]
+            )
+            plan = self._plan if self._planned_for == (budget, count) else None
+            if not plan or planned + needed + extra > budget:
                 current = with_results_shortened(current, (budget - extra) * 4 // 5 + discount)
-                needed = sum(map(message_tokens, current)) - discount
+                needed = tokens_in(current) - discount
                 # A turn that calls tools gets room to grow, so that one plan lasts for many steps.
                 grown = min(needed * 2 + budget // 8, budget // 2) if len(current) > 1 else 0
+                branch = state.index.branch_for(earlier) if state.saved is None else state.saved
                 asked, reserved = question_in(current[0]), max(needed + extra, grown)
-                make = partial(make_plan, source.branch, asked, budget, reserved, source.messages)
-                plan = await asyncio.to_thread(make) if source.branch.is_remote else make()
+                make = partial(make_plan, branch, asked, budget, reserved, read)
+                plan = await asyncio.to_thread(make) if branch.is_remote else make()
                 self._plan, self._planned_for = plan, (budget, count)
-            request_context.messages = messages_for_plan(
-                plan, source, system, current, quoted.text, cache_points=cache_points
+            context.messages = messages_for_plan(
+                plan, read, system, current, quoted.text, cache_points=cache_points
             )
             history = plan.tokens
-        elif self._cleared or quoted.text or question.sent is not question.asked:
-            request_context.messages = assemble_messages(
+        elif self._cleared or quoted.text or state.question.sent is not state.question.asked:
+            context.messages = assemble_messages(
                 system, earlier, current, quoted.text, cache_points=cache_points and bool(extra)
             )
-        self._min_request_tokens, self._sent_tokens = (
-            fixed + needed,
-            fixed + needed + extra + history,
-        )
+        self._min_request_tokens = fixed + needed
+        self._sent_tokens = fixed + needed + extra + history
         # A first question is sent uncut, however little room it leaves.
-        self.state.plan = plan = plan if count or len(current) > 1 else None
+        state.plan = plan = plan if count or len(current) > 1 else None
         report = describe_request(plan, count, self._sent_tokens, window, self._size_source(model))
-        self.state.report = f"{report}\n{quoted.report}".rstrip()
-        self._reading.finish(request_context, question, quoted.passages)
-        question.tell_user(read_whole=bool(self._reading.whole.notes))
-        return request_context
+        state.report = f"{report}\n{quoted.report}".rstrip()
+        return quoted
+
+    def _is_always_planned(self) -> bool:
+        saved = self.state.saved
+        return bool(saved and (self.state.is_partial or saved.marks(Mark.SUMMARY)))
 
     async def on_model_request_error(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, error: Exception
@@ -291,19 +299,20 @@ class Window(AbstractCapability[Any]):
             self._size_search.shrink(overflow, request_context.messages, self._sent_tokens)
             raise RetryModelRequest
         if overflow.exceeded is Exceeded.WINDOW:
-            size = sum(map(message_tokens, request_context.messages))
+            size = tokens_in(request_context.messages)
             raise _too_long(max(size, self._min_request_tokens), overflow.tokens) from error
         raise InputError(explain(error, request_context.model)) from error
 
     async def after_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
     ) -> ModelResponse:
+        model, messages = request_context.model, request_context.messages
+        sizes = self.state.sizes(model)
         # Only a size that worked is remembered, so one oversized message teaches nothing.
         if found := self._size_search.window:
-            self.state.model.learned = min(found, self.state.model.learned or found)
+            sizes.learned = min(found, sizes.learned or found)
         reported = response.usage.input_tokens  # pydantic-ai counts the cached ones in
-        fits = self.state.model.served and self._sent_tokens <= self.state.model.served
-        model, messages = request_context.model, request_context.messages
+        fits = sizes.served and self._sent_tokens <= sizes.served
         if model.base_url and not fits and was_truncated(messages, reported, self._sent_tokens):
             await self._handle_truncation(model, messages, reported)
         self.state.refuses_tools |= self._reading.was_refused and ctx.run_step == 1
@@ -313,12 +322,12 @@ class Window(AbstractCapability[Any]):
         self, model: Model, messages: list[ModelMessage], reported: int
     ) -> None:
         advice = _OLLAMA_WINDOW_ADVICE
-        if not self.state.model.served:
+        if not self.state.sizes(model).served:
             # The server may be Ollama all the same, named as an OpenAI-compatible one.
             window = await loaded_window(model) or window_after_truncation(
                 messages, reported, self._sent_tokens
             )
-            self.state.model.learned = window
+            self.state.sizes(model).learned = window
             advice = (
                 f"A window of {window:,} tokens is used from now on. Raise the server's context "
                 "size, then set --context-window to match."
@@ -348,31 +357,27 @@ class Window(AbstractCapability[Any]):
             return 0
         return max(pdf_pages(current) * PAGE_TOKENS - max(budget, 0) // 2, 0)
 
-    def _indexed(self, earlier: list[list[ModelMessage]]) -> HistorySource:
-        self.state.indexed.follow(earlier)
-        return self.state.indexed
-
     def _refuse_if_too_long(self, question: str, model: Model) -> None:
         window = self._stated_size(model)
         if window and cannot_fit(question, window):
             sample = question[: window * 16]
             tokens = estimate_tokens(sample) * len(question) // len(sample)
-            advice = _OLLAMA_WINDOW_ADVICE if window == self.state.model.served else ""
+            advice = _OLLAMA_WINDOW_ADVICE if window == self.state.sizes(model).served else ""
             raise _too_long(tokens, window, advice)
 
     def _stated_size(self, model: Model) -> int | None:
         """The window by the user's setting or the model's own, before anything is learned."""
-        if served := self.state.model.served:
+        if served := self.state.sizes(model).served:
             return min(self.tokens or served, served)
         return self.tokens or model.context_window
 
     def _size_source(self, model: Model) -> str:
         size = self.size(model)
         if size == self._stated_size(model):
-            if size and size == self.state.model.served:
+            if size and size == self.state.sizes(model).served:
                 return "the Ollama server's"
             return "your setting" if self.tokens else "the model's"
-        if size in (self.state.model.learned, self._size_search.window):
+        if size in (self.state.sizes(model).learned, self._size_search.window):
             return "learned from the provider; /context reset forgets it"
         return "for this turn only, since the provider refused a larger request"
 

@@ -1,25 +1,18 @@
 """What providers reveal about their real window, by refusing a request or by cutting it."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pydantic_ai.messages import (
-    FileUrl,
-    ModelMessage,
-    TextPart,
-    UploadedFile,
-    UserPromptPart,
-)
+from pydantic_ai.messages import FileUrl, ModelMessage, TextPart, UploadedFile, UserPromptPart
 
 from greenbook.agent.messages.files import files_in
-from greenbook.agent.messages.sizes import message_tokens
+from greenbook.agent.messages.parts import items_of
+from greenbook.agent.messages.sizes import message_tokens, min_tokens
 from greenbook.agent.models.overflow import Exceeded, Overflow
-from greenbook.core.text.tokens import MEDIA_TOKENS, estimate_tokens
+from greenbook.core.text.tokens import MEDIA_TOKENS
 
 MAX_SHRINKS = 10
 _MIN_WINDOW = 1024
-_WORD_OR_PUNCTUATION = re.compile(r"\w+|[^\w\s]+")
 
 
 @dataclass
@@ -74,28 +67,9 @@ def window_after_truncation(messages: Sequence[ModelMessage], reported: int, est
     return max(reported, _MIN_WINDOW)
 
 
-def cannot_fit(text: str, window: int) -> bool:
-    """Returns True only if the text surely does not fit. In doubt, the provider decides."""
-    sample = text[: window * 16 + 16]
-    return len(text) * 3 > window and (
-        min_tokens(sample) > window or estimate_tokens(sample) > window * 5 // 4
-    )
-
-
-def min_tokens(text: str) -> int:
-    """Gives a lower bound on the tokens in a text. `estimate_tokens` gives an upper one."""
-    dense = sum(not char.isascii() and char.isalpha() for char in text) if not text.isascii() else 0
-    return int(min(_WORD_OR_PUNCTUATION.subn("", text)[1] + dense / 4, len(text) / 4.5))
-
-
 def _files_skew_estimate(messages: Sequence[ModelMessage], sent: int) -> bool:
     """An image's estimate may be off severalfold, and any other file's by any amount."""
     files = list(files_in(messages))
-    linked = any(
-        isinstance(item, FileUrl | UploadedFile)
-        for message in messages
-        for part in message.parts
-        if isinstance(content := getattr(part, "content", None), list | tuple)
-        for item in content
-    )
+    items = (item for message in messages for part in message.parts for item in items_of(part))
+    linked = any(isinstance(item, FileUrl | UploadedFile) for item in items)
     return linked or not all(f.is_image for f in files) or len(files) * MEDIA_TOKENS > sent // 10

@@ -13,7 +13,8 @@ from pydantic_ai.messages import (
     ToolReturnPart,
 )
 
-from greenbook.agent.messages.sizes import message_tokens
+from greenbook.agent.messages.parts import with_changed
+from greenbook.agent.messages.sizes import message_tokens, tokens_in
 from greenbook.core.attachment import SentAs
 from greenbook.core.logbook.quoting import shortened
 from greenbook.core.text.printable import one_line
@@ -22,6 +23,7 @@ from greenbook.core.turn import Ending, Turn
 
 _SHORT_CHARACTERS = 400  # a result or an argument of this size is hardly longer than its note
 _CALL_CHARACTERS = 100
+_MIN_RESULT_TOKENS = 100
 _NO_REPLY = "[Reply left out]"
 
 
@@ -46,7 +48,7 @@ def with_results_cleared(messages: Sequence[ModelMessage], block: range) -> list
 def count_to_clear(messages: Sequence[ModelMessage], max_tokens: int) -> int:
     """How many of the first messages to clear, so that all fit in `max_tokens` if they can."""
     cleared = with_results_cleared(messages, range(len(messages)))
-    room = max_tokens - sum(map(message_tokens, cleared))
+    room = max_tokens - tokens_in(cleared)
     for count in range(len(messages), 0, -1):
         room -= message_tokens(messages[count - 1]) - message_tokens(cleared[count - 1])
         if room < 0:
@@ -64,10 +66,26 @@ def block_to_clear(current: Sequence[ModelMessage], budget: int) -> range:
     if not steps:
         return range(0)
     stop = min(count_to_clear(current, budget // 5), steps[-1])
-    rest = sum(map(message_tokens, with_results_cleared(current, range(stop))))
+    rest = tokens_in(with_results_cleared(current, range(stop)))
     room = min(budget // 5, budget // 2 - rest)
     before = [0, *accumulate(map(message_tokens, current))]
     return range(max((i for i in steps if i <= stop and before[i] <= room), default=0), stop)
+
+
+def with_results_shortened(current: list[ModelMessage], max_tokens: int) -> list[ModelMessage]:
+    """The turn in progress, with its tools' results shortened if it would not fit otherwise."""
+    results = [part for m in current for part in m.parts if isinstance(part, ToolReturnPart)]
+    size = tokens_in(current)
+    if size <= max_tokens or not results:
+        return current
+    rest = size - message_tokens(ModelRequest(results))
+    each = max((max_tokens - rest) // len(results) - 20, _MIN_RESULT_TOKENS)
+
+    def cut(part: ToolReturnPart) -> ToolReturnPart:
+        text = part.model_response_str(wrap_if_error=False)
+        return part if (short := shortened(text, each)) == text else replace(part, content=short)
+
+    return with_changed(current, ToolReturnPart, cut)
 
 
 def without_reasoning(messages: Sequence[ModelMessage]) -> list[ModelMessage]:

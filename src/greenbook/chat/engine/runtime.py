@@ -104,7 +104,7 @@ class BotRuntime:
 
     def open(self, place: ChatPosition) -> None:
         """Point the bot at the chat that the next request is about."""
-        self.window.state.model.learned = place.learned_window
+        self.window.state.sizes(self.bot.model).learned = place.learned_window
         if self._recalls_all:
             self.window.state.other_chats = OtherChats(leave_out=place.chat)
 

@@ -50,7 +50,7 @@ async def take_turn(runtime: BotRuntime, question: Turn, front: FrontConnection)
         context=memory.report,
         outgrown=memory.has_outgrown_files or (memory.plan is not None and not memory.plan.summary),
         needs_summary=memory.plan is not None and memory.plan.needs_summary,
-        learned_window=memory.model.learned,
+        learned_window=memory.sizes(runtime.bot.model).learned,
         results=tuple(runtime.store.new_results),
         response=to_json(shown, fallback=str, inf_nan_mode="null").decode(),
     )

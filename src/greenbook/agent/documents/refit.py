@@ -35,8 +35,7 @@ class RefittedBranch(IndexedTurns):
         self._stored, self.is_remote = branch, branch.is_remote
         self._refitted: dict[int, _Refitted] = {}
         self.has_outgrown_files = False
-        rows = branch.with_attachments()
-        self.has_files = bool(rows)
+        self._rows = rows = branch.with_attachments()
 
         def refit(number: int, turn_id: int, asked_at: str, max_tokens: int | None) -> None:
             key = (turn_id, asked_at, max_tokens, takes_pdfs)
@@ -71,7 +70,10 @@ class RefittedBranch(IndexedTurns):
         return self._stored.marks(kind)
 
     def with_attachments(self) -> list[tuple[int, int, str, str]]:
-        return self._stored.with_attachments()
+        return self._rows
+
+    def last_question(self) -> str:
+        return self._stored.last_question()
 
     def ranked(self, question: str) -> list[int]:
         return self._stored.ranked(question)

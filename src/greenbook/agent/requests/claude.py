@@ -1,18 +1,39 @@
-"""Leaves out the signed thinking blocks that Anthropic would refuse."""
+"""What Anthropic would refuse: sampling options, and stale thinking blocks."""
 
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from pydantic_ai import ModelMessage, ModelResponse, RunContext, ThinkingPart
+from pydantic_ai import ModelMessage, ModelResponse, ModelSettings, RunContext, ThinkingPart
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.exceptions import ModelHTTPError, RetryModelRequest
-from pydantic_ai.models import ModelRequestContext
+from pydantic_ai.models import Model, ModelRequestContext
 
-from greenbook.agent.models.members import profile_of
+from greenbook.agent.models.members import members_of, profile_of
 
 _REFUSAL = re.compile(r"Invalid `(signature|data)` in `(redacted_)?thinking` block")
+
+
+class ClaudeSampling(AbstractCapability[Any]):
+    """Anthropic's current API version takes no sampling options, but the one before it does."""
+
+    async def prepare_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        settings = request_context.model_settings or ModelSettings()
+        if any(_needs_older_version(each, settings) for each in members_of(request_context.model)):
+            headers = {"anthropic-version": "2023-06-01", **settings.get("extra_headers", {})}
+            request_context.model_settings = settings | ModelSettings(extra_headers=headers)
+        return request_context
+
+
+def _needs_older_version(model: Model, settings: ModelSettings) -> bool:
+    return (
+        model.system == "anthropic"
+        and not {"temperature", "top_p", "top_k"}.isdisjoint([*settings, *(model.settings or ())])
+        and not model.profile.get("anthropic_disallows_sampling_settings")
+    )
 
 
 @dataclass
