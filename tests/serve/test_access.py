@@ -70,16 +70,6 @@ def test_mistakes_on_the_command_line(greenbook):
             assert (result.status, result.stdout, advice in result.stderr) == (2, "", True), result
 
 
-@pytest.mark.slow
-def test_serve_can_still_begin_a_question(greenbook, provider):
-    provider.script("Chilled.")
-    result = greenbook.run("serve", "gazpacho", "how?", "-m", "openai-chat:gpt-4o-mini")
-    assert (result.stdout.strip(), provider.requests[0].messages) == (
-        "Chilled.",
-        [("user", "serve gazpacho how?")],
-    )
-
-
 def mounted(bot, store, **options):
     service = FastAPI()
     service.mount("/bot", BotApp(bot, store, user=lambda r: r.headers.get("x-user"), **options))

@@ -22,7 +22,7 @@ def charts_of(result: Result, *, plain: bool = False) -> list[Chart]:
     if isinstance(result, AdHocResult):
         measures = ad_hoc_measures(result)
     else:
-        measures = query_measures(result)
+        measures = query_measures(result, _MAX_ORDERED_BARS if plain else None)
     drawn = (_chart(each, plain) for each in measures[: 1 if plain else _MAX_CHARTS])
     charts = list(filter(None, drawn))
     if charts and not plain and (more := len(measures[_MAX_CHARTS:])):
@@ -91,10 +91,10 @@ def _bars(measure: Measure, plain: bool) -> Chart | None:
         found, count, groups = {each.group: each for each in points}, len(outer), outer[:limit]
         rows = {name: [found.get(group + name) for group in groups] for name in inner}
     else:
-        count, groups = len(points), [each.group for each in points[:limit]]
+        count, groups = len(points) + measure.more_values, [each.group for each in points[:limit]]
         rows = {(): list(points[:limit])}
     notes = [f"the first {len(groups)} of {count:,}"] * (len(groups) < count)
-    if empty := len(measure.points) - len(points):
+    if empty := len(measure.points) - len(points) + measure.more_empty:
         notes.append(f"without {empty:,} with no value")
     labels, note = list(map(_label, groups)), "; ".join([*notes, *measure.notes])
     return Chart(False, measure.title, labels, _series(rows, measure), measure.format, note)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from typing import Literal
@@ -41,16 +41,19 @@ class Measure:
     periods: Periods | None = None
     is_ordered: bool = False  # the groups have an order of their own, as weekdays do
     notes: Sequence[str] = ()
+    more_values: int = 0  # these two count the rows that `points` leaves out
+    more_empty: int = 0
 
 
-def query_measures(result: QueryResult) -> list[Measure]:
+def query_measures(result: QueryResult, max_bars: int | None = None) -> list[Measure]:
+    """With `max_bars`, a large result without periods gets only the points that can be drawn."""
     request = result.facts.request
     if request.drivers:
         breakdowns = [result.details]
     else:
         breakdowns = finest_rows(result) if result.dimensions else [result.totals]
     return [
-        _measure(own, result)
+        _measure(own, result, max_bars)
         for rows in breakdowns
         for metric in request.metrics
         if (own := [row for row in rows if row["metric_name"] == metric])
@@ -71,7 +74,7 @@ def finite(value: float | None) -> float | None:
     return float(value) if value is not None and math.isfinite(value) else None
 
 
-def _measure(rows: list[Row], result: QueryResult) -> Measure:
+def _measure(rows: list[Row], result: QueryResult, max_bars: int | None) -> Measure:
     request, first = result.facts.request, rows[0]
     title, format = spoken(first["metric_name"]), first["metric_format"]
     column, earlier, names = "metric_value", "previous_value", list(result.labels_of(first))
@@ -100,9 +103,12 @@ def _measure(rows: list[Row], result: QueryResult) -> Measure:
         return Point(period, group, finite(row[column]), finite(row.get(earlier)))
 
     show = partial(format_value, format=format)
-    return Measure(
-        title, format, show, list(map(point, rows)), periods, bool(order), early_end(rows, result)
-    )
+    measure = Measure(title, format, show, (), periods, bool(order), early_end(rows, result))
+    if max_bars and not periods:
+        valued = [row for row in rows if finite(row[column]) is not None]
+        more, empty = len(valued[max_bars:]), len(rows) - len(valued)
+        rows, measure = valued[:max_bars], replace(measure, more_values=more, more_empty=empty)
+    return replace(measure, points=list(map(point, rows)))
 
 
 def _periods(result: QueryResult) -> Periods | None:
