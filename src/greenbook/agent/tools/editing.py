@@ -109,7 +109,9 @@ async def _known_part(ctx: RunContext[Any], tool: str, path: str, file: Path, da
     if seen is Seen.WHOLE:
         return ALL
     if seen is Seen.OLDER_VERSION:
-        raise ToolFailed(f"{name} has changed since you read it. Read it again first.")
+        # A whole file, read for the sake of one edit, would crowd a small window.
+        enough = " The lines to be changed are enough." * (tool == "edit_file")
+        raise ToolFailed(f"{name} has changed since you read it. Read it again first.{enough}")
     if tool == "write_file":
         raise ToolFailed(
             f"{name} exists, and you have not seen all of it. Read it to its end and wait for the "

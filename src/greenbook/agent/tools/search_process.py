@@ -36,28 +36,29 @@ def search(
     expression = re.compile(pattern, re.IGNORECASE if ignore_case else 0)
     unread: list[Path] = []
     private: list[Path] = []
-    files: Iterator[Path] = (
-        file
-        for file in _files(Path(start), glob)
-        if not denial_by(deny, "search_files", path=str(file))
-    )
-    if pattern and not holds_credentials(Path(start)):  # or else the user has been asked
-        files = _without_credentials(files, private)
-    hits = _hits(files, expression, unread) if pattern else ([str(file)] for file in files)
-    for hit in islice(hits, max_hits):
+    # Where `start` itself is private, the user has been asked.
+    skips_private = not holds_credentials(Path(start))
+
+    def hits() -> Iterator[list[object]]:
+        for file in _files(Path(start), glob):
+            if denial_by(deny, "search_files", path=str(file)):
+                continue
+            if not pattern:
+                yield [str(file)]
+            elif skips_private and holds_credentials(file):
+                private.append(file)
+            else:
+                try:
+                    yield from _hits(file, expression)
+                except InputError:
+                    unread.append(file)
+
+    for hit in islice(hits(), max_hits):
         _print(hit)
     if unread:
         _print(f"Binary, unreadable or too large, so skipped: {len(unread)}, such as {unread[0]}")
     if private:
         _print(f"May hold credentials, so skipped: {len(private)}, such as {private[0]}")
-
-
-def _without_credentials(files: Iterator[Path], skipped: list[Path]) -> Iterator[Path]:
-    for file in files:
-        if holds_credentials(file):
-            skipped.append(file)
-        else:
-            yield file
 
 
 def _files(start: Path, glob: str) -> Iterator[Path]:
@@ -81,19 +82,12 @@ def _alternatives(glob: str) -> list[str]:
     return [glob]
 
 
-def _hits(
-    files: Iterator[Path], expression: re.Pattern[str], unread: list[Path]
-) -> Iterator[list[object]]:
-    for file in files:
-        try:
-            lines = decode_text(read_bytes(file), str(file)).removesuffix("\n").split("\n")
-        except InputError:
-            unread.append(file)
-            continue
-        for number, line in enumerate(lines, 1):
-            if found := expression.search(line):
-                near = line[max(0, found.start() - _MARGIN) : found.start() + _MARGIN]
-                yield [str(file), number, near, found[0][:100]]
+def _hits(file: Path, expression: re.Pattern[str]) -> Iterator[list[object]]:
+    lines = decode_text(read_bytes(file), str(file)).removesuffix("\n").split("\n")
+    for number, line in enumerate(lines, 1):
+        if found := expression.search(line):
+            near = line[max(0, found.start() - _MARGIN) : found.start() + _MARGIN]
+            yield [str(file), number, near, found[0][:100]]
 
 
 def _print(value: object) -> None:

@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import Any
 
 from pydantic_ai import RunContext, Tool, ToolDefinition
-from pydantic_ai.toolsets import AbstractToolset
 
 from greenbook.agent.tools.call_order import NEEDS_APPROVAL, defer_in_order
 from greenbook.agent.tools.chats import search_chats
@@ -42,14 +41,13 @@ class Toolbox:
     def __init__(self, names: Sequence[str], config: Config) -> None:
         chosen = [_build(name, config) for name in expand_sets(names, config)]
         self.tools: list[Tool[Any]] = [each for each in chosen if isinstance(each, Tool)]
-        self._servers = [each for each in chosen if isinstance(each, McpServer)]
-        self.toolsets: list[AbstractToolset[Any]] = [*self._servers]
+        self.toolsets = [each for each in chosen if isinstance(each, McpServer)]
         self.web_search = next((each for each in chosen if isinstance(each, WebSearch)), None)
 
     def listing(self, bots_own: Sequence[str]) -> str:
         """A line for each tool and server, which says whether it asks first."""
         rows = [(tool.name, "asks first" if _asks(tool) else "does not ask") for tool in self.tools]
-        rows += [(str(server.id), "asks first (MCP server)") for server in self._servers]
+        rows += [(str(server.id), "asks first (MCP server)") for server in self.toolsets]
         if self.web_search:
             rows.append((WEB_SEARCH, "does not ask (the provider's own)"))
         rows += [(name, "the bot's own") for name in bots_own]
@@ -58,7 +56,7 @@ class Toolbox:
 
     async def open(self) -> None:
         """Start each server that is not running. Any task may call this, before every turn."""
-        for server in self._servers:
+        for server in self.toolsets:
             try:
                 await server.start()
             except GreenbookError as error:
@@ -66,7 +64,7 @@ class Toolbox:
                 raise GreenbookError(f"{error} {hint}") from error
 
     async def close(self) -> None:
-        await asyncio.gather(*(server.aclose() for server in self._servers))
+        await asyncio.gather(*(server.aclose() for server in self.toolsets))
 
 
 def _build(name: str, config: Config) -> Tool[Any] | McpServer | WebSearch:

@@ -1,19 +1,17 @@
 """The documents that a chat has attached, as one thing to list, search and read."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import lru_cache
 
 from greenbook.core.attachment import STORED_FILES, Attachment
-from greenbook.core.documents.index import Document, Index
+from greenbook.core.documents.index import Document, Index, Indexed
 from greenbook.core.documents.passages import Passage
 from greenbook.core.documents.quoting import Excerpt, excerpts, place_of
 from greenbook.core.documents.ranking import Corpus
 from greenbook.core.documents.store import DocumentStore, Reference, StoreError, store_file
 from greenbook.core.text.tokens import estimate_tokens
-
-Indexed = tuple[Index, Mapping[str, Document]]
 
 
 class AttachedDocuments:

@@ -8,9 +8,8 @@ from contextlib import contextmanager
 from itertools import takewhile
 from pathlib import Path
 
-from greenbook.core.documents.attached import Indexed
 from greenbook.core.documents.files import File, Listing, is_glob, is_url, list_files
-from greenbook.core.documents.index import Document, Index
+from greenbook.core.documents.index import Document, Index, Indexed
 from greenbook.core.documents.store import CLOCK_TICK_NS
 from greenbook.core.errors import InputError
 from greenbook.core.host import current_host

@@ -1,7 +1,7 @@
 """The texts of documents with their search index, in SQLite. Each text is kept once."""
 
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from hashlib import sha256
 
 from greenbook.core.documents.passages import Passage, split
@@ -116,3 +116,6 @@ class Index:
             (" ".join(f'"{term}"' for term in terms), limit),
         ).fetchone()  # one row is several times as quick as a row for each id
         return list(map(int, ids.split(","))) if ids else []
+
+
+Indexed = tuple[Index, Mapping[str, Document]]  # with its documents by name

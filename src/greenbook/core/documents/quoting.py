@@ -40,7 +40,8 @@ def excerpts(
         if found.key in chosen or not found.passage.text.strip():
             continue
         cost = estimate_tokens(found.passage.text) + 1
-        if not any(_are_adjacent(*pair) for pair in _pairs(chosen, found)):
+        neighbours = filter(None, (chosen.get(found.key - 1), chosen.get(found.key + 1)))
+        if not any(_are_adjacent(found, each) for each in neighbours):
             cost += estimate_tokens(str(_location([found]))) + 7
         if used + cost <= budget:
             chosen[found.key], used = found, used + cost
@@ -63,19 +64,10 @@ def _with_table_headers(corpus: Corpus, ranked: Iterator[ScoredPassage]) -> Iter
             yield corpus.first_passage(found)
 
 
-def _pairs(
-    chosen: dict[int, ScoredPassage], found: ScoredPassage
-) -> Iterator[tuple[ScoredPassage, ScoredPassage]]:
-    if before := chosen.get(found.key - 1):
-        yield before, found
-    if after := chosen.get(found.key + 1):
-        yield found, after
-
-
 def _are_adjacent(first: ScoredPassage, second: ScoredPassage) -> bool:
     """Return whether two passages can be joined. Pages never are, so that a model can cite one."""
     same_page = not first.is_paged or first.passage.start == second.passage.start
-    return second.key == first.key + 1 and same_page
+    return abs(second.key - first.key) == 1 and same_page
 
 
 def _text(run: list[ScoredPassage]) -> str:

@@ -7,12 +7,12 @@ gets a smaller score for terms in nearby passages, elsewhere in its document, or
 import math
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from heapq import nlargest
 from itertools import accumulate
 
-from greenbook.core.documents.index import PASSAGE_BITS, Document, Index
+from greenbook.core.documents.index import PASSAGE_BITS, Indexed
 from greenbook.core.documents.passages import Passage
 from greenbook.core.documents.terms import terms_in
 from greenbook.core.text.search_terms import ends_of, first_and_last, key_terms
@@ -44,7 +44,7 @@ class _Term:
 class Corpus:
     """Named documents, from one index or several."""
 
-    def __init__(self, parts: Sequence[tuple[Index, Mapping[str, Document]]]) -> None:
+    def __init__(self, parts: Sequence[Indexed]) -> None:
         self._indexes = [index for index, _ in parts]
         self._documents = {
             (position << _INDEX_BITS - PASSAGE_BITS) + document.id: (name, document)
