@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.support.provider import MODELS, Reply
+from tests.support.provider import MODELS, Failure, Reply
 
 CHAT = ("-m", MODELS["chat"])
 FACT, QUESTION = "My bicycle lock opens with 7351.", "What opens my bicycle lock?"
@@ -101,3 +101,10 @@ def test_a_model_can_search_again_in_other_words(greenbook, provider):
     assert greenbook.run(*CHAT, "--recall", "all", "Which combination?").stdout == "7351\n"
     assert FACT not in provider.requests[0].text
     assert FACT in provider.requests[1].tool_results[0]
+
+
+def test_a_server_that_refuses_the_search_tool_is_asked_without_it(greenbook, provider):
+    assert greenbook.run("-m", "mock", "--recall", "all", FACT).status == 0
+    provider.script(Failure(400, "This model does not support tools."), "7351")
+    assert greenbook.run(*CHAT, "--recall", "all", QUESTION).stdout == "7351\n"
+    assert [request.tools for request in provider.requests] == [["search_chats"], []]
