@@ -32,12 +32,18 @@ def pytest_configure(config):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_collection():
-    """Rewriting the tests' assertions is a third of collection, so the result is always cached."""
+    """Rewriting the tests' assertions is a third of collection, so the result is always cached.
+
+    The imported modules last for the whole run, so the garbage collector need never scan them.
+    """
+    gc.disable()
     before, sys.dont_write_bytecode = sys.dont_write_bytecode, False
     try:
         return (yield)
     finally:
         sys.dont_write_bytecode = before
+        gc.freeze()
+        gc.enable()
 
 
 def pytest_itemcollected(item):
@@ -54,11 +60,6 @@ def pytest_collection_modifyitems(config, items):
     is_slow = {item: any(mark.name in marks for mark in item.iter_markers()) for item in items}
     config.hook.pytest_deselected(items=[item for item in items if is_slow[item]])
     items[:] = [item for item in items if not is_slow[item]]
-
-
-def pytest_collection_finish():
-    """The imported modules last for the whole run, so the garbage collector need not scan them."""
-    gc.freeze()
 
 
 @pytest.fixture

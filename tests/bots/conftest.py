@@ -1,8 +1,12 @@
+from dataclasses import replace
 from datetime import date
+from pathlib import Path
 
 import pytest
 
 from greenbook import QueryBot, SpecCache
+from greenbook.metrics.sources.files import convert as files
+from greenbook.metrics.sources.files.sidecar import sidecars
 from tests.support.provider import MODELS
 
 SPECS = """
@@ -29,6 +33,29 @@ slice: {name: country, where: country}
 slice: {name: industry, where: industry}
 """
 TODAY = date(2024, 4, 10)
+
+
+_converted = {}
+
+
+@pytest.fixture(autouse=True)
+def _each_csv_parsed_once(monkeypatch):
+    """Most tests here write the same few files, and parsing them took a third of their time."""
+    convert = files.convert
+
+    def remembered(path, sheet, scratch, connection):
+        if path.suffix != ".csv" or sheet or sidecars(path):
+            return convert(path, sheet, scratch, connection)
+        if (content := path.read_bytes()) in _converted:
+            part, rows = _converted[content]
+            (parquet := scratch / "rows.parquet").write_bytes(rows)
+            return replace(part, label=str(path), parquet=str(parquet))
+        part = convert(path, sheet, scratch, connection)
+        if not (part.notes or any(column.problem for column in part.columns)):  # they name the file
+            _converted[content] = part, Path(part.parquet).read_bytes()
+        return part
+
+    monkeypatch.setattr(files, "convert", remembered)
 
 
 @pytest.fixture
