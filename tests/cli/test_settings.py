@@ -62,6 +62,7 @@ def test_the_example_config(home, monkeypatch):
         ("options.temprature = 1", "Did you mean 'temperature'"),
         ("options.max_tokens = 1.5", "a whole number"),
         ('personas.a.sytem = "x"', "Did you mean 'system'"),
+        ("mcpServers.a.disable = true", "Did you mean 'disabled'"),
         ('servers.a.wire = "chat"', "'servers.a.base_url' is missing"),
         ('servers.a.base_url = ""', "an http:// or https:// address"),
         ("timeout = inf", "below 1e9"),
@@ -126,8 +127,10 @@ def test_temperature_reaches_anthropic(home, provider):
 
 
 def test_an_option_that_the_model_refuses_is_reported(greenbook):
-    status, _, stderr = greenbook.run("-m", "anthropic:claude-opus-5-5", "-o", "temp=0", "hi")
-    assert status == 0 and "temperature" in stderr
+    status, _, stderr = greenbook.run(
+        "-m", "anthropic:claude-opus-5-5", "-o", "temp=0", "-o", "seed=1", "hi"
+    )
+    assert status == 0 and "temperature" in stderr and "takes no seed" in stderr
 
 
 @pytest.mark.slow

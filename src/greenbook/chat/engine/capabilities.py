@@ -39,6 +39,9 @@ class StepLimit(AbstractCapability[Any]):
 def with_options(settings: dict[str, Any], model: Model) -> AbstractCapability[Any]:
     # The engine hides most warnings, but the user must hear that an option was dropped.
     warnings.filterwarnings("once", "Sampling parameters")
+    warned_of = {"stop_sequences", "extra_body"}  # by pydantic-ai, which drops the rest silently
+    for name in sorted(settings.keys() & model.unsupported_settings - warned_of):
+        current_host.get().notice(f"{model.model_name} takes no {name}, so it is not sent.")
     return _Options(_with_effort(settings, model))
 
 

@@ -109,7 +109,10 @@ def _section(table: dict[str, Any], kind: Any, prefix: str) -> Any:
     types = get_type_hints(kind, localns={"Literal": Literal})
     known = {setting.name: setting for setting in fields(kind)}
     if getattr(kind, "ignores_other_keys", False):
-        table = {key: value for key, value in table.items() if key in known}
+        from difflib import get_close_matches
+
+        # A near miss, such as `disable`, is kept so that it is refused.
+        table = {k: v for k, v in table.items() if get_close_matches(k, known, 1, cutoff=0.85)}
     for key in table:
         if key not in known:
             hint = did_you_mean(key, list(known)) or f" The settings here: {', '.join(known)}."
