@@ -1,7 +1,6 @@
 """What is shown, saved and sent is the final output."""
 
 from dataclasses import replace
-from types import SimpleNamespace
 
 import pytest
 from pydantic import BaseModel
@@ -230,16 +229,23 @@ def test_structured_output_is_masked_in_its_tool_call():
     assert CARD not in repr([response, bot.messages])
 
 
-@pytest.mark.parametrize(("last_cell", "is_shown"), [("none", True), ("4111", False)])
-def test_a_guard_sees_the_last_row_of_a_long_table(last_cell, is_shown):
+def blocks(ctx, *, result):
+    raise ValueError("Blocked.")
+
+
+@pytest.mark.parametrize(
+    ("guard", "last_cell", "is_kept"),
+    [(masked_result, "none", True), (masked_result, "4111", False), (blocks, "none", False)],
+)
+def test_a_table_is_kept_only_if_the_guards_pass_all_of_it(guard, last_cell, is_kept):
     class Lists(Plain):
         async def _take_turn(self, turn):
+            await turn.call_tool("cards", {})
             return turn.finish("Here they are.")
 
-        def _respond(self, result, trace):
-            stored = self.store.store_tabular({"card": ["none"] * 5000 + [last_cell]})
-            payload = SimpleNamespace(primary_result_id=stored)
-            return super()._respond(result, trace).model_copy(update={"payload": payload})
+    def cards() -> str:
+        return bot.store.store_tabular({"card": ["none"] * 5000 + [last_cell]})
 
-    bot = Lists("test", capabilities=[Hooks(after_run=masked_result)])
-    assert bool(bot.ask_sync("Which cards?").table_in(bot.store)) is is_shown
+    bot = Lists("test", [cards], capabilities=[Hooks(after_run=guard)])
+    (call,) = (chat := Chat(bot)).send_sync("Which cards?").trace.tool_calls
+    assert (bool(call.result_id), len(chat.results)) == (is_kept, is_kept)

@@ -23,6 +23,8 @@ def test_an_answer_by_code_is_masked(query_bot):
     assert (response.status, response.trace.usage.requests) == (Status.ok, 0)
     assert "***" in response.narrative == chat.turns[0].reply == chat.messages[-1].text
     assert "India" not in response.model_dump_json()
+    assert len(chat.results) == 0  # a server would offer it as a download
+    assert chat.send_sync("revenue").payload and len(chat.results) == 1
 
 
 def test_a_table_is_not_shown_if_a_guard_would_mask_one_of_its_rows(query_bot):

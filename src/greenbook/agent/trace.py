@@ -100,6 +100,10 @@ class RunTrace(BaseModel):
     scope: str = ""
     """In a saved turn, a copy of its `scope`, for a store that has no place for that field."""
 
+    def without_result_ids(self) -> Self:
+        calls = [call.model_copy(update={"result_id": None}) for call in self.tool_calls]
+        return self.model_copy(update={"tool_calls": calls})
+
     @classmethod
     def of(cls, turn: Turn) -> Self:
         return cls.model_validate_json(turn.trace or "{}")

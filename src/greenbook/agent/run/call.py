@@ -108,6 +108,10 @@ class Call:
         return any(run.has_begun for run in self.runs)
 
     @property
+    def holds_results(self) -> bool:
+        return any(run.holds_results for run in self.runs)
+
+    @property
     def paused_run(self) -> RunRecord | None:
         return next((run for run in self.runs if run.pending), None)
 
@@ -125,7 +129,8 @@ class Call:
         calls = [call for trace in traces for call in trace.tool_calls]
         usage = self.usage()
         update = {"tool_calls": calls, "usage": usage, "sources": sources_in(self.messages)}
-        return traces[0].model_copy(update=update)
+        trace = traces[0].model_copy(update=update)
+        return trace.without_result_ids() if self.holds_results else trace
 
     def usage(self) -> Usage:
         return sum((run.usage() for run in self._every_run()), Usage())

@@ -32,7 +32,8 @@ from pydantic_ai.models import ModelRequestContext
 from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.tools import ToolDefinition
 
-from greenbook.agent.results import TabularEntry
+from greenbook.agent.response import BotResponse
+from greenbook.agent.results import ResultStore, TabularEntry
 from greenbook.agent.run.call import Call, CallCapability
 from greenbook.agent.trace import NO_MODEL
 from greenbook.core.errors import ModelError
@@ -122,12 +123,15 @@ class Guards:
             run = self.agent.run(ctx.prompt, conversation_id=ctx.conversation_id, infer_name=False)
             return str((await run).output)
 
-    async def object_to(self, table: TabularEntry | None) -> bool:
-        """They get every row, since a reader can page through the table or download it."""
-        if not (table and table.arrow.num_rows):
+    async def object_to(self, response: BotResponse[Any], results: ResultStore) -> bool:
+        """They get every row of each table that it names, since a reader can download them."""
+        ids = [call.result_id for call in response.trace.tool_calls if call.result_id in results]
+        entries = (response.table_in(results), *map(results.get, filter(None, ids)))
+        tables = {each.id: each.arrow for each in entries if isinstance(each, TabularEntry)}
+        rows = (row for table in tables.values() for row in table.to_pylist())
+        lines = (", ".join(map(str, row.values())) for row in rows)
+        if not (text := await asyncio.to_thread("\n".join, lines)):
             return False
-        rows = await asyncio.to_thread(table.arrow.to_pylist)
-        text = "\n".join(", ".join(map(str, row.values())) for row in rows)
         try:
             return text.strip() not in await self.output_for(text)
         except Exception:  # a guard blocks by raising anything

@@ -54,6 +54,9 @@ class RunRecord:
     received: tuple[int, Usage] | None = None
     """The same for a response that is not in the history, as one that a guard blocks never is."""
 
+    holds_results: bool = False
+    """Whether its stored results have yet to pass the guards. Until then, no chat saves them."""
+
     is_guarded: bool = False
     output_tools: set[str] = field(default_factory=set)
     output: object = None

@@ -67,7 +67,8 @@ class Recorder:
 
     async def _save(self, response: BotResponse[Any] | None) -> None:
         async with self._save_lock:
-            new_ids = [each for each in self.results.ids() if each not in self._saved_ids]
+            ids = [] if self.call.holds_results else self.results.ids()
+            new_ids = [each for each in ids if each not in self._saved_ids]
             results = [self.results.export(each) for each in new_ids]
             turn = self._as_turn(response)
             await call_store(self.store, self.store.save, self.chat_id, turn, results)

@@ -39,7 +39,7 @@ from greenbook.agent.requests.retry import Retry
 from greenbook.agent.response import BotResponse, Status
 from greenbook.agent.results import ResultStore, SharedResultStore
 from greenbook.agent.run.approval import Approvals
-from greenbook.agent.run.call import Call, CallOptions, paying_call, running_call
+from greenbook.agent.run.call import Call, CallOptions, Paused, paying_call, running_call
 from greenbook.agent.run.guards import FinalOutput, Guards, has_validator, is_users, may_guard
 from greenbook.agent.run.outcome import stopped_response
 from greenbook.agent.run.record import RunRecord
@@ -128,16 +128,21 @@ class Runner:
         return response
 
     async def _response_to(self, turn: BotTurn) -> BotResponse[Any]:
-        call, record, known, guards = turn._call, turn._record, len(turn._call.inner), None
-        subclasses = filter(is_users, self.overriders("_take_turn") + self.overriders("_respond"))
+        call, record, known = turn._call, turn._record, len(turn._call.inner)
+        steps = self.overriders("_take_turn")
+        subclasses = filter(is_users, steps + self.overriders("_respond"))
         if may_rewrite := any(not vars(cls).get("streams_text") for cls in subclasses):
             call.hold_back()
         try:
+            guards = await self._guards_for(turn) if steps else None
+            record.holds_results = bool(guards)
             result = await self.bot._take_turn(turn)
             call.check_limits()
             written = result.output
             is_from_code = not record.ended_with(written)  # so no guard has seen it yet
-            if is_from_code and (guards := await self._guards_for(written, turn)):
+            if not (is_from_code and isinstance(written, str) and written.strip()):
+                guards = None
+            if guards:
                 record.is_guarded = True
                 result = replace(result, output=await guards.output_for(written))
             record.finish(result)
@@ -146,17 +151,22 @@ class Runner:
         except Exception as error:
             if type(error) is UserError:  # a mistake in the program, not in the model
                 raise
+            record.holds_results &= not isinstance(error, Paused)  # resuming may need them
             return stopped_response(error, call, self.bot.model)
         trace = record.trace(call.started)
         usage = sum((each.usage() for each in call.inner[known:]), trace.usage)
         response = self.bot._respond(result, trace.model_copy(update={"usage": usage}))
         if guards and (
             written.strip() not in result.output
-            or await guards.object_to(response.table_in(self.memory.results))
+            or await guards.object_to(response, self.memory.results)
         ):  # code made these from what it wrote, so they would give it away
             result.response.metadata = None
-            reason = response.reason and result.output
-            response = response.model_copy(update={"payload": None, "reason": reason})
+            reason, trace = response.reason and result.output, response.trace.without_result_ids()
+            response = response.model_copy(
+                update={"payload": None, "reason": reason, "trace": trace}
+            )
+        else:
+            record.holds_results = False
         if may_rewrite:
             call.settle(response.narrative)
         return response
@@ -281,9 +291,7 @@ class Runner:
         is_borrowed = current_scope() and not self.chat_memory.get()
         return (chat_results.get() if is_borrowed else None) or self.memory.results
 
-    async def _guards_for(self, text: object, turn: BotTurn) -> Guards | None:
-        if not (isinstance(text, str) and text.strip()):
-            return None
+    async def _guards_for(self, turn: BotTurn) -> Guards | None:
         agent = self.bot._agent
         every = (*agent.root_capability.capabilities, *self._capabilities_for(turn._call))
         guards = list(filter(may_guard, every))
