@@ -2,11 +2,13 @@
 
 import random
 import re
+import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import date, timedelta
 
+import duckdb
 import pyarrow as pa
 import pytest
 
@@ -197,12 +199,85 @@ def test_a_scope_gets_the_answers_of_a_copy_with_only_its_rows(warehouse):
     assert 0.6 < sum(answered) / len(answered) < 1
 
 
-@on_both
 def test_a_failing_cast_never_meets_another_tenants_cell(warehouse):
     text = load(warehouse).replace("tenant = :tenant\n", "lower(upper(trim(tenant))) = :tenant\n")
     engine = MetricCompute(SpecCache.from_string(text), warehouse.connections, scope=ACME)
     assert engine.compute("revenue", where="CAST(note AS INT) >= 0").to_pyarrow().num_rows == 1
     assert engine.select("SELECT id FROM customers WHERE CAST(code AS INT) = 4").row_count == 1
+    assert total(engine) == [sum(row["total"] for row in rows_for(ACME)["orders"])]
+    assert total(engine, "areas") == [3]
+
+
+@on_both
+def test_a_rule_that_could_fail_on_a_cell_is_refused(warehouse):
+    rows = {"n": [7, 8], "t": ["7", "hidden"], "day": [date(2024, 1, 1)] * 2}
+    source = warehouse.table("cells", rows)
+
+    def seen(rule):
+        text = f'table: {{name: t, source: "{source}", columns: [n], access: "{rule}"}}'
+        tables = CatalogTables(SpecCache.from_string(text), warehouse.connections)
+        with turn_of({"v": 7}):
+            return tables.first_rows("t", ["n"], 9)["n"].to_pylist()
+
+    for rule in (
+        "CAST(t AS INT) = :v",
+        "TRY_CAST(t AS INT) = :v",  # Postgres has only CAST
+        "t = n OR n = :v",
+        "COALESCE(t, 0) = :v",
+        "lower(t) < day AND n = :v",
+        "t AND n = :v",
+        "t >= :v",
+        "strptime(t, '%Y') IS NULL OR n = :v",
+        "n * n = :v",
+    ):
+        with pytest.raises(SpecError, match="could fail on another scope's row"):
+            seen(rule)
+    for rule in (
+        "CAST(n AS TEXT) = :v AND t IS NOT NULL",
+        "starts_with(COALESCE(t, '') || '/', :v || '/')",
+        "n >= :v AND t NOT LIKE 'h%' AND day < current_date - INTERVAL 1 DAY",
+    ):
+        assert seen(rule) == [7], rule
+
+
+VIEWS = """
+    CREATE TABLE owned (tenant TEXT, n INT); CREATE TABLE open_to_all (owned INT);
+    INSERT INTO owned VALUES ('acme', 1), ('other', 2); INSERT INTO open_to_all VALUES (3);
+    CREATE VIEW near AS SELECT * FROM owned;
+    CREATE VIEW far AS WITH some_rows AS (SELECT n FROM near) SELECT * FROM some_rows;
+    CREATE VIEW harmless AS SELECT owned AS n FROM open_to_all;
+"""
+
+
+@pytest.mark.parametrize(
+    "kind", ["sqlite", "duckdb", pytest.param("postgres", marks=pytest.mark.postgres)]
+)
+def test_a_view_of_a_restricted_table_cannot_be_shared(kind, tmp_path, monkeypatch, warehouse_on):
+    monkeypatch.setenv("GREENBOOK_HOME", str(tmp_path / "home"))
+    place, settings, hiding = f"a.{kind}", {"path": tmp_path / f"a.{kind}"}, ["near", "FAR"]
+    if kind == "postgres":
+        place, settings = "public", warehouse_on(kind).settings
+        hiding = ["near", "far", "part"]
+        with warehouse_on(kind).admin() as admin:
+            admin.execute(f"{VIEWS} CREATE TABLE part () INHERITS (owned)")
+    else:
+        with closing((sqlite3 if kind == "sqlite" else duckdb).connect(settings["path"])) as admin:
+            (admin.executescript if kind == "sqlite" else admin.execute)(VIEWS)
+
+    def seen(view, access):
+        specs = SpecCache.from_string(
+            f"table: {{name: t, source: '{kind}://{place}/owned', access: 'tenant = :tenant'}}\n"
+            f"---\ntable: {{name: v, source: '{kind}://{place}/{view}', access: '{access}'}}"
+        )
+        with turn_of(ACME):
+            return CatalogTables(specs, connections).first_rows("v", ["n"], 9)["n"].to_pylist()
+
+    with ConnectionManager() as connections:
+        connections.add_connection(kind, **settings)
+        assert (seen("near", "tenant = :tenant"), seen("harmless", "all")) == ([1], [3])
+        for view in hiding:
+            with pytest.raises(SpecError, match="takes its rows from 't'"):
+                seen(view, "all")
 
 
 @on_both
@@ -260,6 +335,11 @@ def test_a_table_is_closed_to_a_scope_that_lacks_its_names(shop):
         ("table: {name: t, source: a.csv, access: tenant = tenant}", "needs a value"),
         ("table: {name: t, source: a.csv, access: 'x LIKE :tenant'}", "pattern"),
         ("table: {name: t, source: a.csv, access: 'nowhere.x = :tenant'}", "nowhere"),
+        (
+            "table: {name: s, sql: FROM customers, key: id}\n---\n"
+            "table: {name: t, source: a.csv, joins: {to: s, by: x}, access: 's.id = :tenant'}",
+            "cannot reach a table with `sql`",
+        ),
         (
             "table: {name: t, source: 'duckdb://a/warehouse.duckdb/main.ALL_orders', access: all}",
             "different rules",

@@ -90,6 +90,10 @@ class Backend(ABC):
         return []
 
     @abstractmethod
+    def view_sql(self, source: Source) -> list[str]:
+        """The definition of each view with this name, which may be in any schema."""
+
+    @abstractmethod
     def run(self, query: exp.Query) -> pa.Table:
         """KeyboardInterrupt, a `Cancellation` or the timeout stops the query in the database."""
 

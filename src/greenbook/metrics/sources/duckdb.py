@@ -97,6 +97,10 @@ class DuckDBBackend(Database):
             Source("duckdb", self.name, n) for n, node in self._names().items() if node in views
         ]
 
+    def view_sql(self, source: Source) -> list[str]:
+        views = "SELECT sql FROM duckdb_views() WHERE NOT internal AND lower(view_name) = lower({})"
+        return list(self._fetch(views.format(_literal(source.table))).column(0).to_pylist())
+
     def run_limited(self, query: exp.Query, tables: Mapping[str, pa.Table]) -> pa.Table:
         assert self._limited
         try:

@@ -52,6 +52,12 @@ _COLUMNS = f"""
     WHERE a.attrelid = (SELECT c.oid {_RELATIONS} AND n.nspname = %s AND c.relname = %s)
     AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum
 """
+# A partition holds some of its parent's rows, as a view of it would.
+_VIEW_SQL = """
+    SELECT pg_get_viewdef(oid) FROM pg_catalog.pg_class WHERE relkind IN ('v', 'm') AND relname = %s
+    UNION ALL SELECT 'SELECT * FROM ' || inhparent::regclass FROM pg_catalog.pg_inherits
+    JOIN pg_catalog.pg_class c ON c.oid = inhrelid WHERE c.relname = %s
+"""
 _KEY_COLUMNS = """ARRAY(
     SELECT a.attname::text FROM unnest(k.{numbers}) WITH ORDINALITY AS u(number, position)
     JOIN pg_catalog.pg_attribute a ON a.attrelid = k.{table} AND a.attnum = u.number
@@ -150,6 +156,9 @@ class PostgresBackend(Database):
     def views(self) -> list[Source]:
         query = f"SELECT n.nspname, c.relname {_RELATIONS} AND c.relkind IN ('v', 'm')"
         return [Source("postgres", *row) for row in self._rows(query)[1]]
+
+    def view_sql(self, source: Source) -> list[str]:
+        return [text for (text,) in self._rows(_VIEW_SQL, (source.table, source.table))[1]]
 
     def keys(self, source: Source) -> Keys:
         _, rows = self._rows(_KEYS, (source.place, source.table))

@@ -53,6 +53,11 @@ class SparkBackend(Database):
     def views(self) -> list[Source]:
         return self._show("VIEWS")
 
+    def view_sql(self, source: Source) -> list[str]:
+        statement = f"DESCRIBE TABLE EXTENDED {self.table(source).sql(dialect=self.dialect)}"
+        rows = self._call(lambda session: session.sql(statement).collect())
+        return [row[1] for row in rows if row[0] == "View Text"]
+
     def _show(self, what: str) -> list[Source]:
         def listed(session: Any) -> list[Source]:
             found = []

@@ -17,6 +17,7 @@ from greenbook.metrics.specs.expressions import parse_rule
 from greenbook.metrics.specs.model import TableSpec
 from greenbook.metrics.sql.catalog_table import StoredTables
 from greenbook.metrics.sql.joins import Joins
+from greenbook.metrics.sql.leaks import check_rule, check_shared
 from greenbook.metrics.sql.operands import kind_of
 from greenbook.metrics.sql.table import SourceTable
 
@@ -44,7 +45,11 @@ class ScopedTables(StoredTables):
     def open(self, spec: TableSpec) -> SourceTable:
         scope = self.scope
         if not spec.rule:
-            return super().open(spec)
+            table = super().open(spec)
+            if spec.access and spec.source and spec.name not in self._checked:
+                check_shared(spec, table.backend, self.specs)
+                self._checked.add(spec.name)
+            return table
         if (scope or not self.is_trial) and (problem := scope_problem(spec, scope)):
             raise problem
         try:
@@ -71,6 +76,7 @@ class ScopedTables(StoredTables):
             self._checked.add(spec.name)
         for name in list(rule.find_all(exp.Placeholder)):
             _fill(name, scope)
+        check_rule(spec, rule)
         tests = [joins.portable(rule), *([] if scope else [exp.false()])]
         rows = joins.select([joins.root.column(name) for name in whole.selectable()], tests)
         hidden = {n: f"The column '{n}' cannot be read. {_ASK_THE_OWNER}" for n in whole.problems}

@@ -97,6 +97,13 @@ class FileBackend(Backend):
         """Whether any row's day (or hour) in this zone differs from the one written in it."""
         return any(moves_rows(part, column, zone, unit) for part in self._view(source).parts)
 
+    def view_sql(self, source: Source) -> list[str]:
+        if source.kind != "sqlite":
+            return []
+        query = "SELECT sql FROM sqlite_master WHERE type = 'view' AND name = ? COLLATE NOCASE"
+        with self._sqlite[source.place].connected() as connection:
+            return [text for (text,) in connection.execute(query, [source.table])]
+
     def tables(self) -> list[Source]:
         """The data files that were declared, and every table of the attached SQLite files."""
         with self._lock:
