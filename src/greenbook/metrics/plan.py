@@ -14,10 +14,19 @@ from greenbook.metrics.formula import Formula, TableMeasure
 from greenbook.metrics.query import Dimension, Query
 from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.sql.access import ScopedTables
-from greenbook.metrics.sql.breakdowns import GroupColumns
 from greenbook.metrics.timeline import TimeFrame, Timeline
 
 MAX_ROWS = 2_000_000
+# Columns of `Aggregates.table`: indexes into the grouping sets and the time frames, and the period.
+SET, TIME_FRAME, PERIOD = "_set", "_lane", "_period"
+
+
+@dataclass(frozen=True)
+class GroupColumns:
+    """The names that a dimension's `Groups` have in a scan's result."""
+
+    labels: list[str]
+    keys: list[str]
 
 
 @dataclass(frozen=True)

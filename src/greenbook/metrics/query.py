@@ -123,6 +123,11 @@ class Query:
         return [(*entity, *crossed) for crossed in ((), *self.breakdowns)]
 
     @property
+    def grouping_sets(self) -> list[frozenset[Dimension]]:
+        """The distinct sets of dimensions. A scan's rows refer to a set by its index here."""
+        return list(dict.fromkeys(map(frozenset, self.levels)))
+
+    @property
     def dimensions(self) -> list[Dimension]:
         return list(dict.fromkeys(each for level in self.levels for each in level))
 

@@ -4,11 +4,10 @@ from datetime import datetime
 
 import pyarrow as pa
 
-from greenbook.metrics.analysis import change
 from greenbook.metrics.analysis.cells import Cells
 from greenbook.metrics.analysis.database import fetch, one_of
 from greenbook.metrics.analysis.layout import layout_sql
-from greenbook.metrics.analysis.peers import DISTRIBUTION, Peers
+from greenbook.metrics.analysis.peers import COMPARISON, DISTRIBUTION, DRIVERS, Peers
 from greenbook.metrics.analysis.ties import TIE_COLUMNS, Tie, without_tied_out
 from greenbook.metrics.analysis.whole import SHARE_COMPARISON, Whole
 from greenbook.metrics.plan import Aggregates, ComputePlan, Members
@@ -22,22 +21,21 @@ def build_result(
     whole: Whole | None,
 ) -> tuple[pa.Table, list[Tie]]:
     """Return the result's table and its ties. `periods` lists the periods that `fill` adds."""
-    query, peers = plan.query, Peers(plan.query)
     cells = Cells(plan, aggregates, periods, whole.table if whole else None, members)
-    steps = cells.steps
+    query, steps, peers = plan.query, cells.steps, Peers(plan.query, cells)
     if whole:
         whole.add_shares(cells)
     for n, name in enumerate(query.metrics):
         if query.compare:
-            change.add_comparison(cells, n)
+            peers.add_comparison(n)
         if ratio := plan.ratios.get(name):
-            change.add_mix_and_rate(cells, peers, ratio, n)
+            peers.add_mix_and_rate(ratio, n)
         elif query.drivers:
-            change.add_contribution(cells, peers, n)
+            peers.add_contribution(n)
         if query.share:
-            peers.add_share(steps, n)
+            peers.add_share(n)
         if query.average:
-            peers.add_mean(steps, n)
+            peers.add_mean(n)
     # This follows the shares, which are of all the rows, and comes before the ranks.
     if query.having:
         steps.keep(_having(plan, cells))
@@ -48,14 +46,14 @@ def build_result(
             cells.found(plan.formulas[name]) if skips_filled else f"has{n}"
             for n, name in enumerate(query.metrics)
         )
-        peers.add_count(steps, " OR ".join(found))
+        peers.add_count(" OR ".join(found))
     for n in range(len(query.metrics)) if query.distribution else ():
-        peers.add_distribution(steps, n)
+        peers.add_distribution(n)
     if query.ranking:
-        peers.keep_ranked(steps)
+        peers.keep_ranked()
     more = [
-        *(change.COMPARISON if query.compare else ()),
-        *(change.DRIVERS if query.drivers else ()),
+        *(COMPARISON if query.compare else ()),
+        *(DRIVERS if query.drivers else ()),
         *(["share"] if query.share or whole else ()),
         *(SHARE_COMPARISON if query.compare and whole else ()),
         *(["mean"] if query.average else ()),

@@ -15,11 +15,18 @@ from sqlglot import exp
 from greenbook.metrics.analysis.database import Steps, fetch, label_sql, literal, one_of, text_sql
 from greenbook.metrics.errors import QueryError
 from greenbook.metrics.formula import Formula, TableMeasure
-from greenbook.metrics.plan import MAX_ROWS, Aggregates, ComputePlan, Members
+from greenbook.metrics.plan import (
+    MAX_ROWS,
+    PERIOD,
+    SET,
+    TIME_FRAME,
+    Aggregates,
+    ComputePlan,
+    GroupColumns,
+    Members,
+)
 from greenbook.metrics.specs.model import OTHER
-from greenbook.metrics.sql.breakdowns import SET, GroupColumns, grouping_sets
 from greenbook.metrics.sql.portable import as_double, portable
-from greenbook.metrics.sql.scan import PERIOD, TIME_FRAME
 from greenbook.metrics.timeline import TimeFrame
 
 
@@ -97,7 +104,7 @@ class Cells:
         return f"({' OR '.join(names)}) IS TRUE"
 
     def _read(self, number: int, aggregates: Aggregates) -> str:
-        table, all_sets = aggregates.table, grouping_sets(self._query)
+        table, all_sets = aggregates.table, self._query.grouping_sets
         own_names = [self._names[measure] for measure in aggregates.measures]
         table = table.rename_columns([*own_names, *table.column_names[len(own_names) :]])
         self.tables[f"scan{number}"] = table
@@ -198,7 +205,7 @@ class Cells:
         )
 
     def _add_levels(self) -> None:
-        sets, levels = grouping_sets(self._query), self._query.levels
+        sets, levels = self._query.grouping_sets, self._query.levels
         if len(sets) == len(levels):
             self.steps.add({"level": SET})
             return

@@ -4,9 +4,8 @@ from dataclasses import replace
 
 from greenbook.metrics.analysis.cells import Cells
 from greenbook.metrics.analysis.database import fetch
-from greenbook.metrics.plan import Aggregates, ComputePlan
+from greenbook.metrics.plan import SET, Aggregates, ComputePlan
 from greenbook.metrics.query import Query
-from greenbook.metrics.sql.breakdowns import SET, grouping_sets
 
 SHARE_COMPARISON = ("previous_share", "share_change")
 
@@ -29,7 +28,7 @@ class Whole:
     """`table` has `whole{n}` for the nth metric, and its groups are numbered as the part's are."""
 
     def __init__(self, part: Query, plan: ComputePlan, aggregates: list[Aggregates]) -> None:
-        query, cells, sets = plan.query, Cells(plan, aggregates, []), grouping_sets(part)
+        query, cells, sets = plan.query, Cells(plan, aggregates, []), part.grouping_sets
         self._query, self._keys = part, ["period"]
         # A group that has none of the part's rows gets a row too, since its share is zero.
         numbers = [sets.index(s) if s in sets else "NULL" for s in map(frozenset, query.levels)]

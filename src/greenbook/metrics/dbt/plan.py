@@ -17,12 +17,17 @@ from greenbook.metrics.dbt.traits import Traits
 from greenbook.metrics.dbt.warehouse import Warehouse
 from greenbook.metrics.errors import QueryError
 from greenbook.metrics.formula import Formula, TableMeasure
-from greenbook.metrics.plan import Aggregates, ComputePlan, Members, check_size
+from greenbook.metrics.plan import (
+    PERIOD,
+    Aggregates,
+    ComputePlan,
+    GroupColumns,
+    Members,
+    check_size,
+)
 from greenbook.metrics.query import Dimension, Query
 from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.specs.model import MetricSpec
-from greenbook.metrics.sql.breakdowns import GroupColumns
-from greenbook.metrics.sql.scan import PERIOD
 from greenbook.metrics.timeline import DEFAULT_TIME_FRAME, TimeFrame, Timeline
 
 

@@ -9,9 +9,7 @@ import pyarrow.compute as pc
 from greenbook.metrics.analysis.database import fetch
 from greenbook.metrics.dbt.group_by import DATE_PARTS, GroupBy
 from greenbook.metrics.errors import QueryError
-from greenbook.metrics.plan import check_size
-from greenbook.metrics.sql.breakdowns import SET
-from greenbook.metrics.sql.scan import PERIOD, TIME_FRAME
+from greenbook.metrics.plan import PERIOD, SET, TIME_FRAME, check_size
 from greenbook.metrics.time_dimensions import TIME_DIMENSIONS
 
 _TIME = pa.timestamp("us")

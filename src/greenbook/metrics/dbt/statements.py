@@ -13,7 +13,6 @@ from greenbook.metrics.dbt.group_by import METRIC_TIME, GroupBy
 from greenbook.metrics.dbt.layer import MetricFlowRequest
 from greenbook.metrics.errors import QueryError
 from greenbook.metrics.query import Dimension, Filter, Query
-from greenbook.metrics.sql.breakdowns import grouping_sets
 
 UNITS: tuple[Unit, ...] = ("hour", "day", "week", "month", "quarter", "year")
 _CALENDAR = Calendar()
@@ -34,7 +33,7 @@ class Statements:
 
         A metric may need one even if the query has none.
         """
-        self.sets = dict(enumerate(grouping_sets(query)))
+        self.sets = dict(enumerate(query.grouping_sets))
         if not query.unit and (name := self._metric_that_needs_a_period()):
             self._find_a_period(name)
 
@@ -135,7 +134,7 @@ class Statements:
             for number, dimensions in self.sets.items()
             if any(self._is_time(self.group_bys[each]) for each in dimensions)
         }
-        if not self.sets or any(n not in self.sets for n in range(1, len(grouping_sets(query)))):
+        if not self.sets or any(n not in self.sets for n in range(1, len(query.grouping_sets))):
             raise QueryError(
                 f"'{metric}' is cumulative or looks back in time, so it has a value only for a "
                 "period. Give one (such as --period monthly), or a window that is one whole day, "

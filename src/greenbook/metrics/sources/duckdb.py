@@ -98,8 +98,9 @@ class DuckDBBackend(Database):
         ]
 
     def view_sql(self, source: Source) -> list[str]:
-        views = "SELECT sql FROM duckdb_views() WHERE NOT internal AND lower(view_name) = lower({})"
-        return list(self._fetch(views.format(_literal(source.table))).column(0).to_pylist())
+        name = literal((self._find(source) or ("", source.table))[1])
+        views = f"SELECT sql FROM duckdb_views() WHERE lower(view_name) = lower({name})"
+        return list(self._fetch(f"{views} AND NOT internal").column(0).to_pylist())
 
     def run_limited(self, query: exp.Query, tables: Mapping[str, pa.Table]) -> pa.Table:
         assert self._limited

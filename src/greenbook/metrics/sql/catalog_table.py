@@ -22,8 +22,6 @@ from greenbook.metrics.sql.portable import portable
 from greenbook.metrics.sql.table import SourceTable
 from greenbook.metrics.sql.zones import is_instant, zoned
 
-_KEYS_SHOWN = 3
-
 
 @dataclass
 class StoredTables:
@@ -56,17 +54,8 @@ class StoredTables:
 def check_key(spec: TableSpec, table: SourceTable) -> None:
     """A key that is on two rows would count each row that joins to it twice."""
     key = [table.column(name, lambda text: spec.origin.error("key", text)) for name in spec.key]
-    repeated = (
-        exp.select(*key)
-        .from_(table.node())
-        .where(*(exp.not_(column.is_(exp.null())) for column in key))
-        .group_by(*key)
-        .having(exp.Count(this=exp.Star()) > 1)
-        .order_by(*key)
-        .limit(_KEYS_SHOWN)
-    )
-    if rows := table.probe(repeated):
-        shown = ", ".join(repr(", ".join(map(str, row))) for row in rows)
+    if rows := table.repeated(key):
+        shown = ", ".join(map(repr, rows))
         raise DataError(
             f"The key {', '.join(spec.key)} of the table '{spec.name}' is not unique: {shown} "
             f"{'is' if len(rows) == 1 else 'are'} on several rows, so a join would count some rows "

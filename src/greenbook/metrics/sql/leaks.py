@@ -1,7 +1,6 @@
 """Two ways in which a catalog could show a scope what its rules hide. Both are refused."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import sqlglot
 from sqlglot import exp
@@ -21,7 +20,7 @@ _TESTS_TEXT = (exp.Like, exp.ILike, exp.StartsWith, exp.EndsWith, exp.Contains)
 
 
 def check_rule(spec: TableSpec, rule: exp.Expr) -> None:
-    """A rule runs on every scope's rows, and a database's error quotes the cell that it fails on."""
+    """A rule runs on every scope's rows, and a database's error quotes the cell at fault."""
     for node in exp.and_(rule, exp.true()).walk():
         if node.find(exp.Column) and not _cannot_fail(node):
             raise spec.origin.error(
@@ -61,7 +60,7 @@ def check_shared(spec: TableSpec, backend: Backend, specs: SpecCache) -> None:
 
 def _inputs(view: Source, backend: Backend) -> Iterator[Source]:
     is_file = view.kind in ("duckdb", "sqlite")
-    for text in backend.view_sql(replace(view, table=view.table.rpartition(".")[2])):
+    for text in backend.view_sql(view):
         tree = sqlglot.parse_one(text, "sqlite" if view.kind == "sqlite" else backend.dialect)
         if not (query := tree.find(exp.Query)):
             raise SqlglotError(text)

@@ -13,11 +13,10 @@ from greenbook.metrics.sql.operands import kind_of
 from greenbook.metrics.sql.table import ErrorFactory, SourceTable
 
 KEY = "_key"
+Bind = Callable[[exp.Expr, ErrorFactory], exp.Expr]
 
 
-def first_match(
-    spec: SliceSpec | SegmentSpec, bind: Callable[[exp.Expr, ErrorFactory], exp.Expr]
-) -> exp.Expr:
+def first_match(spec: SliceSpec | SegmentSpec, bind: Bind) -> exp.Expr:
     branches = [
         exp.If(
             this=bind(
@@ -56,14 +55,11 @@ class Lookup(SourceTable):
 
     def check(self) -> None:
         """A key with two different labels would count its fact rows twice."""
-        count = exp.Count(this=exp.Star())
-        conflicts = exp.select(exp.column(KEY)).from_(self._rows.subquery("_labels"), copy=False)
-        conflicts = conflicts.group_by(exp.column(KEY), copy=False).having(count > 1, copy=False)
-        if keys := self._table.backend.run(conflicts.limit(3, copy=False)).column(0).to_pylist():
+        if keys := self.repeated([self.column(KEY)]):
             spec = self._spec
             raise DataError(
                 f"{spec.source} has conflicting rows for {spec.entity_id} "
-                f"{', '.join(map(repr, sorted(map(str, keys))))}, so the segment '{spec.name}' "
+                f"{', '.join(map(repr, keys))}, so the segment '{spec.name}' "
                 "would count some rows twice. Keep one row for each key."
             )
 

@@ -13,7 +13,7 @@ from sqlglot import exp
 from greenbook.metrics.calendar import MONTHS_IN, Range, Unit, short_text, span_of
 from greenbook.metrics.errors import DataError, QueryError
 from greenbook.metrics.formula import Formula, TableMeasure, formula_of
-from greenbook.metrics.plan import Aggregates, ComputePlan, Members, check_size
+from greenbook.metrics.plan import PERIOD, Aggregates, ComputePlan, Members, check_size
 from greenbook.metrics.query import Query
 from greenbook.metrics.repeats.catalog import check_measures, repeats_on_purpose
 from greenbook.metrics.specs.model import Frame, MetricSpec
@@ -25,7 +25,7 @@ from greenbook.metrics.sql.running_distinct import (
     is_running_distinct,
     running_counts,
 )
-from greenbook.metrics.sql.scan import FIRST, LAST, PERIOD, TIED, PeriodDays, Scan
+from greenbook.metrics.sql.scan import FIRST, LAST, TIED, PeriodDays, Scan
 from greenbook.metrics.sql.time_column import as_datetimes, time_column_of
 from greenbook.metrics.time_dimensions import keeps_labels
 from greenbook.metrics.timeline import TimeFrame, Timeline

@@ -10,10 +10,9 @@ from sqlglot import exp
 
 from greenbook.metrics.analysis.database import fetch
 from greenbook.metrics.formula import TableMeasure
-from greenbook.metrics.plan import MAX_ROWS
+from greenbook.metrics.plan import MAX_ROWS, PERIOD, SET, TIME_FRAME
 from greenbook.metrics.sql.aggregates import SplitAggregates
-from greenbook.metrics.sql.breakdowns import SET
-from greenbook.metrics.sql.scan import FIRST, PERIOD, TIME, TIME_FRAME, PeriodDays, Scan
+from greenbook.metrics.sql.scan import FIRST, TIME, PeriodDays, Scan
 
 
 def is_running_distinct(measure: TableMeasure) -> bool:

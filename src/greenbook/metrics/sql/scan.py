@@ -9,18 +9,20 @@ from sqlglot import exp
 
 from greenbook.metrics.calendar import Range, is_midnight
 from greenbook.metrics.formula import TableMeasure
-from greenbook.metrics.query import Query
+from greenbook.metrics.plan import PERIOD, SET, TIME_FRAME, GroupColumns
+from greenbook.metrics.query import Dimension, Query
+from greenbook.metrics.sources.backend import ColumnKind
 from greenbook.metrics.specs.expressions import parse_condition
+from greenbook.metrics.specs.model import OTHER
 from greenbook.metrics.sql.aggregates import SplitAggregates, compensated, restricted
-from greenbook.metrics.sql.breakdowns import Breakdowns
 from greenbook.metrics.sql.dimensions import Dimensions
 from greenbook.metrics.sql.join_order import aggregate_before_join
 from greenbook.metrics.sql.joins import Joins
+from greenbook.metrics.sql.operands import kind_of
 from greenbook.metrics.sql.portable import as_double, divided
 from greenbook.metrics.sql.time_column import TimeColumn, time_literal
 
-# The columns of a scan's result: a `TimeFrame`'s index, the period, and the first and last times.
-TIME_FRAME, PERIOD, FIRST, LAST = "_lane", "_period", "_first", "_last"
+FIRST, LAST = "_first", "_last"  # the columns with the first and the last time
 TIED = "_tied"  # a last time at which one value of `closing` has several rows
 TIME, _ROWS, _DAYS, _KEPT, _LATEST = "_time", "_rows", "_days", "_kept", "_latest"
 
@@ -34,8 +36,53 @@ class PeriodDays:
     days: Range
 
 
+class Breakdowns:
+    """The columns and the grouping sets by which a scan groups."""
+
+    def __init__(self, query: Query, dimensions: Dimensions) -> None:
+        self.sets = query.grouping_sets
+        self.columns: dict[str, exp.Expr] = {}
+        self.of: dict[Dimension, GroupColumns] = {}
+        for dimension in query.dimensions:
+            groups = dimensions.groups_of(dimension)
+            labels = [self._add(_null_for_other(each)) for each in groups.labels]
+            self.of[dimension] = GroupColumns(labels, list(map(self._add, groups.keys)))
+
+    def set_number(self) -> exp.Expr:
+        """Return SQL for a row's set index. It needs GROUPING to tell a total from a NULL value."""
+        optional = [each for each in self.of if not all(each in some for some in self.sets)]
+        if not optional:
+            return exp.Literal.number(0).as_(SET)
+        case = exp.case()
+        for number, grouped in enumerate(self.sets):
+            tests = [
+                exp.Grouping(expressions=[exp.column(self.of[each].labels[0])]).eq(
+                    int(each not in grouped)
+                )
+                for each in optional
+            ]
+            case.when(exp.and_(*tests), exp.Literal.number(number), copy=False)
+        return case.as_(SET)
+
+    def grouping(self, always: Sequence[str]) -> exp.Group | None:
+        lists = [[*always, *self._names(grouped)] for grouped in self.sets]
+        if len(lists) == 1:
+            return exp.Group(expressions=list(map(exp.column, lists[0]))) if lists[0] else None
+        sets = [exp.Tuple(expressions=list(map(exp.column, names))) for names in lists]
+        return exp.Group(expressions=[exp.GroupingSets(expressions=sets)])
+
+    def _names(self, grouped: frozenset[Dimension]) -> list[str]:
+        chosen = (columns for dimension, columns in self.of.items() if dimension in grouped)
+        return [name for columns in chosen for name in (*columns.keys, *columns.labels)]
+
+    def _add(self, value: exp.Expr) -> str:
+        name = f"_by{len(self.columns) + 1}"
+        self.columns[name] = value
+        return name
+
+
 class Scan:
-    """Builds one table's query. Its result has the measures first, then the columns named above."""
+    """Builds the query for one table's `Aggregates`."""
 
     def __init__(
         self, joins: Joins, measures: Sequence[TableMeasure], time: TimeColumn | None, query: Query
@@ -223,3 +270,9 @@ def _join_days(
     )
     names = [TIME_FRAME, PERIOD, "_from", "_until"]
     return rows.join(exp.values(days, _DAYS, names), on=within, copy=False)
+
+
+def _null_for_other(label: exp.Expr) -> exp.Expr:
+    if kind_of(label) is ColumnKind.TEXT:
+        return exp.Nullif(this=label, expression=exp.Literal.string(OTHER))
+    return label

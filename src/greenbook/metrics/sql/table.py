@@ -126,6 +126,13 @@ class SourceTable:
         )
         return portable(zoned(with_numbers(resolved), zone), self.backend.dialect)
 
+    def repeated(self, key: Sequence[exp.Column]) -> list[str]:
+        """The first few values of these columns that are on several rows."""
+        is_set = (column.is_(exp.null()).not_() for column in key)
+        rows = exp.select(*key).from_(self.node()).where(*is_set).group_by(*key)
+        found = self.probe(rows.having("COUNT(*) > 1").order_by(*key).limit(3))
+        return [", ".join(map(str, row)) for row in found]
+
     def _describe(
         self, source: Source | str, backend: Backend, columns: Mapping[str, ColumnKind]
     ) -> None:

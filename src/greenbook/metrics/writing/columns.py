@@ -41,16 +41,28 @@ def option_columns(table: pa.Table) -> list[str]:
     return [name for name in table.column_names[len(COLUMNS) :] if not name.startswith((BY, KEY))]
 
 
-def with_dimension_columns(table: pa.Table, entity: str | None) -> pa.Table:
-    """Add the `by:` columns to a table from release 0.1.0, which stored only joined values."""
+def with_dimension_columns(
+    table: pa.Table, entity: str | None, *, must_split: bool = True
+) -> pa.Table:
+    """Add the `by:` columns to a table with only joined values, as release 0.1.0 stored them."""
     if dimension_names(table):
         return table
     columns: dict[str, list[str | None]] = {}
     about = table.select(["slice_type", "slice_value", "segment_name", "segment_value"])
-    for index, row in enumerate(about.to_pylist()):
-        pairs = _slice_values(row["slice_type"], row["slice_value"])
-        if segment := row["segment_name"] if row["segment_name"] != "none" else None:
-            pairs[f"{segment} (segment)" if segment in pairs else segment] = row["segment_value"]
+    rows = list(zip(*about.to_pydict().values(), strict=True))
+    # A value may have the separator in it. A crossing with such a value stays in one column.
+    unsplit = {names for names, values, *_ in rows if names.count("|") != values.count("|")}
+    if must_split and (crossed := [names for names in unsplit if "|" in names]):
+        raise InputError(
+            f"An earlier version stored this table, and its values of {min(crossed)} cannot be "
+            "split with certainty. Ask the question again, then save."
+        )
+    for index, (names, values, segment, label) in enumerate(rows):
+        pairs = {} if names == "none" else {names: values}
+        if pairs and names not in unsplit:
+            pairs = dict(zip(names.split("|"), values.split("|"), strict=True))
+        if segment != "none":
+            pairs[f"{segment} (segment)" if segment in pairs else segment] = label
         for name, value in pairs.items():
             if name not in columns:
                 columns[name] = [None] * len(table)
@@ -59,19 +71,6 @@ def with_dimension_columns(table: pa.Table, entity: str | None) -> pa.Table:
         name = entity or "entity"
         name += " (entity)" if name in columns else ""
         table = table.append_column(BY + name, table["entity_id"])
-    for name, values in columns.items():
-        table = table.append_column(BY + name, pa.array(values, pa.string()))
+    for name, labels in columns.items():
+        table = table.append_column(BY + name, pa.array(labels, pa.string()))
     return table
-
-
-def _slice_values(crossed: str, joined: str) -> dict[str, str]:
-    if crossed == "none":
-        return {}
-    names = crossed.split("|")
-    values = joined.split("|") if len(names) > 1 else [joined]
-    if len(values) != len(names):
-        raise InputError(
-            f"An earlier version stored this table, and '{joined}' cannot be split into "
-            f"{' and '.join(names)} with certainty. Ask the question again, then save."
-        )
-    return dict(zip(names, values, strict=True))

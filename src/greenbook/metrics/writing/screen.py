@@ -20,6 +20,7 @@ from greenbook.metrics.writing.columns import (
     OPTION_FORMATS,
     dimension_names,
     option_columns,
+    with_dimension_columns,
 )
 from greenbook.metrics.writing.display import format_value, period_name
 
@@ -43,9 +44,11 @@ def readable(
     Metrics stand side by side, unless options have added columns of their own. With
     `name_periods`, a period is "Jan 2025" or "Q1 FY2025", and not its first day.
     """
+    table = with_dimension_columns(table, entity, must_split=False)
     rows, dimensions = table.to_pylist(), dimension_names(table)
     calendar = calendar or Calendar()
-    labels = _period(rows, calendar if name_periods else None) + _labels(rows, entity, dimensions)
+    labels = _period(rows, calendar if name_periods else None)
+    labels += [_dimension(rows, n) for n in dimensions if table[BY + n].null_count < len(table)]
     order = partial(_order, dimensions=dimensions, indexes=_time_indexes(calendar))
     more = [name for name in option_columns(table) if table[name].null_count < len(table)]
     metrics = list(dict.fromkeys(row["metric_name"] for row in rows))
@@ -84,17 +87,6 @@ def _period(rows: list[_Row], calendar: Calendar | None) -> list[_Label]:
     return [("period", lambda row: name(row["period_start_date"]))]
 
 
-def _labels(rows: list[_Row], entity: str | None, dimensions: list[str]) -> list[_Label]:
-    labels: list[_Label] = []
-    if dimensions:
-        used = (name for name in dimensions if any(row[BY + name] is not None for row in rows))
-        return [_dimension(rows, name) for name in used]
-    if any(row["entity_id"] is not None for row in rows):
-        labels.append((entity or "entity", lambda row: row["entity_id"] or ""))
-    labels += _joined_values(rows, "slice", "slice_type", "slice_value")
-    return labels + _joined_values(rows, "segment", "segment_name", "segment_value")
-
-
 def _dimension(rows: list[_Row], name: str) -> _Label:
     """Groups that share a label are shown with their keys."""
     keys: dict[str, set[object]] = defaultdict(set)
@@ -110,18 +102,6 @@ def _dimension(rows: list[_Row], name: str) -> _Label:
     return name, label
 
 
-def _joined_values(rows: list[_Row], kind: str, name: str, value: str) -> list[_Label]:
-    """For a table with no `by:` columns: `to_pyarrow()`, or one that release 0.1.0 stored."""
-    names = {row[name] for row in rows} - {"none"}
-
-    def label(row: _Row) -> str:
-        if row[name] == "none":
-            return _ALL
-        return str(row[value]) if len(names) == 1 else f"{row[name]}: {row[value]}"
-
-    return [(min(names) if len(names) == 1 else kind, label)] if names else []
-
-
 def _time_indexes(calendar: Calendar) -> _SortIndexes:
     return {
         (name, label): index
@@ -133,11 +113,6 @@ def _time_indexes(calendar: Calendar) -> _SortIndexes:
 def _order(row: _Row, dimensions: list[str], indexes: _SortIndexes) -> tuple[object, ...]:
     """A sort key that puts totals first, then each breakdown by rank or else by its values."""
     values = [(name, row.get(prefix + name)) for name in dimensions for prefix in (BY, KEY)]
-    if not dimensions:
-        names = row["slice_type"].split("|")
-        values = [(row["slice_type"], row["slice_value"]), ("", row["segment_value"])]
-        if TIME_DIMENSIONS.keys() & names:
-            values[:1] = zip(names, row["slice_value"].split("|", len(names) - 1), strict=False)
     return (
         row["period_start_date"] or "~",
         *("" if row[name] == "none" else row[name] for name in ("slice_type", "segment_name")),
