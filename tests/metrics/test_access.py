@@ -280,6 +280,22 @@ def test_a_view_of_a_restricted_table_cannot_be_shared(kind, tmp_path, monkeypat
                 seen(view, "all")
 
 
+@pytest.mark.spark
+def test_a_spark_view_of_a_restricted_table_cannot_be_shared(warehouse_on):
+    warehouse = warehouse_on("spark")
+    source = warehouse.table("owned", {"tenant": ["acme", "other"]})
+    warehouse.session.sql("CREATE VIEW near AS SELECT * FROM owned")
+    specs = SpecCache.from_string(
+        f"table: {{name: t, source: '{source}', access: 'tenant = :tenant'}}\n---\n"
+        f"table: {{name: v, source: '{warehouse.source('near')}', access: all}}"
+    )
+    try:
+        with pytest.raises(SpecError, match="takes its rows from 't'"):
+            CatalogTables(specs, warehouse.connections).columns("v")
+    finally:
+        warehouse.session.sql("DROP VIEW near")
+
+
 @on_both
 def test_a_scopes_values_stay_values(warehouse):
     source = warehouse.table("typed", {"n": [7, 8, 9], "t": ["7", "x", "07"], "b": [True] * 3})
