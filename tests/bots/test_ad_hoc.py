@@ -11,7 +11,6 @@ from greenbook.agent import Status
 from greenbook.core.errors import InputError
 from greenbook.data.result import stored_result
 from greenbook.data.rows import rows_behind
-from greenbook.data.wide import wide_table
 from greenbook.serve import BotApp
 from tests.support.provider import MODELS, Reply
 
@@ -229,5 +228,5 @@ def test_a_ranking_of_several_metrics_keeps_its_order_as_a_table(bot, shop):
     rows = "".join(f"{n},2024-03-01,Cy Fox,Town {n}x,Open,{n},1\n" for n in range(5, 99))
     (shop / "orders.csv").write_text(ORDERS + rows)
     response = bot.ask_sync("top 90 cities by revenue and orders")
-    table = wide_table(stored_result(bot.get_result(response.payload.primary_result_id)))
+    table = stored_result(bot.get_result(response.payload.primary_result_id)).wide()
     assert table["rank"].to_pylist() == list(range(1, 91))

@@ -8,10 +8,10 @@ import pyarrow as pa
 import pytest
 
 from greenbook.cli.root import run
-from greenbook.data.computed import computed_result
 from greenbook.data.display.drawing import chart_svg
 from greenbook.data.display.form import charts_of
 from greenbook.data.display.table import table_of
+from greenbook.data.execute import computed_result
 from greenbook.data.select import ad_hoc_result
 from greenbook.metrics import MetricCompute, Sheet, SpecCache, write_workbook
 
@@ -55,7 +55,7 @@ def texts(svg):
 
 def test_a_period_without_rows_is_a_gap_and_not_a_zero(engine):
     sql = "SELECT strftime(day, '%Y-%m') AS month, SUM(amount) FROM sales GROUP BY 1 ORDER BY 2"
-    monthly = computed_result(engine.compute("revenue", period_type="monthly"))
+    monthly = computed_result(engine.compute("revenue", period_type="monthly"), engine)
     for result in (monthly, ad_hoc_result(engine.select(sql))):
         (chart,) = charts_of(result)
         assert chart.is_line
@@ -64,7 +64,9 @@ def test_a_period_without_rows_is_a_gap_and_not_a_zero(engine):
 
 
 def test_each_metric_and_breakdown_has_its_own_chart_without_the_total(engine):
-    charts = charts_of(computed_result(engine.compute(["revenue", "markup"], ["shop", "stars"])))
+    charts = charts_of(
+        computed_result(engine.compute(["revenue", "markup"], ["shop", "stars"]), engine)
+    )
     assert sorted((each.title, each.format, len(each.labels)) for each in charts) == [
         ("markup by shop", "percentage", 3),
         ("markup by stars", "percentage", 2),
@@ -91,7 +93,7 @@ def test_an_ad_hoc_result_has_a_chart_only_if_it_has_a_number_for_each_group(eng
 
 
 def test_a_table_sorts_by_value_and_keeps_its_total_last(engine):
-    table = table_of(computed_result(engine.compute("revenue", "shop")))
+    table = table_of(computed_result(engine.compute("revenue", "shop"), engine))
     assert [(each.index, *each.cells) for each in table.lines(sort="revenue")] == [
         (2, "South", "€90.00"),
         (1, "North", "€2,100.00"),

@@ -24,8 +24,8 @@ def has_facts(entry: TabularEntry) -> bool:
 
 def view(entry: TabularEntry, max_rows: int) -> ResultView:
     if has_facts(entry):
+        from greenbook.data.display.table import view_of
         from greenbook.data.result import stored_result
-        from greenbook.data.view import view_of
 
         if result := stored_result(entry):
             return view_of(result, max_rows)

@@ -2,8 +2,9 @@
 
 catalog, values   The specs, with what has been read from the data.
 request, execute  A query as a model writes it, and running it.
-result, view      A stored result, and its table and chart.
-display/          Results in the page, in reports and in files.
+result, ad_hoc    A stored result of a query, or of a SELECT.
+coverage          Where the data starts or ends within a result's days.
+display/          Results as tables, charts and files.
 tools, search     What a model may call.
 report/           Files of panels, which run with no model.
 narration/        Results in words.

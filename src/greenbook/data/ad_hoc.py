@@ -50,6 +50,21 @@ class AdHocResult:
         facts = AdHocFacts.model_validate_json(stored)
         return cls(entry.id, entry.arrow.replace_schema_metadata(), facts)
 
+    @property
+    def sql(self) -> str:
+        return self.facts.statement
+
+    @property
+    def metrics(self) -> list[str]:
+        return self.facts.metrics
+
+    @property
+    def is_partial(self) -> bool:
+        return self.facts.is_limited or self.facts.row_count > len(self.table)
+
+    def wide(self) -> pa.Table:
+        return self.table.rename_columns(self.names)
+
     @cached_property
     def names(self) -> list[str]:
         """The columns' names, of which a statement may give one twice."""
@@ -59,7 +74,7 @@ class AdHocResult:
         ]
 
     def first_rows(self, count: int) -> list[dict[str, object]]:
-        rows: list[dict[str, object]] = self.table[:count].rename_columns(self.names).to_pylist()
+        rows: list[dict[str, object]] = self.wide()[:count].to_pylist()
         return rows
 
     def text_of(self, column: str, value: object) -> str:

@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from datetime import datetime
-from typing import Literal
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+from typing import Any, Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,7 +12,8 @@ from inflection import pluralize, singularize
 
 from greenbook.agent import ResultStore
 from greenbook.data.catalog import Catalog
-from greenbook.data.request import Condition, QueryRequest
+from greenbook.data.coverage import gaps_in
+from greenbook.data.request import Condition, QueryRequest, RankingRequest, Threshold
 from greenbook.data.result import Facts, QueryResult, for_storing, released_columns
 from greenbook.metrics import (
     DIMENSION_PREFIX,
@@ -20,6 +21,7 @@ from greenbook.metrics import (
     OTHER,
     Dimension,
     Filter,
+    MetricCompute,
     MetricResult,
     Query,
     QueryError,
@@ -69,40 +71,80 @@ def execute(
     if request.drivers:
         table, dimensions = _without_constant_drivers(result)
         request = request.changed(breakdowns=list(map(str, dimensions)))
-    start, end = (_iso_day(each) for each in (query.start, query.end))
-    facts = Facts(
+    notes = [*beyond, *_date_notes(request, catalog), *shared_name_notes(request, catalog)]
+    found = _described(
+        result,
+        table,
+        catalog.engine,
+        catalog.today,
         request=request,
-        sql=result.sql,
+        notes=[*result.notes, *notes],
         slices=[str(each) for each in dimensions if each.kind in ("slice", "time")],
         segments=[str(each) for each in dimensions if each.kind == "segment"],
-        entity=query.by_entity,
-        time_window=(start, end) if request.days else None,
-        days=result.days and (str(result.days[0]), str(result.days[1])),
-        earlier_days=result.earlier_days
-        and (str(result.earlier_days[0]), str(result.earlier_days[1])),
-        notes=[
-            *result.notes,
-            *beyond,
-            *_date_notes(request, catalog),
-            *shared_name_notes(request, catalog),
-        ],
+        time_window=(_iso_day(query.start), _iso_day(query.end)) if request.days else None,
         assumptions=list(assumptions),
         column_sums=[name for name in request.metrics if catalog.kind(name).sums_own_column],
-        tied_out=sum(tie.count - tie.shown for tie in result.ties),
-        partial_periods=[each.period_start for each in result.partial_periods],
-        last_days={
-            name: str(days[1])
-            for name in request.metrics
-            if query.unit and (days := catalog.days_covered(name))
-        },
-        fiscal_year_start=catalog.specs.calendar.fiscal_year_start,
     )
     view = None
     if ibis:
         from ibis import memtable
 
         view = memtable(released_columns(table))
-    return QueryResult(store.store_tabular(for_storing(table, facts), view), table, facts)
+    return replace(found, id=store.store_tabular(for_storing(table, found.facts), view))
+
+
+def computed_result(result: MetricResult, engine: MetricCompute) -> QueryResult:
+    """For `metrics compute`. Its request describes the query, and is not run."""
+    query, ranking = result.query, result.query.ranking
+    request = QueryRequest(
+        metrics=list(query.metrics),
+        breakdowns=list(map(str, query.dimensions)),
+        filters=_conditions(query.filters),
+        period=query.period_type,
+        having=[
+            Threshold.model_construct(
+                metric=str(each.field), operator=each.operator, value=float(each.values[0])
+            )
+            for each in query.having
+        ],
+        ranking=RankingRequest(**vars(ranking)) if ranking else None,
+        within=str(query.within) if query.within else None,
+        share_of=_conditions(query.share_of),
+        running=query.running,
+        drivers=query.drivers,
+    )
+    table, today = result.to_table(), engine.calendar.today()
+    return _described(result, table, engine, today, request=request, notes=result.notes)
+
+
+def _described(
+    result: MetricResult, table: pa.Table, engine: MetricCompute, today: date, **more: Any
+) -> QueryResult:
+    """It is not stored yet, and so has no id."""
+    facts = Facts(
+        sql=result.sql,
+        where=result.query.where,
+        entity=result.query.by_entity,
+        days=_as_text(result.days),
+        earlier_days=_as_text(result.earlier_days),
+        tied_out=sum(tie.count - tie.shown for tie in result.ties),
+        partial_periods=[each.period_start for each in result.partial_periods],
+        fiscal_year_start=result.calendar.fiscal_year_start,
+        **more,
+    )
+    gaps = gaps_in(QueryResult("", table, facts), result.query, engine, today)
+    return QueryResult("", table, facts.model_copy(update={"gaps": gaps}))
+
+
+def _as_text(days: tuple[date, date] | None) -> tuple[str, str] | None:
+    return days and (str(days[0]), str(days[1]))
+
+
+def _conditions(filters: tuple[Filter, ...]) -> list[Condition]:
+    return [
+        Condition(field=str(each.field), values=list(map(str, each.values)), operator=each.operator)
+        for each in filters
+    ]
 
 
 def _beyond_data(query: Query, catalog: Catalog) -> Iterator[str]:

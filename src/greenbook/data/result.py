@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 from typing import Any
 
@@ -20,6 +21,7 @@ from greenbook.metrics import (
     KEY_PREFIX,
     OTHER,
     Calendar,
+    wide_layout,
     with_dimension_columns,
 )
 
@@ -29,6 +31,15 @@ _DIMENSIONS = b"greenbook.dimensions"
 _OWN_COLUMNS = (DIMENSION_PREFIX, KEY_PREFIX)
 
 Row = dict[str, Any]
+
+
+class Gap(BaseModel):
+    """A metric's data starts or ends on `day`, and the result is about days beyond it."""
+
+    metric: str
+    day: date
+    is_end: bool
+    where: str  # such as "partway through 1996"
 
 
 class Facts(BaseModel):
@@ -49,7 +60,7 @@ class Facts(BaseModel):
     assumptions: list[str] = []
     tied_out: int = 0  # how many tie with the last of a ranking, but are not in it
     partial_periods: list[str] = []  # their starts
-    last_days: dict[str, str] = {}  # where each metric's data ends, for a result with periods
+    gaps: list[Gap] = []
     fiscal_year_start: int = 1
     column_sums: list[str] = []  # metrics whose name, a column's, does not say that they are sums
 
@@ -85,6 +96,42 @@ class QueryResult:
                 return None
         return cls(entry.id, table.replace_schema_metadata(), facts)
 
+    @property
+    def sql(self) -> str:
+        return self.facts.sql
+
+    @property
+    def metrics(self) -> list[str]:
+        return self.facts.request.metrics
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether groups were left out, so that a sum over it is no total."""
+        return bool(self.facts.request.ranking or self.facts.request.having)
+
+    def wide(self) -> pa.Table:
+        """One row for each group, in the order shown, as SQL and `metrics test` see it."""
+        if not (self.facts.request.drivers and self.details):
+            rows = pa.Table.from_pylist(self.details or self.ranked_totals, self.table.schema)
+            return wide_layout(rows, self.metrics, as_given=True)
+        # Each breakdown explains the whole change by itself, so its name is a column.
+        figures = ("metric_name", "metric_value", "previous_value", "change", "contribution")
+        return pa.Table.from_pylist(
+            [
+                {"breakdown": " / ".join(labels), "label": " / ".join(labels.values())}
+                | {name: row[name] for name in figures}
+                for row in self.details
+                for labels in [self.labels_of(row)]
+            ]
+        )
+
+    def lines(self, rows: Iterable[Row]) -> list[dict[str, Row]]:
+        """For each period and group, its rows by metric."""
+        lines: dict[object, dict[str, Row]] = defaultdict(dict)
+        for row in rows:
+            lines[row["period_start_date"], *self.labels_of(row).items()][row["metric_name"]] = row
+        return list(lines.values())
+
     @cached_property
     def dimensions(self) -> list[str]:
         names = (name for name in self.table.column_names if name.startswith(DIMENSION_PREFIX))
@@ -99,6 +146,12 @@ class QueryResult:
     def totals(self) -> list[Row]:
         """Rows over everything, in time order. A result by entity has none."""
         return [row for row in self.rows if not self.labels_of(row)]
+
+    @property
+    def ranked_totals(self) -> list[Row]:
+        """`totals`, by rank if it is they that were ranked."""
+        is_ranked = self.facts.request.ranking and not self.dimensions
+        return sorted(self.totals, key=lambda row: row["rank"] or 0) if is_ranked else self.totals
 
     @cached_property
     def details(self) -> list[Row]:
@@ -163,10 +216,6 @@ Result = QueryResult | AdHocResult
 
 def stored_result(entry: object) -> Result | None:
     return QueryResult.of(entry) or AdHocResult.of(entry)
-
-
-def metrics_of(result: Result) -> list[str]:
-    return result.facts.metrics if isinstance(result, AdHocResult) else result.facts.request.metrics
 
 
 def released_columns(table: pa.Table) -> pa.Table:

@@ -13,10 +13,10 @@ from greenbook.core.result_view import AD_HOC_FACTS
 from greenbook.core.text.printable import one_line
 from greenbook.data.ad_hoc import AdHocFacts, AdHocResult
 from greenbook.data.catalog import Catalog
+from greenbook.data.coverage import dating_metrics
 from greenbook.data.narration.scope import scope
 from greenbook.data.result import Result, stored_result
 from greenbook.data.values import Values
-from greenbook.data.wide import is_partial, wide_table
 from greenbook.metrics import MetricCompute, QueryError, SelectResult, SpecCache
 
 _MAX_LOOKUPS = 8
@@ -26,14 +26,17 @@ def run_select(sql: str, catalog: Catalog, store: ResultStore) -> AdHocResult:
     """An earlier result is a table whose name is its id."""
     named = set(re.findall(r"\w+", sql.lower())).intersection(store.ids())
     earlier = {name: each for name in sorted(named) if (each := stored_result(store.get(name)))}
-    tables = {name: wide_table(each) for name, each in earlier.items()}
+    tables = {name: each.wide() for name, each in earlier.items()}
     engine = catalog.engine if may_read_rows.get() else MetricCompute(SpecCache())
     selected = engine.select(sql, tables=tables)
     tree = sqlglot.parse_one(sql, "duckdb")
     notes = [*_earlier_notes(earlier), *_unmatched_texts(tree, catalog)]
-    is_limited = tree.find(exp.Limit, exp.Qualify) or any(map(is_partial, earlier.values()))
+    is_limited = tree.find(exp.Limit, exp.Qualify) or any(e.is_partial for e in earlier.values())
     has_figure = tree.find(exp.AggFunc) and not earlier
     result = ad_hoc_result(selected)
+    metrics, are_named = dating_metrics(result, engine.specs)
+    if are_named and (days := engine.days_covered(metrics)):
+        notes.append(f"The data runs from {days[0]} to {days[1]}.")
     facts = result.facts.model_copy(
         update={
             "notes": [*result.facts.notes, *notes],
@@ -62,7 +65,7 @@ def ad_hoc_result(selected: SelectResult) -> AdHocResult:
 
 def _earlier_notes(earlier: Mapping[str, Result]) -> Iterator[str]:
     for name, each in earlier.items():
-        part = ", which has only some of the rows" if is_partial(each) else ""
+        part = ", which has only some of the rows" if each.is_partial else ""
         said = one_line(scope(each, as_markdown=False).partition(": ")[2], 300)
         yield f"{name} is an earlier result{part}: {said}"
 

@@ -18,7 +18,7 @@ _KEPT, _LARGE_ROWS = 2, 2000
 class ShownResult:
     def __init__(self, result: Result) -> None:
         self.result, self.table = result, table_of(result)
-        self.sql = result.facts.statement if isinstance(result, AdHocResult) else result.facts.sql
+        self.sql = result.sql
 
     @cached_property
     def has_chart(self) -> bool:

@@ -13,6 +13,7 @@ from greenbook.bots.query.plain.reader import Choice
 from greenbook.core.text.markdown import markdown_text, unescaped
 from greenbook.core.text.printable import one_line
 from greenbook.data.ad_hoc import AdHocResult
+from greenbook.data.narration.scope import missing_days
 from greenbook.data.result import Result
 
 
@@ -35,10 +36,11 @@ class QueryAnswer(BaseModel):
 
     @classmethod
     def about(cls, results: Sequence[Result], text: str, used: Sequence[str] = ()) -> "QueryAnswer":
+        gaps = dict.fromkeys(map(missing_days, results))
         is_empty = results and not any(len(each.table) for each in results)
         return cls(
             status=Status.empty if is_empty else Status.ok,
-            narrative="\n\n".join([text, *used]),
+            narrative="\n\n".join([text, *map(markdown_text, filter(None, gaps)), *used]),
             reason="No rows match." if is_empty else None,
             used="\n\n".join(used),
             result_id=primary_of(results).id if results else None,

@@ -16,9 +16,9 @@ from greenbook.bots.query.plain.reader import MAX_CHOICES, Choice, PlainQuestion
 from greenbook.bots.query.turn import QueryTurn, tool_returns
 from greenbook.core.text.markdown import markdown_table, markdown_text
 from greenbook.core.text.printable import one_line
+from greenbook.data.display.table import view_of
 from greenbook.data.narration.scope import meanings, scope
-from greenbook.data.result import QUERY_TOOL, SQL_TOOL, Result, metrics_of
-from greenbook.data.view import view_of
+from greenbook.data.result import QUERY_TOOL, SQL_TOOL, Result
 from greenbook.metrics import run_cancellable
 
 MAX_STEPS = 8
@@ -178,10 +178,13 @@ class ModelRun(AbstractCapability[Any]):
 
     def _used(self, results: list[Result], *, once: bool = True) -> list[str]:
         """A "Used:" line for each result. The last tells what metrics mean and what went unused."""
-        catalog, lines = self.turn.vocabulary.catalog, list(map(scope, results))
+        catalog, lines = (
+            self.turn.vocabulary.catalog,
+            [scope(each, with_gaps=not self.turn.results) for each in results],
+        )
         lines = list(dict.fromkeys(lines)) if once else lines
         if lines:
-            metrics = dict.fromkeys(name for each in results for name in metrics_of(each))
+            metrics = dict.fromkeys(name for each in results for name in each.metrics)
             lines[-1] = f"{lines[-1]} {meanings(metrics, catalog.specs)}".rstrip()
             if left := grounding.unused(self.question.mentions, results, catalog):
                 lines[-1] += " " + markdown_text(f"Not used: {', '.join(map(repr, left))}.")

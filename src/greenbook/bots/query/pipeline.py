@@ -85,4 +85,4 @@ async def _answer_by_code(meant: Understood, turn: QueryTurn) -> QueryAnswer:
     result = turn.results[-1]
     assert isinstance(result, QueryResult)
     said = " ".join(filter(None, [verdict(meant.reading.premise, result), narrative(result)]))
-    return QueryAnswer.about([result], said, [scope(result)])
+    return QueryAnswer.about([result], said, [scope(result, with_gaps=False)])

@@ -45,10 +45,10 @@ async def _about_last_answer(runtime: BotRuntime, name: str, argument: str) -> O
         raise InputError("That command is for a chat about data: greenbook metrics ask.")
     from greenbook.bots.query.bot import QueryBot
     from greenbook.data.ad_hoc import AdHocResult
+    from greenbook.data.display.table import view_of
     from greenbook.data.report.file import as_panel
     from greenbook.data.result import stored_result
     from greenbook.data.rows import rows_behind
-    from greenbook.data.view import view_of
     from greenbook.metrics import run_cancellable
 
     bot, result = runtime.bot, stored_result(latest_table(runtime.chat.results))

@@ -10,7 +10,9 @@ import click
 from greenbook.chat.terminal import notices
 from greenbook.cli.metrics.arguments import query_of
 from greenbook.cli.metrics.output import (
+    DRAWN,
     choose_format,
+    draw,
     format_option,
     output_option,
     write_result,
@@ -101,9 +103,15 @@ def compute(
         else:
             result.to_table()  # now, so that the database's memory is free before the writing
             notes = result.notes
+            if form in DRAWN:
+                from greenbook.data.execute import computed_result
+
+                draw(computed_result(result, engine), form, output)
     if sql:
         write_text(f"{statements}\n", output)
-    elif not write_result(result, form, layout, output):
+    elif not (
+        len(result.to_table()) if form in DRAWN else write_result(result, form, layout, output)
+    ):
         notes.append("No rows match. Check the filters and the days.")
     for note in notes:
         notices.warn(note)

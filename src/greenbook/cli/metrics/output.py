@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from greenbook.data.result import Result
     from greenbook.metrics import MetricResult, SelectResult
 
-_DRAWN = ("png", "svg", "html")
-FORMATS = ("table", "csv", "json", "parquet", "xlsx", *_DRAWN)
+DRAWN = ("png", "svg", "html")
+FORMATS = ("table", "csv", "json", "parquet", "xlsx", *DRAWN)
 _BINARY = {"parquet": "Parquet", "xlsx": "An xlsx workbook", "png": "A PNG image"}
 _SUFFIXES = {"pq": "parquet", "htm": "html"} | {name: name for name in FORMATS}
 # Formats that are not written here. Any other suffix, such as .txt, gets the plain table.
@@ -69,11 +69,6 @@ def write_result(result: MetricResult, form: str, layout: str, output: Path | No
     from greenbook.metrics import long_layout, readable, wide_layout, without_totals
 
     table = result.to_table()
-    if form in _DRAWN:
-        from greenbook.data.computed import computed_result
-
-        _draw(computed_result(result), form, output)
-        return len(table)
     if form == "table":
         table = without_totals(table) if layout == "wide" else table
         # Scripts may read a table in a pipe or a file, so there a period stays its first day.
@@ -90,10 +85,10 @@ def write_rows(result: SelectResult, form: str, output: Path | None) -> None:
     from greenbook.metrics import format_value
 
     table = result.to_pyarrow()
-    if form in _DRAWN:
+    if form in DRAWN:
         from greenbook.data.select import ad_hoc_result
 
-        _draw(ad_hoc_result(result), form, output)
+        draw(ad_hoc_result(result), form, output)
         return
     if form != "table":
         _export(table, form, output, result.formats)
@@ -114,7 +109,7 @@ def write_rows(result: SelectResult, form: str, output: Path | None) -> None:
     write_text(as_columns(table.column_names, rows, on_screen=not output) if rows else "", output)
 
 
-def _draw(result: Result, form: str, output: Path | None) -> None:
+def draw(result: Result, form: str, output: Path | None) -> None:
     from greenbook.data.display.files import rendered
 
     content = rendered(result, form, output.stem if output else "")

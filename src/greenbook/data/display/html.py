@@ -2,15 +2,14 @@
 
 from greenbook.core.result_view import Chart
 from greenbook.core.text.html import as_text, page
-from greenbook.data.ad_hoc import AdHocResult
 from greenbook.data.display.drawing import draw
 from greenbook.data.display.form import charts_of
 from greenbook.data.display.spec import figure_texts
 from greenbook.data.display.table import Table, table_of
-from greenbook.data.narration.scope import scope
+from greenbook.data.narration.scope import missing_days, scope
 from greenbook.data.result import Result
 
-_ROWS_ON_A_PAGE, _NARROW = 5000, 340
+_ROWS_ON_A_PAGE, _WIDE, _NARROW = 5000, 768, 340
 STYLE = """
 .chart { margin: 1rem 0; break-inside: avoid } .chart > svg { display: block; height: auto }
 .chart.dark, .chart.narrow { display: none }
@@ -34,28 +33,28 @@ details pre { white-space: pre-wrap }
 
 
 def result_page(title: str, result: Result) -> str:
-    return page(title, result_html(result, width=768, max_rows=_ROWS_ON_A_PAGE), STYLE)
+    gaps = f"<p>{as_text(text)}</p>" if (text := missing_days(result)) else ""
+    return page(title, gaps + result_html(result, _ROWS_ON_A_PAGE, is_alone=True), STYLE)
 
 
-def result_html(
-    result: Result, *, width: int = 720, max_rows: int = 200, sql: bool = True, titled: bool = True
-) -> str:
-    """The chart, the table and what was used. The page must have `STYLE`."""
+def result_html(result: Result, max_rows: int, *, is_alone: bool = False) -> str:
+    """The chart, the table and what was used. Alone on a page, it has titles and its SQL."""
     charts, table = charts_of(result), table_of(result)
     figures = [each for each in charts if each.is_figure]
     drawn = [each for each in charts if not each.is_figure]
     parts = [f'<div class="figures">{"".join(map(_figure, figures))}</div>'] if figures else []
     parts += [
-        f'<div class="chart {size} {theme}">{draw(drawn, pixels, theme, titled=titled)}</div>'
-        for size, pixels in ((("wide", width), ("narrow", _NARROW)) if drawn else ())
+        f'<div class="chart {size} {theme}">{draw(drawn, pixels, theme, titled=is_alone)}</div>'
+        for size, pixels in ((("wide", _WIDE), ("narrow", _NARROW)) if drawn else ())
         for theme in ("light", "dark")
     ]
     if not (len(table) == 1 and _say_it_all(figures, table)):
         parts.append(table_html(table, max_rows))
-    parts.append(f'<p class="faint">{as_text(scope(result, as_markdown=False))}</p>')
-    if sql:
-        text = result.facts.statement if isinstance(result, AdHocResult) else result.facts.sql
-        parts.append(f"<details><summary>SQL</summary><pre>{as_text(text)}</pre></details>")
+    parts.append(
+        f'<p class="faint">{as_text(scope(result, as_markdown=False, with_gaps=False))}</p>'
+    )
+    if is_alone:
+        parts.append(f"<details><summary>SQL</summary><pre>{as_text(result.sql)}</pre></details>")
     return "\n".join(parts)
 
 

@@ -7,7 +7,8 @@ from datetime import datetime
 from functools import partial
 from typing import Literal
 
-from greenbook.data.narration.cells import early_end, spoken
+from greenbook.data.narration.cells import spoken
+from greenbook.data.narration.scope import missing_days
 from greenbook.data.result import QueryResult, Row
 from greenbook.metrics import PERIOD_UNITS, TIME_DIMENSIONS, format_value, period_name
 
@@ -51,7 +52,7 @@ def query_measures(result: QueryResult, max_bars: int | None = None) -> list[Mea
     if request.drivers:
         breakdowns = [result.details]
     else:
-        breakdowns = finest_rows(result) if result.dimensions else [result.totals]
+        breakdowns = finest_rows(result) if result.dimensions else [result.ranked_totals]
     return [
         _measure(own, result, max_bars)
         for rows in breakdowns
@@ -90,8 +91,6 @@ def _measure(rows: list[Row], result: QueryResult, max_bars: int | None) -> Meas
     if order:
         places = {label: index for index, label in enumerate(order)}
         rows = sorted(rows, key=lambda row: places.get(result.labels_of(row)[names[0]], len(order)))
-    elif request.ranking and not result.dimensions:
-        rows = sorted(rows, key=lambda row: row["rank"] or 0)
     periods = _periods(result)
 
     def point(row: Row) -> Point:
@@ -103,7 +102,10 @@ def _measure(rows: list[Row], result: QueryResult, max_bars: int | None) -> Meas
         return Point(period, group, finite(row[column]), finite(row.get(earlier)))
 
     show = partial(format_value, format=format)
-    measure = Measure(title, format, show, (), periods, bool(order), early_end(rows, result))
+    # A period in which the data stops would look like a fall.
+    gaps = missing_days(result, first["metric_name"]) if periods else ""
+    notes = [gaps[0].lower() + gaps[1:-1]] if gaps else []
+    measure = Measure(title, format, show, (), periods, bool(order), notes)
     if max_bars and not periods:
         valued = [row for row in rows if finite(row[column]) is not None]
         more, empty = len(valued[max_bars:]), len(rows) - len(valued)

@@ -1,7 +1,7 @@
 """A result as a table that can be sorted by its true values, and is formatted a page at a time."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -10,10 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from greenbook.core.errors import InputError
+from greenbook.core.result_view import ResultView
 from greenbook.data.ad_hoc import AdHocResult, names_a_row
 from greenbook.data.display.ad_hoc_points import is_numeric
+from greenbook.data.display.form import charts_of
 from greenbook.data.display.points import finest_rows
-from greenbook.data.narration.cells import spoken
+from greenbook.data.narration.cells import capital, spoken
+from greenbook.data.narration.scope import scope
 from greenbook.data.result import QueryResult, Result, Row
 from greenbook.metrics import (
     OPTION_FORMATS,
@@ -99,6 +102,17 @@ class Table:
         return order
 
 
+def view_of(result: Result, max_rows: int) -> ResultView:
+    """The first rows, and a chart that a terminal can draw."""
+    table, chart = table_of(result), None
+    for each in () if isinstance(result, AdHocResult) else charts_of(result, plain=True):
+        chart = replace(each, title=each.title + f" ({each.note})" * bool(each.note))
+    headings = [each.label for each in table.columns]
+    rows = [each.cells for each in table.lines(limit=max_rows)]
+    count = result.facts.row_count if isinstance(result, AdHocResult) else len(table)
+    return ResultView(headings, rows, count, chart, scope(result), result.sql)
+
+
 def table_of(result: Result) -> Table:
     if isinstance(result, QueryResult):
         return _query_table(result)
@@ -121,14 +135,9 @@ def _query_table(result: QueryResult) -> Table:
     has_periods = request.period != "all_time"
     details = [row for rows in finest_rows(result) for row in rows]
     # With both a breakdown and periods, each period's total would crowd the table.
-    totals = [] if details and has_periods else result.totals
-    if request.ranking and not details:
-        totals = sorted(totals, key=lambda row: row["rank"] or 0)
-    lines: dict[object, dict[str, Row]] = {}
-    for row in (*details, *totals):
-        line = row["period_start_date"], *result.labels_of(row).items()
-        lines.setdefault(line, {})[row["metric_name"]] = row
-    sources = [next(iter(each.values())) for each in lines.values()]
+    totals = [] if details and has_periods else result.ranked_totals
+    lines = result.lines([*details, *totals])
+    sources = [next(iter(each.values())) for each in lines]
     columns: list[Column] = []
     arrays: list[pa.Array] = []
 
@@ -148,7 +157,14 @@ def _query_table(result: QueryResult) -> Table:
         heading = "Week of" if request.period == "weekly" else "Period"
         add(Column("period", heading, False, None, period), starts.cast(pa.timestamp("us")))
     labels = list(map(result.labels_of, sources))
-    for number, name in enumerate(result.dimensions):
+    names = result.dimensions
+    if request.drivers and len(names) > 1:  # each breakdown explains the whole change by itself
+        names = ["breakdown", "group"]
+        labels = [
+            e and {"breakdown": " / ".join(map(spoken, e)), "group": " / ".join(e.values())}
+            for e in labels
+        ]
+    for number, name in enumerate(names):
         total = "" if number else "All"
         texts = pa.array([each.get(name) if each else total for each in labels], pa.string())
         add(Column(unique(name), _heading(spoken(name)), False, None, lambda e: e or ""), texts)
@@ -158,7 +174,7 @@ def _query_table(result: QueryResult) -> Table:
         for option in ("metric_value", *options):
             if option == "rank" and metric != request.metrics[-1]:
                 continue
-            own = [each.get(metric, {}).get(option) for each in lines.values()]
+            own = [each.get(metric, {}).get(option) for each in lines]
             if option != "metric_value" and all(each is None for each in own):
                 continue
             name, label = metric, metric
@@ -183,4 +199,4 @@ def _text_keys(texts: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _heading(name: str) -> str:
-    return name[:1].upper() + name[1:].replace("_", " ")
+    return capital(name[:1] + name[1:].replace("_", " "))

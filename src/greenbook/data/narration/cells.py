@@ -6,20 +6,16 @@ from datetime import date, timedelta
 
 from greenbook.core.text.printable import one_line
 from greenbook.data.result import QueryResult, Row
-from greenbook.metrics import MONTH_NAMES, format_value, period_name
+from greenbook.metrics import MONTH_NAMES, OPTION_FORMATS, format_value, period_name
 
 THRESHOLD_WORDS = {">": "over", ">=": "at least", "<": "under", "<=": "at most"}
-_FRACTIONS = ("share", "previous_share", "share_change", "change_ratio", "percentile")
-_COUNTS = ("rank", "group_count")
 
 
 def cell(row: Row, column: str = "metric_value") -> str:
     value = row.get(column)
     if value is None:
         return "no value"
-    if column in _COUNTS:
-        return f"{value:,}"
-    return format_value(value, "percentage" if column in _FRACTIONS else row["metric_format"])
+    return format_value(value, OPTION_FORMATS.get(column, row["metric_format"]))
 
 
 def label_of(row: Row, result: QueryResult) -> str:
@@ -86,3 +82,7 @@ def spoken(name: str) -> str:
 
 def listed(words: list[str], last: str = "and") -> str:
     return f" {last} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from greenbook.core.text.markdown import markdown_text
-from greenbook.data.narration.cells import spoken
+from greenbook.data.narration.cells import capital, spoken
 from greenbook.data.result import QueryResult
 
 _TESTS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
@@ -50,6 +50,5 @@ def verdict(premise: Premise | None, result: QueryResult) -> str:
     way = "up" if change > 0 else "down" if change < 0 else None
     if way == premise.way:
         return "Yes." if premise.is_asked else ""
-    name = spoken(metric)
     truth = f"went {way}, not {premise.way}" if way else "did not change"
-    return markdown_text(f"{name[:1].upper()}{name[1:]} {truth}.")
+    return markdown_text(f"{capital(spoken(metric))} {truth}.")

@@ -1,10 +1,12 @@
 """The line under each answer, which says exactly what was computed."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 from greenbook.core.text.markdown import markdown_text
 from greenbook.core.text.printable import one_line
 from greenbook.data.ad_hoc import AdHocResult
+from greenbook.data.narration.cells import day_name, listed, spoken
 from greenbook.data.request import Condition
 from greenbook.data.result import QueryResult, Result
 from greenbook.data.search import definition
@@ -13,12 +15,33 @@ from greenbook.metrics import Filter, MetricSpec, SpecCache
 _RANKED_BY = {"value": "", "change": " by change", "change_ratio": " by relative change"}
 
 
-def scope(result: Result, *, as_markdown: bool = True) -> str:
+def scope(result: Result, *, as_markdown: bool = True, with_gaps: bool = True) -> str:
+    """`with_gaps` is false where `missing_days` stands in the answer itself."""
     if isinstance(result, AdHocResult):
         line = " ".join([f"Ad hoc: {result.facts.description.rstrip('.')}.", *result.facts.notes])
     else:
-        line = _used(result)
+        line = f"{_used(result)} {missing_days(result) * with_gaps}".rstrip()
     return markdown_text(line) if as_markdown else line
+
+
+def missing_days(result: Result, only: str = "") -> str:
+    """Such as "The data starts on 4 July 1996, partway through 1996." `only` names a metric."""
+    if isinstance(result, AdHocResult):
+        return ""
+    metrics = [only] if only else result.metrics
+    by_text: dict[str, list[str]] = defaultdict(list)
+    for metric in metrics:
+        text = ", and ".join(
+            f"{'ends' if each.is_end else 'starts'} on {day_name(each.day)}, {each.where}"
+            for each in result.facts.gaps
+            if each.metric == metric
+        )
+        by_text[text].append(spoken(metric))
+    return " ".join(
+        f"The data{f' for {listed(names)}' * (len(by_text) > 1)} {text}."
+        for text, names in by_text.items()
+        if text
+    )
 
 
 def _used(result: QueryResult) -> str:

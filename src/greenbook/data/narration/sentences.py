@@ -12,6 +12,7 @@ from greenbook.core.text.markdown import markdown_text
 from greenbook.core.text.printable import one_line
 from greenbook.data.narration.cells import (
     THRESHOLD_WORDS,
+    capital,
     cell,
     early_end,
     in_days,
@@ -89,7 +90,7 @@ class _Paragraph:
             part = part.removeprefix(" for ") if part.startswith(" for ") else f"Everything{part}"
             return f"{part} had {_share(row)} of {subject}: {cell(row)}."
         subject = f"overall {subject}" if subject == spoken(self.metric) else subject
-        return f"{_capital(subject)}: {self._with_change(row)}."
+        return f"{capital(subject)}: {self._with_change(row)}."
 
     def _over_time(self, rows: Sequence[Row]) -> str:
         request, result = self.result.facts.request, self.result
@@ -102,11 +103,11 @@ class _Paragraph:
         dated = [row for row in rows if row["period_start_date"] and row[column] is not None]
         if len(dated) <= 2:
             phrases = [f"{self._with_change(row)} {in_period(row, result)}" for row in dated]
-            return f"{_capital(name)}: {listed(phrases) or 'no value'}."
+            return f"{capital(name)}: {listed(phrases) or 'no value'}."
         first, last = dated[0], dated[-1]
         low, high = (pick(dated, key=lambda row: row[column]) for pick in (min, max))
         text = (
-            f"{_capital(name)} went from {cell(first, column)} {in_period(first, result)} to "
+            f"{capital(name)} went from {cell(first, column)} {in_period(first, result)} to "
             f"{self._with_change(last)} {in_period(last, result)}."
         )
         if request.running:
@@ -128,12 +129,12 @@ class _Paragraph:
         if spread := next((row for row in rows if row.get("group_count")), None):
             figures = ", ".join(f"{column} {cell(spread, column)}" for column in _SPREAD)
             groups = f"{cell(spread, 'group_count')} {_groups(request)}"
-            return f"{_capital(self._subject(when))} across {groups}: {figures}."
+            return f"{capital(self._subject(when))} across {groups}: {figures}."
         by = listed([spoken(name) for name in request.breakdowns])
         subject = self._subject(when)
         if request.share_of:
             subject = f"the share of {subject}{_filters(request.share_of)}"
-        lead = f"By {by}{when}" if self.result.totals else f"{_capital(subject)} by {by}"
+        lead = f"By {by}{when}" if self.result.totals else f"{capital(subject)} by {by}"
         return f"{lead}: {self._rows(rows)}."
 
     def _ranked(self, rows: Sequence[Row], ranking: RankingRequest, when: str = "") -> str:
@@ -142,7 +143,7 @@ class _Paragraph:
         if not request.order and not request.within:
             rows = sorted(rows, key=lambda row: row.get("rank") or 0)
         if self.metric != request.metrics[0]:
-            return f"{_capital(subject)}: {self._rows(rows, periods=not when)}."
+            return f"{capital(subject)}: {self._rows(rows, periods=not when)}."
         ends = (
             ("most", "fewest")
             if _is_count(subject, rows[0]["metric_format"])
@@ -160,7 +161,7 @@ class _Paragraph:
             ends = ("largest", "largest") if is_as_asked else ("highest", "lowest")
         if len(rows) == 1 and ranking.count == 1:
             name = self._name(rows[0], not when)
-            name = name if label_of(rows[0], self.result) else _capital(name)
+            name = name if label_of(rows[0], self.result) else capital(name)
             if (others := self.result.facts.tied_out) and not when:
                 name += f" and {others:,} other{'s' * (others > 1)} each"
             return f"{name} had the {ends[ranking.lowest]} {subject}: {self._with_change(rows[0])}."
@@ -175,7 +176,7 @@ class _Paragraph:
         request = self.result.facts.request
         rows = [row for row in rows if OTHER not in self.result.labels_of(row).values()]
         if rows and self.metric != request.metrics[0]:
-            return f"{_capital(self._subject())}: {self._rows(rows, periods=True)}."
+            return f"{capital(self._subject())}: {self._rows(rows, periods=True)}."
         what = _thresholds(self.result) or self._figure
         what += self._subject().removeprefix(self._figure)
         if not rows:
@@ -304,7 +305,3 @@ def _filters(conditions: Sequence[Condition]) -> str:
             words = THRESHOLD_WORDS[each.operator]
             others.append(f" with {spoken(each.field)} {words} {each.values[0]}")
     return "".join([f" for {', '.join(kept)}" if kept else "", *others])
-
-
-def _capital(text: str) -> str:
-    return text[:1].upper() + text[1:]

@@ -1,6 +1,5 @@
 """What a model sees of a result."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +8,6 @@ from greenbook.data.ad_hoc import AdHocResult
 from greenbook.data.narration.cells import cell, period_of
 from greenbook.data.narration.scope import scope
 from greenbook.data.result import QueryResult, Result, Row
-from greenbook.data.wide import is_partial, wide_table
 from greenbook.metrics import option_columns
 
 ROWS_FOR_THE_MODEL, _MAX_COLUMNS = 40, 40
@@ -19,8 +17,8 @@ def summary(result: Result) -> dict[str, Any]:
     header = {"result_id": result.id, "scope": scope(result, as_markdown=False)}
     if isinstance(result, AdHocResult):
         return header | _sample(result)
-    table = f"{result.id}({', '.join(wide_table(result).column_names)})"
-    header["as_sql_table"] = table + ", without the groups that were cut" * is_partial(result)
+    table = f"{result.id}({', '.join(result.wide().column_names)})"
+    header["as_sql_table"] = table + ", without the groups that were cut" * result.is_partial
     return header | _groups(result)
 
 
@@ -44,7 +42,7 @@ def _sample(result: AdHocResult) -> dict[str, Any]:
 
 def _groups(result: QueryResult) -> dict[str, Any]:
     """It has one row for each group and period, with a column for each metric."""
-    shown = {"totals": _wide(result.totals, result), "rows": _wide(result.details, result)}
+    shown = {"totals": result.lines(result.totals), "rows": result.lines(result.details)}
     if not shown["rows"]:
         shown = {"rows": shown["totals"]}
     count = len(shown["rows"])
@@ -57,20 +55,13 @@ def _groups(result: QueryResult) -> dict[str, Any]:
     if "totals" in shown and (result.facts.request.ranking or result.facts.request.having):
         header["totals_include"] = "the groups that are not shown"
     return header | {
-        name: [_described(each, result) for each in _first_and_last(rows)]
+        name: [_described(list(each.values()), result) for each in _first_and_last(rows)]
         for name, rows in shown.items()
         if rows
     }
 
 
-def _wide(rows: Sequence[Row], result: QueryResult) -> list[list[Row]]:
-    lines: dict[object, list[Row]] = defaultdict(list)
-    for row in rows:
-        lines[row["period_start_date"], *result.labels_of(row).items()].append(row)
-    return list(lines.values())
-
-
-def _first_and_last(lines: Sequence[list[Row]]) -> list[list[Row]]:
+def _first_and_last(lines: Sequence[dict[str, Row]]) -> list[dict[str, Row]]:
     if len(lines) <= ROWS_FOR_THE_MODEL:
         return list(lines)
     return [*lines[: ROWS_FOR_THE_MODEL * 3 // 4], *lines[-ROWS_FOR_THE_MODEL // 4 :]]

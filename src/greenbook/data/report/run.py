@@ -1,6 +1,7 @@
 """Runs a report's panels. Each says which dates it covers, and whether the data reaches them."""
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -9,11 +10,14 @@ from greenbook.agent import ResultStore
 from greenbook.core.errors import GreenbookError, InputError
 from greenbook.core.host import hides_errors, may_read_rows
 from greenbook.core.scope import ScopeError, current_scope
+from greenbook.core.text.markdown import markdown_text
+from greenbook.data.ad_hoc import AdHocResult
 from greenbook.data.catalog import Catalog
+from greenbook.data.coverage import dating_metrics
 from greenbook.data.execute import PreparedQuery, execute, prepare
-from greenbook.data.narration.cells import day_name, in_days, listed, spoken
+from greenbook.data.narration.cells import capital, day_name, in_days, listed, spoken
 from greenbook.data.narration.premise import Premise, verdict
-from greenbook.data.narration.scope import scope
+from greenbook.data.narration.scope import missing_days, scope
 from greenbook.data.narration.sentences import narrative
 from greenbook.data.report.file import Panel, Report, catalog_reports
 from greenbook.data.request import QueryRequest
@@ -25,6 +29,9 @@ Reader = Callable[[str, Catalog], tuple[PreparedQuery, Premise | None]]
 """Reads an `ask`, or raises `QueryError`. The plain language is in a package above this one."""
 
 _ONE_DAY = timedelta(1)
+_READS_THE_CLOCK = re.compile(
+    r"(?i)\b(current_(date|\w*timestamp)|localtimestamp|(today|now)\s*\()"
+)
 
 
 @dataclass(frozen=True)
@@ -106,16 +113,22 @@ def _run_panel(panel: Panel, catalog: Catalog, read: Reader) -> PanelRun:
         with _reading_rows():
             rows = run_select(panel.sql, catalog, ResultStore())
         dates = f"The dates that its SQL selects, where today is {day_name(catalog.today)}"
-        return PanelRun(panel.title or "Ad hoc query", rows, dates=dates)
+        warning = _old_data(rows, catalog)
+        return PanelRun(panel.title or "Ad hoc query", rows, dates=dates, warning=warning)
     query, premise = _prepared(panel, catalog, read)
-    warning = _missing_days(query)
+    _require_data(query)
     result = execute(query, ResultStore())
+    gaps = missing_days(result)
+    is_old = query.request.days and any(
+        each.is_end and each.day < catalog.today - _ONE_DAY for each in result.facts.gaps
+    )
+    said = [verdict(premise, result), _sentence(result), "" if is_old else markdown_text(gaps)]
     return PanelRun(
-        panel.title or _capital(panel.ask or _title(query.request)),
+        panel.title or capital(panel.ask or _title(query.request)),
         result,
         dates=_dates(result, catalog),
-        warning=warning,
-        sentence=f"{verdict(premise, result)} {_sentence(result)}".strip(),
+        warning=gaps if is_old else "",
+        sentence=" ".join(filter(None, said)),
     )
 
 
@@ -143,36 +156,40 @@ def _last_day(report: Report, catalog: Catalog, read: Reader) -> date | None:
     for panel in (each for each in report.panels if not each.sql):
         with suppress(GreenbookError):  # its run meets the same fault, and reports it
             metrics += _prepared(panel, catalog, read)[0].request.metrics
-    days = []
-    for metric in dict.fromkeys(metrics or catalog.specs.metrics):
-        with suppress(GreenbookError):
-            days.append(catalog.engine.loaded_until(metric, catalog.today))
-    return max(filter(None, days), default=None)
+    return _loaded_until(metrics or catalog.specs.metrics, catalog, catalog.today)
 
 
-def _missing_days(query: PreparedQuery) -> str:
+def _require_data(query: PreparedQuery) -> None:
     """Nobody watches a report run, so data that has stopped must not pass for a quiet week."""
     catalog, start, end = query.catalog, query.result.query.start, query.result.query.end
-    if not (start or end):
-        return ""
-    wanted = min(end.date() if end else date.max, catalog.today) - _ONE_DAY
+    if not start:
+        return
     # Rows dated ahead show that data is fresh only to a panel about the days ahead.
-    until = (
-        end.date() - _ONE_DAY if start and end and start.date() >= catalog.today else catalog.today
-    )
-    loaded = {name: catalog.engine.loaded_until(name, until) for name in query.request.metrics}
-    ends = {name: day for name, day in loaded.items() if day}
-    if start and ends and (last := max(ends.values())) < min(start.date(), wanted):
+    until = end.date() - _ONE_DAY if end and start.date() >= catalog.today else catalog.today
+    last = _loaded_until(query.request.metrics, catalog, until)
+    if last and last < min(start.date(), catalog.today - _ONE_DAY):
         raise QueryError(
             f"The data ends on {day_name(last)}, and this panel starts on {day_name(start)}. Load "
             "newer data, or give the report `as_of: data` to count dates from where it ends."
         )
-    return " ".join(
-        f"The data for {listed([spoken(name) for name in ends if ends[name] == day])} ends on "
-        f"{day_name(day)}, before this panel's dates do."
-        for day in sorted(set(ends.values()))
-        if day < wanted
-    )
+
+
+def _old_data(rows: AdHocResult, catalog: Catalog) -> str:
+    """Which days a statement wants is not known, but one that reads the clock wants recent ones."""
+    if not _READS_THE_CLOCK.search(rows.sql):
+        return ""
+    last = _loaded_until(dating_metrics(rows, catalog.specs)[0], catalog, catalog.today)
+    if not last or (age := (catalog.today - last).days) <= 1:
+        return ""
+    return f"The data ends on {day_name(last)}, {age:,} days before the day that this counts from."
+
+
+def _loaded_until(metrics: Iterable[str], catalog: Catalog, until: date) -> date | None:
+    days = []
+    for metric in dict.fromkeys(metrics):
+        with suppress(GreenbookError):  # its panel meets the same fault, and reports it
+            days.append(catalog.engine.loaded_until(metric, until))
+    return max(filter(None, days), default=None)
 
 
 def _dates(result: QueryResult, catalog: Catalog) -> str:
@@ -192,10 +209,6 @@ def _title(request: QueryRequest) -> str:
     period = f"{request.period} " * (request.period != "all_time")
     groups = listed(list(map(spoken, request.breakdowns)))
     return f"{period}{listed(list(map(spoken, request.metrics)))}{f' by {groups}' * bool(groups)}"
-
-
-def _capital(text: str) -> str:
-    return text[:1].upper() + text[1:]
 
 
 def _told(error: GreenbookError) -> str:

@@ -37,7 +37,7 @@ def _section(panel: PanelRun) -> str:
     body = _line(panel.dates, "faint") + _line(panel.warning, "alert")
     if panel.result:
         body += from_markdown(panel.sentence)
-        body += result_html(panel.result, width=768, max_rows=MAX_ROWS, sql=False, titled=False)
+        body += result_html(panel.result, MAX_ROWS)
     else:
         body += _line(f"This panel failed. {panel.error}", "alert failed")
     return f'<section class="report-panel"><h2>{as_text(panel.title)}</h2>{body}</section>\n'

@@ -13,7 +13,6 @@ from greenbook.bots.query.testing.questions import Question
 from greenbook.bots.query.testing.truth import RunSql, truth_of
 from greenbook.core.host import current_host
 from greenbook.data.result import QueryResult, stored_result
-from greenbook.data.wide import wide_table
 
 
 class Mark(StrEnum):
@@ -88,7 +87,7 @@ def _layouts(entry: TabularEntry) -> Iterator[tuple[list[str], list[Row]]]:
     each of its two periods.
     """
     result = stored_result(entry)
-    table = wide_table(result) if result else entry.arrow
+    table = result.wide() if result else entry.arrow
     yield table.column_names, rows_of(table)
     if not isinstance(result, QueryResult):
         return
