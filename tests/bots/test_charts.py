@@ -63,6 +63,11 @@ def test_a_period_without_rows_is_a_gap_and_not_a_zero(engine):
         assert chart.series[0].values == [1000, 1190, None, 30000]
 
 
+def test_a_computed_chart_says_where_the_data_stops(engine):
+    (chart,) = charts_of(computed_result(engine.compute("revenue", period_type="monthly"), engine))
+    assert chart.note.endswith("ends on 1 April 2024, partway through April 2024")
+
+
 def test_each_metric_and_breakdown_has_its_own_chart_without_the_total(engine):
     charts = charts_of(
         computed_result(engine.compute(["revenue", "markup"], ["shop", "stars"]), engine)

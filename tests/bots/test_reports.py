@@ -124,6 +124,38 @@ def test_a_chart_says_when_the_data_stops_within_a_period(bot_on):
     assert ("ends on 13 March 2024" in weekly.note, daily.note) == (True, "")
 
 
+@pytest.mark.parametrize(
+    ("question", "today", "said"),
+    [
+        ("revenue 2024 vs 2023", "2025-01-09", "starts on 5 July 2023, partway through 2023, and"),
+        ("revenue in March 2024", "2025-01-09", "ends on 13 March 2024, partway through March"),
+        ("which year had the most revenue", "2025-01-09", "partway through 2023, and ends on"),
+        ("revenue in 2023 vs 2022", "2025-01-09", "starts on 5 July 2023, partway through 2023."),
+        ("monthly revenue this year", "2024-03-14", "ends on 13 March 2024, partway through March"),
+        ("revenue this month", "2024-03-14", None),
+        ("revenue from 2024-03-04 to 2024-03-11", "2025-01-09", None),
+        ("revenue by country", "2025-01-09", None),
+    ],
+)
+def test_an_answer_says_which_of_its_days_have_no_data(shop, bot_on, question, today, said):
+    (shop / "orders.csv").write_text(f"{ROWS}acme,NO,1,2023-07-05\n")
+    response = bot_on(today).ask_sync(question)
+    answer, used = response.narrative.split("Used:")
+    assert said in answer if said else "The data" not in answer
+    assert "partway" not in used
+
+
+def test_sql_that_counts_from_today_warns_of_old_data(bot_on):
+    write(
+        "sql: SELECT count(*) AS n FROM orders WHERE day >= CURRENT_DATE - 7",
+        "sql: SELECT count(*) AS n FROM orders WHERE day < DATE '2024-03-11'",
+    )
+    recent, fixed = bot_on("2024-04-12").run_report("weekly").panels
+    assert recent.warning.startswith("The data ends on 13 March 2024, 30 days before")
+    assert (fixed.warning, "runs from 2024-03-04 to 2024-03-13" in fixed.used) == ("", True)
+    assert bot_on("2024-03-14").run_report("weekly").panels[0].warning == ""
+
+
 def test_a_panel_with_a_mistyped_key_keeps_its_title(bot_on):
     write("{title: Takings, aks: revenue}")
     assert [e.title for e in bot_on("2024-03-18").run_report("weekly").failures] == ["Takings"]

@@ -1,8 +1,9 @@
 """The result of an ad hoc SELECT. It is stored as a plain table, with its facts in the metadata."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import datetime, time
+from datetime import date, datetime, time
 from decimal import Decimal
 from functools import cached_property
 
@@ -97,3 +98,22 @@ def names_a_row(column: str) -> bool:
     if len(words) > 1 and words[-1] in ("number", "num", "nr"):
         return words[0] not in _AGGREGATES
     return bool(words) and words[-1] in _NAMES_A_ROW and not {"per", "last", "this"} & set(words)
+
+
+def times_in(column: str, values: Iterable[object]) -> list[datetime | None]:
+    """A column's values as times, or nothing if any of them is not one."""
+
+    def read(value: object) -> datetime:
+        if isinstance(value, date):
+            return value if isinstance(value, datetime) else datetime.combine(value, time())
+        text = str(value).removesuffix(".0")
+        if re.fullmatch(r"\d{4}", text) and re.search(r"(?i)year|yr", column):
+            text += "-01"
+        if not re.match(r"\d{4}-\d\d\b", text):
+            raise ValueError(text)
+        return datetime.fromisoformat(text + "-01" * (len(text) == len("2024-01")))
+
+    try:
+        return [None if e is None else read(e).replace(tzinfo=None) for e in values]
+    except ValueError:
+        return []

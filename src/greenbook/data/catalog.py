@@ -1,13 +1,13 @@
 """The specs, with cached facts from the data, such as each field's values."""
 
-import dataclasses
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from datetime import date
 from functools import cache, lru_cache
 from math import inf
 from time import monotonic
+from typing import Any, TypeVar
 
 from greenbook.core.errors import GreenbookError
 from greenbook.core.host import may_read_rows
@@ -32,6 +32,7 @@ FEW_VALUES = 5_000
 MAX_VALUES = 1_000_000
 _CACHE_SECONDS = 60
 _CACHED_SCOPES = 64
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -43,19 +44,7 @@ class _CachedValues:
     values: Values | None
 
 
-@dataclass
-class _Known:
-    """What was found for one version and scope. A read that outlasts them is dropped too."""
-
-    reads: dict[tuple[str, frozenset[str]], _CachedValues] = dataclasses.field(default_factory=dict)
-    dimensions: dict[tuple[str, ...], tuple[float, list[Dimension]]] = dataclasses.field(
-        default_factory=dict
-    )
-    kinds: dict[str, MetricKind] = dataclasses.field(default_factory=dict)
-    days: dict[object, tuple[float, tuple[date, date] | None]] = dataclasses.field(
-        default_factory=dict
-    )
-    tables: tuple[float, Mapping[str, Mapping[str, str]]] | None = None
+_Known = dict[object, Any]  # what was found for one version and scope, by what was asked
 
 
 class Catalog:
@@ -66,7 +55,7 @@ class Catalog:
     ) -> None:
         self.specs, self.connections, self._today = specs, connections, today
         self._cached_version = self.version
-        self._cached = lru_cache(_CACHED_SCOPES)(lambda version, scope: _Known())
+        self._cached = lru_cache(_CACHED_SCOPES)(lambda version, scope: {})
 
     def follow(self) -> None:
         """Take up any change to the catalog's files. Each question starts with this."""
@@ -88,26 +77,19 @@ class Catalog:
         return self._today or self.specs.calendar.today()
 
     def kind(self, metric: str) -> MetricKind:
-        known = self._known()
-        if not (kind := known.kinds.get(metric)):
-            kind = known.kinds[metric] = metric_kind(metric, self.specs)
-        return kind
+        return self._recent(("kind", metric), lambda: metric_kind(metric, self.specs), inf)
 
     def dimensions(self, metrics: Sequence[str], *, or_none: bool = False) -> list[Dimension]:
         """The dimensions that all these metrics can be split by.
 
         With `or_none`, a table that cannot be read gives an empty list instead of an error.
         """
-        known = self._known()
-        read = known.dimensions.get(key := tuple(metrics))
-        if not read or read[0] < monotonic() - _CACHE_SECONDS:
-            try:
-                read = known.dimensions[key] = monotonic(), self.engine.dimensions(metrics)
-            except GreenbookError:
-                if or_none:
-                    return []
-                raise
-        return read[1]
+        try:
+            return self._recent(("dimensions", *metrics), lambda: self.engine.dimensions(metrics))
+        except GreenbookError:
+            if or_none:
+                return []
+            raise
 
     def values(
         self,
@@ -125,7 +107,9 @@ class Catalog:
         """
         known = self._known()
         tables, engine = self.kind(metric).tables, self.engine
-        reads = {field: known.reads.get((field, tables)) for field in fields}
+        reads: dict[str, _CachedValues | None] = {
+            field: known.get((field, tables)) for field in fields
+        }
 
         def is_stale(read: _CachedValues) -> bool:
             is_large = read.values is None or len(read.values.all) > FEW_VALUES
@@ -143,7 +127,7 @@ class Catalog:
             values = before.values if before else None
             if not (values and values.all == labels):  # an index of many values is slow to make
                 values = None if labels is None else Values(labels)
-            reads[field] = known.reads[field, tables] = _CachedValues(monotonic(), limit, values)
+            reads[field] = known[field, tables] = _CachedValues(monotonic(), limit, values)
         return {field: read.values for field, read in reads.items() if read and read.values}
 
     def all_values(self, field: str, metric: str, wanted: Collection[str]) -> Values | None:
@@ -166,25 +150,28 @@ class Catalog:
         """What ad hoc SQL may read, with each column's kind."""
         if not may_read_rows.get():
             return {}
-        known = self._known()
-        if not known.tables or known.tables[0] < monotonic() - _CACHE_SECONDS:
-            known.tables = monotonic(), self.engine.table_columns()
-        return known.tables[1]
+        return self._recent("tables", lambda: self.engine.table_columns())
 
     def days_covered(self, metric: str) -> tuple[date, date] | None:
         """The first and last day with a row."""
-        known = self._known()
-        spec = self.specs.get_metric(metric)
-        key = self.kind(metric).tables, spec.timestamp_col or spec.name
-        read = known.days.get(key)
-        if not read or read[0] < monotonic() - _CACHE_SECONDS:
-            read = known.days[key] = monotonic(), self.engine.days_covered(metric)
-        return read[1]
+        key = (
+            "days",
+            self.kind(metric).tables,
+            self.specs.get_metric(metric).timestamp_col or metric,
+        )
+        return self._recent(key, lambda: self.engine.days_covered(metric))
 
     def days(self, text: str, metrics: Sequence[str], *, strict: bool = False) -> Window:
         """The window, end excluded, that words such as "last month" mean."""
         last_day = cache(lambda: self.engine.last_day(metrics))
         return resolve_days(text, self.specs.calendar, self.today, last_day, strict=strict)
+
+    def _recent(self, key: object, read: Callable[[], _T], seconds: float = _CACHE_SECONDS) -> _T:
+        known = self._known()  # taken first, so that a read that outlasts its version is dropped
+        found: tuple[float, _T] | None = known.get(key)
+        if not found or found[0] < monotonic() - seconds:
+            found = known[key] = monotonic(), read()
+        return found[1]
 
     def _known(self) -> _Known:
         if self._cached_version != (version := self.version):

@@ -175,22 +175,20 @@ class DefinitionBot(Bot[DefinitionPayload]):
 
     async def _list_tables(self, containing: str = "") -> dict[str, Any]:
         """List the tables that a spec may use, or those whose names contain some text."""
-        return await self._run_tool_job(
-            lambda: table_summaries.list_tables(self._tables, containing)
-        )
+        return await _reported(lambda: table_summaries.list_tables(self._tables, containing))
 
     async def _describe_table(self, source: str, containing: str = "") -> dict[str, Any]:
         """Give a table's columns, or those whose names contain some text, with example values.
 
         `source` is a source, or the name of a table spec.
         """
-        return await self._run_tool_job(
+        return await _reported(
             lambda: table_summaries.describe_table(self._tables, source, containing)
         )
 
     async def _show_spec(self, kind: _Kind, name: str) -> str:
         """Give the YAML of an existing spec."""
-        return await self._run_tool_job(lambda: self._editor.text_of(kind, name)[:_SPEC_CHARACTERS])
+        return await _reported(lambda: self._editor.text_of(kind, name)[:_SPEC_CHARACTERS])
 
     async def _submit_draft(
         self, ctx: RunContext[Any], yaml: str, replace: bool = False
@@ -212,13 +210,7 @@ class DefinitionBot(Bot[DefinitionPayload]):
             raise ToolFailed(
                 f"A request may have {MAX_ATTEMPTS} drafts. Ask for the rest after it."
             )
-        return await self._run_tool_job(lambda: self._proposals.try_out(mine[0], allowed))
-
-    async def _run_tool_job(self, job: Callable[[], _T]) -> _T:
-        try:
-            return await run_cancellable(job)
-        except GreenbookError as error:
-            raise ToolFailed(str(error)[: messages.PROBLEM_CHARACTERS]) from error
+        return await _reported(lambda: self._proposals.try_out(mine[0], allowed))
 
     def _respond(
         self, result: AgentRunResult[Any], trace: RunTrace
@@ -242,3 +234,10 @@ class DefinitionBot(Bot[DefinitionPayload]):
 
 def _without_draft(turn: BotTurn, status: Status, reason: str) -> AgentRunResult[str]:
     return turn.finish(reason, {"status": status.value})
+
+
+async def _reported(job: Callable[[], _T]) -> _T:
+    try:
+        return await run_cancellable(job)
+    except GreenbookError as error:
+        raise ToolFailed(str(error)[: messages.PROBLEM_CHARACTERS]) from error

@@ -12,9 +12,10 @@ from pydantic_core import to_jsonable_python
 
 from greenbook.agent import Bot, BotResponse, BotTurn, RunTrace, Status, Tools, Turn, register_tool
 from greenbook.bots.answer_parts import AnswerParts
+from greenbook.bots.download import DownloadConsent
 from greenbook.bots.query import prompt
 from greenbook.bots.query.answer import QueryAnswer, primary_of
-from greenbook.bots.query.pipeline import Pipeline
+from greenbook.bots.query.pipeline import answer_question
 from greenbook.bots.query.plain.certain import read_certain
 from greenbook.bots.query.plain.examples import example_questions
 from greenbook.bots.query.plain.mentions import Alias
@@ -29,7 +30,7 @@ from greenbook.data.catalog import Catalog
 from greenbook.data.report.file import Report, catalog_reports, report_named
 from greenbook.data.report.run import ReportRun, run_report
 from greenbook.data.result import Result, released_columns, results_in
-from greenbook.metrics import ConnectionManager, PeriodType, SpecCache, run_cancellable
+from greenbook.metrics import ConnectionManager, DataError, PeriodType, SpecCache, run_cancellable
 
 _SAMPLE_ROWS = 10
 
@@ -83,7 +84,8 @@ class QueryBot(Bot[QueryPayload]):
         """
         self._catalog = Catalog(spec_cache, connection_manager or ConnectionManager(), today)
         self._vocabulary = Vocabulary(self._catalog)
-        self._pipeline, self._ibis = Pipeline(direct), ibis and find_spec("ibis") is not None
+        self._direct, self._download = direct, DownloadConsent()
+        self._ibis = ibis and find_spec("ibis") is not None
         super().__init__(model, tools, context_window=context_window)
 
     @property
@@ -160,7 +162,9 @@ class QueryBot(Bot[QueryPayload]):
         own = QueryTurn(turn, self._current_vocabulary(), self._store)
         token = current_turn.set(own)
         try:
-            answer = await self._pipeline.answer(own, self.model)
+            answer = await answer_question(own, self.model, self._download, direct=self._direct)
+        except (DataError, InputError) as error:
+            answer = QueryAnswer(status=Status.error, reason=str(error))
         finally:
             current_turn.reset(token)
         # The history stores the text that the user sees, so the model cannot later repeat a figure
@@ -189,33 +193,26 @@ def _payload(results: list[Result]) -> QueryPayload:
     if not results:
         return QueryPayload()
     primary = primary_of(results)
+    shared: dict[str, Any] = {
+        "result_ids": [each.id for each in results],
+        "primary_result_id": primary.id,
+        "metrics_used": primary.metrics,
+        "sql": primary.sql,
+    }
     if isinstance(primary, AdHocResult):
-        return QueryPayload(
-            result_ids=[each.id for each in results],
-            primary_result_id=primary.id,
-            kind="ad_hoc",
-            metrics_used=primary.facts.metrics,
-            sql=primary.facts.statement,
-            sample=to_jsonable_python(
-                primary.first_rows(_SAMPLE_ROWS), fallback=str, bytes_mode="hex"
-            ),
-        )
+        rows = to_jsonable_python(primary.first_rows(_SAMPLE_ROWS), fallback=str, bytes_mode="hex")
+        return QueryPayload(**shared, kind="ad_hoc", sample=rows)
     facts, columns = primary.facts, released_columns(primary.table).column_names
+    rows = (primary.details or primary.totals)[:_SAMPLE_ROWS]
     return QueryPayload(
-        result_ids=[each.id for each in results],
-        primary_result_id=primary.id,
+        **shared,
         kind="metrics",
-        metrics_used=facts.request.metrics,
         slices_used=facts.slices,
         segment_used=next((name.partition("(")[0] for name in facts.segments), None),
         by_entity=facts.entity,
         time_window=facts.time_window,
         days=facts.days,
         period_type=facts.request.period,
-        sql=facts.sql,
-        sample=[
-            {name: row[name] for name in columns}
-            for row in (primary.details or primary.totals)[:_SAMPLE_ROWS]
-        ],
+        sample=[{name: row[name] for name in columns} for row in rows],
         assumptions=facts.assumptions,
     )

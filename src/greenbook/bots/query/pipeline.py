@@ -1,7 +1,5 @@
 """One turn of QueryBot. Code reads the plain language, and a model reads everything else."""
 
-from dataclasses import dataclass, field
-
 from pydantic_ai.models import Model
 
 from greenbook.agent import Status
@@ -13,60 +11,50 @@ from greenbook.bots.query.model_run import ModelRun
 from greenbook.bots.query.plain.reader import MAX_CHOICES, PlainQuestion, Understood
 from greenbook.bots.query.rewrite import rewritten
 from greenbook.bots.query.turn import QueryTurn
-from greenbook.core.errors import InputError
 from greenbook.data.narration.premise import verdict
 from greenbook.data.narration.scope import scope
 from greenbook.data.narration.sentences import narrative
 from greenbook.data.result import QUERY_TOOL, QueryResult
-from greenbook.metrics import DataError, run_cancellable
+from greenbook.metrics import run_cancellable
 
 _MAX_CHARACTERS = 3000
 
 
-@dataclass(frozen=True)
-class Pipeline:
+async def answer_question(
+    turn: QueryTurn, model: Model, download: DownloadConsent, *, direct: bool
+) -> QueryAnswer:
     """Without `direct`, code answers only a choice that the user has picked."""
+    if len(turn.steps.text) > _MAX_CHARACTERS:
+        return QueryAnswer.refusal(f"Shorten the question to {_MAX_CHARACTERS:,} characters.")
+    picked = turn.last_answer and turn.last_answer.picked(turn.steps.text)
+    text = picked.question if picked else turn.steps.text
+    # It reads a stored result, which may be on another machine.
+    last = None if picked else await run_cancellable(lambda: turn.last_request)
+    question = PlainQuestion(text, turn.vocabulary, last)
+    is_for_code = (picked or direct) and not turn.steps.is_resumed
+    meant = await run_cancellable(lambda: question.understood) if is_for_code else None
+    if not (meant and meant.is_certain) and await _is_capable(model):
+        return await ModelRun(turn, question).answer()
+    if meant:
+        answer = await _answer_by_code(meant, turn)
+        return answer.model_copy(update={"alias": picked.alias if picked else None})
+    return await _ask_back(question, turn, model, download)
 
-    direct: bool
-    download: DownloadConsent = field(default_factory=DownloadConsent)
 
-    async def answer(self, turn: QueryTurn, model: Model) -> QueryAnswer:
-        if len(turn.steps.text) > _MAX_CHARACTERS:
-            return QueryAnswer.refusal(f"Shorten the question to {_MAX_CHARACTERS:,} characters.")
-        try:
-            return await self._answer(turn, model)
-        except (DataError, InputError) as error:
-            return QueryAnswer(status=Status.error, reason=str(error))
-
-    async def _answer(self, turn: QueryTurn, model: Model) -> QueryAnswer:
-        picked = turn.last_answer and turn.last_answer.picked(turn.steps.text)
-        text = picked.question if picked else turn.steps.text
-        # It reads a stored result, which may be on another machine.
-        last = None if picked else await run_cancellable(lambda: turn.last_request)
-        question = PlainQuestion(text, turn.vocabulary, last)
-        is_for_code = (picked or self.direct) and not turn.steps.is_resumed
-        meant = await run_cancellable(lambda: question.understood) if is_for_code else None
-        if not (meant and meant.is_certain) and await _is_capable(model):
-            return await ModelRun(turn, question).answer()
-        if meant:
-            answer = await _answer_by_code(meant, turn)
-            return answer.model_copy(update={"alias": picked.alias if picked else None})
-        return await self._ask_back(question, turn, model)
-
-    async def _ask_back(
-        self, question: PlainQuestion, turn: QueryTurn, model: Model
-    ) -> QueryAnswer:
-        """A small model's rewrite is often wrong, so it is only ever the first choice."""
-        turn.vocabulary.catalog.specs.check_any_rule_is_met()  # or no value could have been known
-        reason, choices = await run_cancellable(lambda: (question.reason, question.choices()))
-        if question.is_in_doubt and choices:
-            return QueryAnswer.refusal(reason, choices)
-        if not await self.download.is_done_or_agreed(model, reason):
-            return QueryAnswer.refusal(reason, choices, HOW_TO_GET_A_MODEL)
-        if await can_plan(model) and (first := await rewritten(question, turn, model)):
-            same = [each for each in choices if each.question == first.question]
-            choices = [*(same or [first]), *(each for each in choices if each not in same)]
-        return QueryAnswer.refusal(reason, choices[:MAX_CHOICES])
+async def _ask_back(
+    question: PlainQuestion, turn: QueryTurn, model: Model, download: DownloadConsent
+) -> QueryAnswer:
+    """A small model's rewrite is often wrong, so it is only ever the first choice."""
+    turn.vocabulary.catalog.specs.check_any_rule_is_met()  # or no value could have been known
+    reason, choices = await run_cancellable(lambda: (question.reason, question.choices()))
+    if question.is_in_doubt and choices:
+        return QueryAnswer.refusal(reason, choices)
+    if not await download.is_done_or_agreed(model, reason):
+        return QueryAnswer.refusal(reason, choices, HOW_TO_GET_A_MODEL)
+    if await can_plan(model) and (first := await rewritten(question, turn, model)):
+        same = [each for each in choices if each.question == first.question]
+        choices = [*(same or [first]), *(each for each in choices if each not in same)]
+    return QueryAnswer.refusal(reason, choices[:MAX_CHOICES])
 
 
 async def _is_capable(model: Model) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from datetime import datetime
+from datetime import date
 from pathlib import Path
 
 import click
@@ -15,6 +15,7 @@ from greenbook.cli.metrics.shared import (
     opened,
     scope_option,
     showing_progress,
+    today_option,
 )
 from greenbook.core.errors import ExitStatus, InputError
 from greenbook.core.files.writing import output_file
@@ -26,12 +27,7 @@ from greenbook.core.text.printable import printable
 @catalog_option
 @data_option
 @scope_option
-@click.option(
-    "--today",
-    type=click.DateTime(["%Y-%m-%d"]),
-    metavar="DAY",
-    help="The day from which relative dates count.",
-)
+@today_option
 @click.option(
     "--output",
     type=click.Path(dir_okay=False, readable=False, path_type=Path),
@@ -39,7 +35,7 @@ from greenbook.core.text.printable import printable
     help="An .html or .xlsx file. Default: NAME-DAY.html, or stdout if that is redirected.",
 )
 def report(
-    report: str, folder: Path, data: Path | None, today: datetime | None, output: Path | None
+    report: str, folder: Path, data: Path | None, today: date | None, output: Path | None
 ) -> int:
     """Run a REPORT, a YAML file of panels or the name of one in the catalog. No model is used.
 
@@ -65,7 +61,7 @@ def report(
             path = folder / path
         is_file = is_yaml or path.name != report
         written = read_report(path) if is_file else report_named(report, specs)
-        catalog = Catalog(specs, connections, today.date() if today else None)
+        catalog = Catalog(specs, connections, today)
         if not output and sys.stdout.isatty():
             output = Path(f"{written.name}-{catalog.today}.html")
         if output:

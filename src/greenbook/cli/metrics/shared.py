@@ -39,6 +39,13 @@ data_option = click.option(
     metavar="FILE",
     help="Read a data file or a database file, with a drafted catalog.",
 )
+today_option = click.option(
+    "--today",
+    type=click.DateTime(["%Y-%m-%d"]),
+    callback=lambda _context, _option, day: day and day.date(),
+    metavar="DAY",
+    help="The day from which relative dates count.",
+)
 
 
 def _enter_scope(context: click.Context, _: click.Parameter, pairs: tuple[str, ...]) -> None:
@@ -84,7 +91,9 @@ def connected(folder: Path) -> Iterator[ConnectionManager]:
 
 
 @contextmanager
-def opened(folder: Path, data: Path | None) -> Iterator[tuple[SpecCache, ConnectionManager]]:
+def opened(
+    folder: Path, data: Path | None, *, has_model: bool = False
+) -> Iterator[tuple[SpecCache, ConnectionManager]]:
     """The catalog of -C, or the one that is drafted for --data."""
     source = click.get_current_context().get_parameter_source("folder")
     if data and source is not ParameterSource.DEFAULT:
@@ -92,7 +101,7 @@ def opened(folder: Path, data: Path | None) -> Iterator[tuple[SpecCache, Connect
     if data:
         from greenbook.metrics import draft_specs
 
-        specs, connections = draft_specs(data.expanduser(), has_model=False)
+        specs, connections = draft_specs(data.expanduser(), has_model=has_model)
         with connections:
             yield specs, connections
     else:

@@ -5,15 +5,21 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
-from datetime import datetime
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from greenbook.cli.metrics.shared import connected, load_catalog, scope_option, showing_progress
-from greenbook.core.errors import ExitStatus, InputError
+from greenbook.cli.metrics.shared import (
+    catalog_option,
+    data_option,
+    opened,
+    scope_option,
+    showing_progress,
+    today_option,
+)
+from greenbook.core.errors import ExitStatus
 from greenbook.core.text.printable import one_line
 
 if TYPE_CHECKING:
@@ -24,48 +30,30 @@ _ROWS_SHOWN, _ROWS_IN_JSON = 3, 20
 
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path))
-@click.option(
-    "-C", "--catalog", metavar="DIR", help="The catalog's folder. Default: the working folder."
-)
-@click.option("--data", metavar="FILE", help="Ask about a data file, with a drafted catalog.")
+@catalog_option
+@data_option
 @scope_option
 @click.option("-m", "--model", metavar="MODEL", help="The model, named as for a chat.")
-@click.option(
-    "--today",
-    type=click.DateTime(["%Y-%m-%d"]),
-    metavar="DAY",
-    help="The day from which relative dates count.",
-)
+@today_option
 @click.option(
     "--jobs", type=click.IntRange(1), default=1, metavar="N", help="Ask N questions at once."
 )
 @click.option("--no-direct", is_flag=True, help="Send even plain questions to the model.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, which lists each question.")
-def test(
-    file: Path, catalog: str | None, data: str | None, today: datetime | None, **flags: Any
-) -> int:
+def test(file: Path, folder: Path, data: Path | None, today: date | None, **flags: Any) -> int:
     """Ask a FILE of questions, and compare each result with the true one.
 
     The exit status is 1 if an answer is wrong or fails.
     """
-    if catalog and data:
-        raise InputError("-C and --data each say what to ask about. Use one of them.")
     from greenbook.bots.query.bot import QueryBot
     from greenbook.bots.query.testing import Mark, ask_all, over_catalog, read_questions
     from greenbook.core.config import load_config
     from greenbook.core.config.models import default_model
-    from greenbook.metrics import draft_specs
 
     written = read_questions(file.expanduser())
     model = flags["model"] or default_model(load_config())
-    with showing_progress("Testing"), ExitStack() as resources:
-        if data:
-            specs, connections = draft_specs(Path(data))
-            resources.enter_context(connections)
-        else:
-            specs = load_catalog(folder := Path(catalog or "."))
-            connections = resources.enter_context(connected(folder))
-        day, direct = today.date() if today else written.today, not flags["no_direct"]
+    with showing_progress("Testing"), opened(folder, data, has_model=True) as (specs, connections):
+        day, direct = today or written.today, not flags["no_direct"]
         bot = QueryBot(model, specs, connections, direct=direct, today=day, ibis=False)
         marked = ask_all(bot, written.questions, over_catalog(specs, connections), flags["jobs"])
     print(_as_json(marked, model) if flags["as_json"] else "\n".join(report(marked)))

@@ -1,22 +1,20 @@
 """Tells an ad hoc result's periods, groups and numbers apart, since no spec says which is which."""
 
 import re
-from collections.abc import Sequence
-from datetime import date, datetime, time
+from datetime import datetime
 from functools import partial
 
 import pyarrow as pa
 import sqlglot
 from sqlglot import exp
 
-from greenbook.data.ad_hoc import AdHocResult, names_a_row
-from greenbook.data.display.points import Measure, Periods, Point, Unit, finite
+from greenbook.data.ad_hoc import AdHocResult, names_a_row, times_in
+from greenbook.data.display.points import Measure, Periods, Point, finite
 from greenbook.data.english.words import name_key
-from greenbook.metrics import PERIOD_UNITS, Calendar, period_name
+from greenbook.metrics import PERIOD_UNITS, Calendar, Unit, period_name
 
 _MAX_ROWS, _MAX_KEYS, _MAX_LISTED = 20_000, 3, 30
 _TOTAL = re.compile(r"\W*((grand |sub-?)?totals?|all|overall)\W*", re.IGNORECASE)
-_ISO_TIME = re.compile(r"\d{4}-\d\d(-\d\d([ T]\d\d:\d\d(:\d\d)?)?)?")
 _PERIOD_TYPES = {unit: name for name, unit in PERIOD_UNITS.items()}
 
 
@@ -50,7 +48,7 @@ def ad_hoc_measures(result: AdHocResult) -> list[Measure]:
         texts = ([result.text_of(key, row[key]) for key in keys] for row in rows)
         is_total = [any(e in totals or _TOTAL.fullmatch(e) for e in each) for each in texts]
         rows = [row for row, drop in zip(rows, is_total, strict=True) if not drop]
-    read = ((key, _times(key, [row[key] for row in rows])) for key in keys)
+    read = ((key, times_in(key, [row[key] for row in rows])) for key in keys)
     time_key, times = next((each for each in read if any(each[1])), ("", [None] * len(rows)))
     names = [key for key in keys if key != time_key]
     groups = [tuple(result.text_of(e, row[e]) or "(no value)" for e in names) for row in rows]
@@ -94,26 +92,6 @@ def _grouped_columns(tree: exp.Expr, names: list[str]) -> set[str]:
                 if not column.find(exp.AggFunc, exp.Anonymous, exp.Window, exp.Query)
             }
     return found
-
-
-def _times(name: str, values: Sequence[object]) -> list[datetime | None]:
-    """The column as times, or nothing if any of its values is not one."""
-    is_year = bool({"year", "yr"} & set(name_key(name)))
-
-    def read(value: object) -> datetime:
-        if isinstance(value, date):
-            return value if isinstance(value, datetime) else datetime.combine(value, time())
-        text = str(value)
-        if is_year and re.fullmatch(r"\d{4}", text):
-            return datetime(int(text), 1, 1)
-        if not _ISO_TIME.fullmatch(text):
-            raise ValueError(text)
-        return datetime.fromisoformat(text + "-01" * (len(text) == len("2024-01")))
-
-    try:
-        return [None if e is None else read(e).replace(tzinfo=None) for e in values]
-    except ValueError:
-        return []
 
 
 def _periods(name: str, times: list[datetime]) -> Periods | None:

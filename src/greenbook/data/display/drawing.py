@@ -11,7 +11,6 @@ from greenbook.core.text.printable import one_line
 from greenbook.data.display.converter import to_svg
 from greenbook.data.display.form import charts_of
 from greenbook.data.display.spec import COLOURS, Spec, Theme, caption_spec, chart_spec, figures_spec
-from greenbook.data.narration.scope import scope
 from greenbook.data.result import Result
 
 _MIN_WIDTH, _MAX_WIDTH, _GAP = 280, 1600, 16
@@ -22,30 +21,9 @@ def has_chart(result: Result) -> bool:
     return bool(charts_of(result))
 
 
-def chart_svg(
-    result: Result,
-    width: int = 720,
-    theme: Theme = "light",
-    *,
-    titled: bool = True,
-    standalone: bool = False,
-) -> str | None:
-    """None if no chart suits the result.
-
-    A `standalone` one is for a file: it has a background, and the line that says what was used.
-    """
-    caption = scope(result, as_markdown=False) if standalone else ""
-    charts = charts_of(result)
-    return draw(charts, width, theme, titled=titled, caption=caption) if charts else None
-
-
-def chart_png(result: Result, width: int = 720, theme: Theme = "light") -> bytes | None:
-    """It has two pixels for each of `width`, so that it stays sharp."""
-    if not (svg := chart_svg(result, width, theme, standalone=True)):
-        return None
-    from vl_convert import svg_to_png
-
-    return svg_to_png(svg, scale=2)
+def chart_svg(result: Result, width: int = 720, theme: Theme = "light") -> str | None:
+    """None if no chart suits the result."""
+    return draw(charts, width, theme) if (charts := charts_of(result)) else None
 
 
 def preload() -> None:
@@ -62,7 +40,10 @@ def draw(
     titled: bool = True,
     caption: str = "",
 ) -> str:
-    """Vega-Lite fits only a single chart to a width, so each is drawn alone, and then stacked."""
+    """Vega-Lite fits only a single chart to a width, so each is drawn alone, and then stacked.
+
+    One with a `caption` is for a file, and has a background.
+    """
     width, colours = min(max(width, _MIN_WIDTH), _MAX_WIDTH), COLOURS[theme]
     margin, titled = _GAP if caption else 0, titled or len(charts) > 1
     inner = width - 2 * margin

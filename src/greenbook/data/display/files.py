@@ -4,8 +4,10 @@ from typing import BinaryIO
 
 from greenbook.core.errors import InputError
 from greenbook.data.ad_hoc import AdHocResult
-from greenbook.data.display.drawing import chart_png, chart_svg
+from greenbook.data.display.drawing import draw
+from greenbook.data.display.form import charts_of
 from greenbook.data.display.html import result_page
+from greenbook.data.narration.scope import scope
 from greenbook.data.result import Result
 from greenbook.metrics import long_layout, wide_layout, write_table
 
@@ -27,21 +29,21 @@ def export(
         formats = result.facts.formats
         write_table(table, stream, format, show_controls=show_controls, formats=formats)
     else:
-        metrics = result.facts.request.metrics
-        table = wide_layout(result.table, metrics) if wide else long_layout(result.table)
+        table = wide_layout(result.table, result.metrics) if wide else long_layout(result.table)
         write_table(table, stream, format, show_controls=show_controls)
 
 
 def rendered(result: Result, format: str, title: str) -> bytes:
     if format == "html":
         return result_page(title or "Result", result).encode()
-    if format == "png":
-        content = chart_png(result)
-    else:
-        content = (chart_svg(result, standalone=True) or "").encode()
-    if not content:
+    if not (charts := charts_of(result)):
         raise InputError(
             "No chart suits this result, so nothing was written. A chart needs numbers, one for "
             "each period or group. Write .html, .xlsx or .csv instead."
         )
-    return content
+    svg = draw(charts, caption=scope(result, as_markdown=False))
+    if format == "svg":
+        return svg.encode()
+    from vl_convert import svg_to_png
+
+    return svg_to_png(svg, scale=2)

@@ -5,14 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
-from typing import Literal
 
 from greenbook.data.narration.cells import spoken
 from greenbook.data.narration.scope import missing_days
 from greenbook.data.result import QueryResult, Row
-from greenbook.metrics import PERIOD_UNITS, TIME_DIMENSIONS, format_value, period_name
-
-Unit = Literal["hour", "day", "week", "month", "quarter", "year"]
+from greenbook.metrics import PERIOD_UNITS, TIME_DIMENSIONS, Unit, format_value, period_name
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from typing import Any, Literal
 
 from greenbook.core.result_view import Chart
 from greenbook.core.text.printable import one_line
+from greenbook.data.narration.cells import capital
 from greenbook.metrics import format_value
 
 Theme = Literal["light", "dark"]
@@ -110,8 +111,7 @@ def caption_spec(lines: Sequence[str], width: int, colours: Colours) -> Spec:
 
 
 def _headings(chart: Chart) -> tuple[str, str]:
-    title, note = (one_line(each, 200) for each in (chart.title, chart.note))
-    return title[:1].upper() + title[1:], note[:1].upper() + note[1:]
+    return capital(one_line(chart.title, 200)), capital(one_line(chart.note, 200))
 
 
 def _small(text: str | Sequence[str], colours: Colours) -> Spec:

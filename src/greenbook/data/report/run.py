@@ -29,9 +29,7 @@ Reader = Callable[[str, Catalog], tuple[PreparedQuery, Premise | None]]
 """Reads an `ask`, or raises `QueryError`. The plain language is in a package above this one."""
 
 _ONE_DAY = timedelta(1)
-_READS_THE_CLOCK = re.compile(
-    r"(?i)\b(current_(date|\w*timestamp)|localtimestamp|(today|now)\s*\()"
-)
+_CLOCK = re.compile(r"(?i)\b(current_(date|timestamp)|localtimestamp|(today|now|age)\s*\()")
 
 
 @dataclass(frozen=True)
@@ -47,7 +45,7 @@ class PanelRun:
 
     @property
     def used(self) -> str:
-        return scope(self.result, as_markdown=False) if self.result else ""
+        return scope(self.result, as_markdown=False, with_gaps=False) if self.result else ""
 
 
 @dataclass(frozen=True)
@@ -176,7 +174,7 @@ def _require_data(query: PreparedQuery) -> None:
 
 def _old_data(rows: AdHocResult, catalog: Catalog) -> str:
     """Which days a statement wants is not known, but one that reads the clock wants recent ones."""
-    if not _READS_THE_CLOCK.search(rows.sql):
+    if not _CLOCK.search(rows.sql):
         return ""
     last = _loaded_until(dating_metrics(rows, catalog.specs)[0], catalog, catalog.today)
     if not last or (age := (catalog.today - last).days) <= 1:

@@ -8,6 +8,7 @@ import pyarrow as pa
 from greenbook.core.text.html import as_text, from_markdown, page
 from greenbook.data.display.html import STYLE, result_html
 from greenbook.data.display.table import table_of
+from greenbook.data.narration.scope import missing_days
 from greenbook.data.report.run import PanelRun, ReportRun
 from greenbook.metrics import Sheet, write_workbook
 
@@ -56,7 +57,8 @@ def report_workbook(run: ReportRun) -> bytes:
 def _sheet(panel: PanelRun, run: ReportRun) -> Sheet:
     """A sheet may be read or sent alone, so each has the report's warning."""
     error = panel.error and f"This panel failed. {panel.error}"
-    lines = [panel.title, panel.dates, run.warning, panel.warning, error, panel.used]
+    gaps = panel.warning or (missing_days(panel.result) if panel.result else "")
+    lines = [panel.title, panel.dates, run.warning, gaps, error, panel.used]
     empty = Sheet(panel.title, pa.table({}))
     sheet = table_of(panel.result).sheet(panel.title) if panel.result else empty
     return replace(sheet, notes=list(filter(None, lines)))

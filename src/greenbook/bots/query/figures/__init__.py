@@ -1,4 +1,4 @@
-"""Checks that each figure in a model's reply traces to a result. See docs/number-check.md.
+"""Checks that each figure in a model's reply traces to a result. See docs/asking.md.
 
 tables, grid             Every source as rows with labels, a period and named values.
 visible, mentions, cues  The reply's sentences, and its words for rows, dates and comparisons.

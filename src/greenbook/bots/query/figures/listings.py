@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import date, datetime, time
+from datetime import datetime, time
 from decimal import Decimal
 
 from greenbook.bots.query.figures.amounts import has_unit, rounds_to
@@ -11,7 +11,7 @@ from greenbook.bots.query.figures.focus import keys_of
 from greenbook.bots.query.figures.grid import Grid, key_of
 from greenbook.bots.query.figures.mentions import COLUMN, TIME
 from greenbook.bots.query.figures.tables import ALWAYS, Column, Row, Table
-from greenbook.data.ad_hoc import AdHocResult, names_a_row
+from greenbook.data.ad_hoc import AdHocResult, names_a_row, times_in
 from greenbook.data.narration.scope import scope
 from greenbook.data.narration.summary import ROWS_FOR_THE_MODEL
 from greenbook.metrics import Range, Unit, moved
@@ -84,7 +84,9 @@ def _number(value: object) -> float | None:
 def _periods(name: str, rows: list[dict[str, object]]) -> list[Range] | None:
     """Each row's day, or its month or year if the column has only their first days."""
     with suppress(ValueError, OverflowError):
-        starts = [_start(name, row[name]) for row in rows]
+        starts = [
+            e and datetime.combine(e, time()) for e in times_in(name, (r[name] for r in rows))
+        ]
         known = list(filter(None, starts))
         unit: Unit = "day" if any(each.day > 1 for each in known) else "month"
         if unit == "month" and re.search(r"(?i)quarter", name):
@@ -93,15 +95,3 @@ def _periods(name: str, rows: list[dict[str, object]]) -> list[Range] | None:
             unit = "year" if len(set(known)) > 1 or re.search(r"(?i)year|yr", name) else "month"
         return [Range(e, moved(e, 1, unit)) if e else ALWAYS for e in starts] if known else None
     return None
-
-
-def _start(name: str, value: object) -> datetime | None:
-    """Raises ValueError for a value that is no date."""
-    if value is None or isinstance(value, date):
-        return datetime.combine(value, time()) if value else None
-    text = str(value).removesuffix(".0")
-    if re.fullmatch(r"\d{4}", text) and re.search(r"(?i)year|yr", name):
-        text += "-01"
-    if not re.match(r"\d{4}-\d\d\b", text):
-        raise ValueError(text)
-    return datetime.fromisoformat(f"{text}-01"[:10])

@@ -79,15 +79,9 @@ def false_ranks(
             is_change = words.has("<up>|<down>") and not words.has("leads|lead of")
             aspects = ("change", "change_ratio", "contribution") if is_change else ("",)
             parts = [each for each in parts if each.column.aspect in aspects]
+            columns = (g for g in groups if g[0].axis == COLUMN)
             names = keys_of(
-                sum(
-                    (
-                        g
-                        for g in groups
-                        if g[0].axis == COLUMN and not reply.cues[: g[0].start].has("_ $")
-                    ),
-                    (),
-                )
+                sum((g for g in columns if not reply.cues[: g[0].start].has("_ $")), ())
             )
             if not words.has("<mean>"):
                 parts = [e for e in parts if e.column.name in names and not e.per] or parts

@@ -15,16 +15,12 @@ from greenbook.data.english.days import dates_in
 from greenbook.data.english.numbers import amounts_in
 from greenbook.data.narration.scope import scope
 from greenbook.data.result import QueryResult
-from greenbook.metrics import Calendar, Range, Unit, moved, option_columns
+from greenbook.metrics import OPTION_FORMATS, PERIOD_UNITS, Calendar, Range, moved, option_columns
 
 ALWAYS = Range(datetime.min, datetime.max)
-_UNITS: dict[str, Unit] = {
-    "daily": "day", "weekly": "week", "monthly": "month", "quarterly": "quarter", "yearly": "year",
-}  # fmt: skip
 _EARLIER = {"previous_value": "", "previous_share": "share"}
 _OWN = ("", "rank", "share", "percentile", "change", "change_ratio")
-_FRACTIONS = ("share", "previous_share", "share_change", "change_ratio", "percentile")
-_ASPECT_UNITS = dict.fromkeys(_FRACTIONS, "percentage") | {"rank": "count", "group_count": "count"}
+_ASPECT_UNITS = OPTION_FORMATS | {"rank": "count", "group_count": "count"}
 
 
 @dataclass(frozen=True)
@@ -61,7 +57,7 @@ class Table:
 
 def table_of(result: QueryResult) -> Table:
     facts, request = result.facts, result.facts.request
-    unit, aspects = _UNITS.get(request.period), option_columns(result.table)
+    unit, aspects = PERIOD_UNITS[request.period], option_columns(result.table)
     days, earlier_days = _both_included(facts.days), _both_included(facts.earlier_days)
     rows, column = [], cache(Column)
     for cells in result.rows:
@@ -72,7 +68,7 @@ def table_of(result: QueryResult) -> Table:
             with suppress(TypeError, ValueError, OverflowError):  # no date, or one out of range
                 edges = cells["period_start_date"], cells["period_end_date"]
                 period = Range(*(datetime.fromisoformat(each[:19]) for each in edges))
-                if unit and request.comparison in ("previous", "year"):
+                if unit and unit != "hour" and request.comparison in ("previous", "year"):
                     back = unit if request.comparison == "previous" else "year"
                     earlier = Range(moved(period.start, -1, back), moved(period.end, -1, back))
         labels = result.labels_of(cells)

@@ -66,10 +66,7 @@ PRODUCTIONS: dict[str, list[tuple[str, str]]] = {
         ("[for|in|of] each !each <group>", "top 3 platforms in each country"),
         ("((for|in|at|on|of) !in|from !from|to !to) <values> [only]", "revenue in Germany and UK"),
         ("(only|just) [for|in] !in <values> | !in <values> only", "revenue, Search only"),
-        (
-            "<except> !out <values>",
-            "sales outside the UK",
-        ),
+        ("<except> !out <values>", "sales outside the UK"),
         ("[in|for|during|on] {days} | over {recent:days}", "revenue over the last 30 days"),
         ("<vs> {days:comparison}", "revenue in 2024 vs 2023"),
         ("<vs> (previous|prior) ({unit:previous}|period !before)", "2024 ROAS vs the prior year"),
