@@ -1,4 +1,4 @@
-# Model-labelled: a language model wrote these questions and their SQL. docs/testing.md has the keys.
+# Model-labelled: a language model wrote these questions and their SQL. docs/asking.md has the keys.
 # `f` is the flights of nycflights13 joined to their airlines.
 today: 2014-01-10
 questions:

@@ -1,4 +1,4 @@
-# Model-labelled: a language model wrote these questions and their SQL. docs/testing.md has the keys.
+# Model-labelled: a language model wrote these questions and their SQL. docs/asking.md has the keys.
 # gyms.py writes the tables, and gyms_catalog.yaml is their catalog.
 today: 2026-01-15
 questions:

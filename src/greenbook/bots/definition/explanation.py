@@ -3,7 +3,7 @@
 import re
 
 from greenbook.bots.definition.payload import DefinitionPayload
-from greenbook.data.english.numbers import amounts_in
+from greenbook.data.english.numbers import StatedAmount, amounts_in
 from greenbook.data.english.words import folded
 
 LEFT_OUT = "Part of the explanation is left out: it had a figure that is in no draft or preview."
@@ -24,7 +24,7 @@ def checked(text: str, request: str, proposal: DefinitionPayload) -> str:
             (
                 sentence[each.start].isalpha() and each.is_whole and each.value <= count
             )  # "these two"
-            or any(abs(source.value - each.value) <= each.step / 2 for source in known)
+            or any(_is_same(source, each) for source in known)
             for each in amounts_in(sentence)
         )
 
@@ -34,3 +34,9 @@ def checked(text: str, request: str, proposal: DefinitionPayload) -> str:
 
     shown = _SENTENCE.sub(kept, text)
     return text if shown == text else f"{shown.strip()}\n\n{LEFT_OUT}".strip()
+
+
+def _is_same(source: StatedAmount, said: StatedAmount) -> bool:
+    """A multiple, such as "3x", is a claim of its own, and no 3 of a preview supports it."""
+    is_alike = said.form != "times" or source.form == "times"
+    return is_alike and abs(source.value - said.value) <= said.step / 2
