@@ -33,7 +33,8 @@ def test_a_question_takes_two_requests_and_a_follow_up_sees_the_last_query(
     response = bot.chat_sync("How much money did SaaS bring in last month?")
     assert (response.status, response.trace.usage.requests) == (Status.ok, 2)
     assert response.narrative == (
-        f"It was ${march:,}.\n\nUsed: revenue; industry is SaaS; 2024-03-01 to 2024-03-31. "
+        f"It was ${march:,}.\n\nThe data ends on 28 March 2024, partway through March 2024.\n\n"
+        "Used: revenue; industry is SaaS; 2024-03-01 to 2024-03-31. "
         "revenue: Money earned."
     )
     payload = response.payload

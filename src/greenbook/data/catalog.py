@@ -55,7 +55,7 @@ class Catalog:
     ) -> None:
         self.specs, self.connections, self._today = specs, connections, today
         self._cached_version = self.version
-        self._cached = lru_cache(_CACHED_SCOPES)(lambda version, scope: {})
+        self._cached = lru_cache(_CACHED_SCOPES)(lambda version, scope: _Known())
 
     def follow(self) -> None:
         """Take up any change to the catalog's files. Each question starts with this."""
