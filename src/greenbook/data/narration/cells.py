@@ -1,8 +1,7 @@
 """One row's figures, labels and period as text."""
 
 from calendar import monthrange
-from collections.abc import Sequence
-from datetime import date, timedelta
+from datetime import date
 
 from greenbook.core.text.printable import one_line
 from greenbook.data.result import QueryResult, Row
@@ -38,20 +37,6 @@ def period_of(row: Row, result: QueryResult) -> str:
 def in_period(row: Row, result: QueryResult) -> str:
     word = "on" if row["period_type"] in ("daily", "hourly") else "in"
     return f"{word} {period_of(row, result)}"
-
-
-def early_end(rows: Sequence[Row], result: QueryResult) -> list[str]:
-    """A period in which the data stops would look like a fall."""
-    if not (text := result.facts.last_days.get(rows[0]["metric_name"])):
-        return []
-    last = date.fromisoformat(text)
-    after = str(last + timedelta(1))
-    is_cut = any(
-        row["period_start_date"][:10] < after < row["period_end_date"][:10]
-        for row in rows
-        if row["period_start_date"]
-    )
-    return [f"the data ends on {day_name(last)}, partway through a period"] * is_cut
 
 
 def day_name(day: date) -> str:

@@ -14,7 +14,6 @@ from greenbook.data.narration.cells import (
     THRESHOLD_WORDS,
     capital,
     cell,
-    early_end,
     in_days,
     in_period,
     label_of,
@@ -115,7 +114,7 @@ class _Paragraph:
         return (
             f"{text} The highest was {cell(high, column)} {in_period(high, result)}, and the "
             f"lowest {cell(low, column)} {in_period(low, result)}."
-        ) + "".join(f" {_capital(each)}." for each in early_end(dated, result))
+        )
 
     def _breakdown(self, rows: Sequence[Row], when: str) -> str:
         request = self.result.facts.request
