@@ -53,6 +53,7 @@ class Table:
     values: pa.Table
     total_count: int = 0  # the last rows, which are totals of those above
     sources: Sequence[Row] = ()  # a stored row for each line of a metrics result
+    left_out: int = 0  # rows beyond those that it has
 
     def __len__(self) -> int:
         return len(self.values)
@@ -104,23 +105,23 @@ class Table:
 
 def view_of(result: Result, max_rows: int) -> ResultView:
     """The first rows, and a chart that a terminal can draw."""
-    table, chart = table_of(result), None
+    table, chart = table_of(result, max_rows), None
     for each in () if isinstance(result, AdHocResult) else charts_of(result, plain=True):
         chart = replace(each, title=each.title + f" ({each.note})" * bool(each.note))
     headings = [each.label for each in table.columns]
     rows = [each.cells for each in table.lines(limit=max_rows)]
-    count = result.facts.row_count if isinstance(result, AdHocResult) else len(table)
-    return ResultView(headings, rows, count, chart, scope(result), result.sql)
+    return ResultView(headings, rows, len(table) + table.left_out, chart, scope(result), result.sql)
 
 
-def table_of(result: Result) -> Table:
+def table_of(result: Result, limit: int | None = None) -> Table:
+    """A `limit` saves laying out the rest of a large result."""
     if isinstance(result, QueryResult):
-        return _query_table(result)
+        return _query_table(result, limit)
     columns = [
         _ad_hoc_column(result, name, kind)
         for name, kind in zip(result.names, result.table.schema.types, strict=True)
     ]
-    return Table(columns, result.table)
+    return Table(columns, result.table, left_out=result.facts.row_count - len(result.table))
 
 
 def _ad_hoc_column(result: AdHocResult, name: str, kind: pa.DataType) -> Column:
@@ -129,14 +130,15 @@ def _ad_hoc_column(result: AdHocResult, name: str, kind: pa.DataType) -> Column:
     return Column(name, _heading(name), numeric, format, partial(result.text_of, name))
 
 
-def _query_table(result: QueryResult) -> Table:
+def _query_table(result: QueryResult, limit: int | None) -> Table:
     """A line for each period and group, with the metrics side by side."""
     request = result.facts.request
     has_periods = request.period != "all_time"
     details = [row for rows in finest_rows(result) for row in rows]
     # With both a breakdown and periods, each period's total would crowd the table.
     totals = [] if details and has_periods else result.ranked_totals
-    lines = result.lines([*details, *totals])
+    every = result.lines([*details, *totals])
+    lines = every[:limit]
     sources = [next(iter(each.values())) for each in lines]
     columns: list[Column] = []
     arrays: list[pa.Array] = []
@@ -168,7 +170,7 @@ def _query_table(result: QueryResult) -> Table:
         total = "" if number else "All"
         texts = pa.array([each.get(name) if each else total for each in labels], pa.string())
         add(Column(unique(name), _heading(spoken(name)), False, None, lambda e: e or ""), texts)
-    formats = {row["metric_name"]: row["metric_format"] for row in (*details, *totals)}
+    formats = {name: row["metric_format"] for each in lines for name, row in each.items()}
     options = option_columns(result.table)
     for metric in request.metrics:
         for option in ("metric_value", *options):
@@ -187,7 +189,8 @@ def _query_table(result: QueryResult) -> Table:
             column = Column(unique(name), _heading(label), True, format, show, own_metric)
             add(column, pa.array(own, pa.float64()))
     total_count = sum(not each for each in labels) if details else 0
-    return Table(columns, pa.table(arrays, [each.name for each in columns]), total_count, sources)
+    values = pa.table(arrays, [each.name for each in columns])
+    return Table(columns, values, total_count, sources, len(every) - len(lines))
 
 
 def _text_keys(texts: pa.ChunkedArray) -> pa.ChunkedArray:

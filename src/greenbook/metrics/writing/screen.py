@@ -35,7 +35,6 @@ def readable(
     table: pa.Table,
     entity: str | None = None,
     *,
-    in_order: bool = False,
     calendar: Calendar | None = None,
     name_periods: bool = False,
 ) -> tuple[list[str], list[list[str]]]:
@@ -52,8 +51,7 @@ def readable(
     order = partial(_order, dimensions=dimensions, indexes=_time_indexes(calendar))
     more = [name for name in option_columns(table) if table[name].null_count < len(table)]
     metrics = list(dict.fromkeys(row["metric_name"] for row in rows))
-    if not in_order:
-        rows.sort(key=order)
+    rows.sort(key=order)
     if more and len(metrics) > 1:
         labels.insert(0, ("metric", lambda row: row["metric_name"]))
         rows.sort(key=lambda row: row["metric_name"])
