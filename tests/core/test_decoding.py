@@ -96,6 +96,8 @@ def test_utf8_with_a_stray_byte_is_refused(text):
     [
         ("Łódź", "cp1250"),
         ("Şişli,4", "cp1254"),
+        ("Račun", "cp1250"),
+        ("Państwo,1", "cp1250"),
         ("towar,ilość\nksiążka,1\nołówek,2\n", "cp1250"),
         ("英国,4", "euc-jp"),
     ],

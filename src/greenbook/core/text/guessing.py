@@ -25,6 +25,7 @@ _GARBLED = re.compile(
     | [^\W\d_] [^\x00-\x7fÀ-ÿŒœŠšž’´·–—…\xa0] [^\W\d_]      # a sign inside a word
     | [£¥¹¾¼] [A-Za-zÀ-ÿ] | [a-zà-ÿ] [ŠŽŒŸ³¹] \b (?<!m³)    # or at an end of one
     | [^\x00-\x7f\xa0‘-…–—]{4} | \b [À-ÿ]{3} \b             # a word with no plain letter
+    | È [a-z] | [èìòùû] [aiou] | [ñç] [b-df-hj-np-tv-z] | õ [a-df-z]  # no Western spelling
     """,
     re.VERBOSE,
 )
