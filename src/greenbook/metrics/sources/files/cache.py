@@ -18,7 +18,7 @@ from greenbook.metrics.sources.backend import ColumnKind
 from greenbook.metrics.sources.files.sidecar import sidecars
 from greenbook.metrics.sources.files.view import FileColumn, FilePart
 
-READER_VERSION = 8
+READER_VERSION = 9
 """Increase this whenever some file would be read differently."""
 
 _DAY = 86_400
