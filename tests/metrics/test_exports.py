@@ -354,6 +354,9 @@ def test_a_table_of_the_first_release_is_made_wide_or_refused():
     ]
     with pytest.raises(InputError, match="Ask the question again"):
         wide_layout(result_table(crossed | {"slice_value": "x | z|y"}))
+    assert readable(result_table(crossed)) == (["a", "b", "m"], [["x", "y", "1"]])
+    joined = result_table(crossed | {"slice_value": "x | z|y"})
+    assert readable(joined) == (["a|b", "m"], [["x | z|y", "1"]])
     with pytest.raises(InputError, match="separate breakdowns"):
         wide_layout(result_table({"slice_type": "a"}, {"slice_type": "b"}))
     with pytest.raises(InputError, match="Leave out 'wide'"):
