@@ -12,7 +12,8 @@ import pytest
 from pydantic_ai import Tool
 
 from greenbook import Chat, ChatBot
-from greenbook.agent import Ending, Result, Status, Turn, Window, open_store, postgres_store
+from greenbook.agent import Ending, Result, Status, Turn, Window, open_store
+from greenbook.agent.stores import postgres as postgres_store
 from greenbook.agent.stores.postgres_pool import MAX_CONNECTIONS, Pool
 from greenbook.core.errors import GreenbookError, InputError, LogbookError
 from greenbook.core.turn import Attachment
