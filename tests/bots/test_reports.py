@@ -101,9 +101,9 @@ def test_a_fresh_table_or_a_row_dated_ahead_hides_no_old_data(shop, bot_on):
         "metric: {name: visits, source: visits.csv, numerator: COUNT(*), timestamp_col: day}\n"
         "---\nmetric: {name: worth, expression: revenue / visits}\n"
     )
-    write("ask: worth last week", "ask: revenue in 2042")
-    worth, ahead = bot_on("2024-03-18").run_report("weekly").panels
-    assert "ends on 13 March 2024" in worth.warning
+    write("ask: worth last week", "ask: revenue in 2042", "ask: revenue this month")
+    worth, ahead, unfinished = bot_on("2024-03-18").run_report("weekly").panels
+    assert all("ends on 13 March 2024" in each.warning for each in (worth, unfinished))
     assert (figures(ahead), ahead.warning) == ([1], "")
     assert "ends on 13 March 2024" in bot_on("2024-04-01").run_report("weekly").panels[0].error
     write("ask: revenue last week", head="  as_of: data\n")

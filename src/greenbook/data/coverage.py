@@ -21,15 +21,16 @@ _Span = tuple[date, date, str]  # its first day, its last day and its name
 def gaps_in(result: QueryResult, query: Query, engine: MetricCompute, today: date) -> list[Gap]:
     if not (result.facts.days and len(result.table) and (query.unit or query.start or query.end)):
         return []
-    last_asked = date.fromisoformat(result.facts.days[1])
-    # Rows dated ahead show that data is fresh only to a question about the days ahead.
-    until = today if last_asked <= today else date.max - _ONE_DAY
+    # A stray row dated far ahead must not make old data look fresh.
+    until = min(max(today, date.fromisoformat(result.facts.days[1])), date.max - _ONE_DAY)
 
     @cache
     def ends_of(metric: str) -> tuple[date, date] | None:
         days = engine.days_covered(metric)
         if days and (days[1] > until or len(metric_kind(metric, engine.specs).tables) > 1):
-            return days[0], engine.loaded_until(metric, until) or days[1]
+            last = engine.loaded_until(metric, until) or days[1]
+            goes_on = days[1] > until and last >= today - _ONE_DAY
+            return days if goes_on else (days[0], last)
         return days
 
     gaps, alike = [], dict[object, str]()
