@@ -5,10 +5,7 @@ from dataclasses import replace
 from io import BytesIO
 from typing import Any
 
-from pydantic_ai.messages import (
-    BinaryContent,
-    ModelMessage,
-)
+from pydantic_ai.messages import BinaryContent, ModelMessage
 
 from greenbook.agent.messages.parts import items_of, with_changed
 from greenbook.core.documents.readers.pdf import count_pages

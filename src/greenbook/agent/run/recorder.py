@@ -5,9 +5,7 @@ from collections.abc import Awaitable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pydantic_ai.messages import (
-    ModelResponse,
-)
+from pydantic_ai.messages import ModelResponse
 from pydantic_ai.models import Model
 
 from greenbook.agent.messages.sizes import turn_tokens

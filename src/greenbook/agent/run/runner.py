@@ -1,12 +1,7 @@
 """Running a bot's agent for one call, with the memory of whichever conversation it is in."""
 
 from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import (
-    ExitStack,
-    asynccontextmanager,
-    contextmanager,
-    nullcontext,
-)
+from contextlib import ExitStack, asynccontextmanager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
