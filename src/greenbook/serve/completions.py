@@ -56,7 +56,7 @@ async def complete(service: Service, name: str, http: Request) -> Response:
     scope, options = await service.policy.scope_of(user), await service.policy.call_options(user)
     if settings := request.settings:
         options["model_settings"] = settings
-    history = ClientHistory(service.store, user, scope, turns[:-1], restores=bool(service.catalog))
+    history = ClientHistory(service.store, user, scope, turns[:-1], restores=bool(service.data_bot))
     chat = service.chat(None, history, scope=scope, instructions=request.instructions)
     turn = RunningTurn(service, _events(chat, history, question, options), http.receive)
     head = {"id": f"chatcmpl-{os.urandom(12).hex()}", "created": int(time.time()), "model": name}

@@ -85,7 +85,7 @@ class _McpTool:
 
 
 def mcp_server(service: Service, *, has_added_tools: bool = False) -> Server[Any]:
-    is_for_data = service.catalog is not None
+    is_for_data = service.data_bot is not None
     tools = _catalog_tools(service, has_added_tools) if is_for_data else _bot_tools(service)
 
     async def list_tools(context: object, params: object) -> types.ListToolsResult:
@@ -167,8 +167,8 @@ def _catalog_tools(service: Service, has_added_tools: bool) -> dict[str, _McpToo
             return await run_cancellable(function, arguments)
 
     bot = service.bot
-    assert service.catalog
-    own = data.CatalogTools(service.catalog)
+    assert service.data_bot
+    own = data.CatalogTools(service.data_bot.catalog)
     functions: list[tuple[Callable[[Any], BaseModel], type[BaseModel], type[BaseModel]]] = [
         (own.list_metrics, data.ListMetrics, data.MetricList),
         (own.describe_metric, data.DescribeMetric, data.MetricDescription),

@@ -4,10 +4,9 @@ import asyncio
 import os
 import re
 from collections.abc import AsyncGenerator, AsyncIterator, Coroutine, Mapping
-from contextlib import aclosing, closing, suppress
+from contextlib import aclosing, closing
 from contextvars import copy_context
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any, TypeVar, cast
 from urllib.parse import quote
 
 from pydantic_ai.exceptions import UserError
@@ -29,16 +28,13 @@ from greenbook.agent import (
 )
 from greenbook.bots.answer_parts import DataBot
 from greenbook.bots.tables import answer_table
-from greenbook.core.errors import GreenbookError, InputError, MissingExtraError
+from greenbook.core.errors import GreenbookError, InputError
 from greenbook.core.host import hides_errors, may_read_rows
 from greenbook.core.scope import Scope, active_scope
 from greenbook.core.text.markdown import markdown_table
 from greenbook.serve.bodies import disconnection, read_body
 from greenbook.serve.errors import HttpError
 from greenbook.serve.policy import Policy, logger
-
-if TYPE_CHECKING:
-    from greenbook.data.catalog import Catalog
 
 T = TypeVar("T")
 Event = BotEvent | BotResponse[Any]
@@ -68,21 +64,7 @@ class Service:
             raise InputError(f"The server sets a chat's {min(reserved)}. Leave it out.")
         self._tasks: set[asyncio.Task[Any]] = set()
         self._is_stopping = False
-
-    @cached_property
-    def catalog(self) -> "Catalog | None":
-        """QueryBot's catalog. Another bot may mean something else by that name."""
-        if (catalog := getattr(self.bot, "catalog", None)) is not None:
-            with suppress(ImportError, MissingExtraError):
-                from greenbook.data.catalog import Catalog
-
-                return catalog if isinstance(catalog, Catalog) else None
-        return None
-
-    @property
-    def data_bot(self) -> DataBot | None:
-        is_one = self.catalog and hasattr(self.bot, "answer_parts")
-        return cast("DataBot", self.bot) if is_one else None
+        self.data_bot = cast("DataBot", bot) if hasattr(bot, "answer_parts") else None
 
     def chat(
         self,

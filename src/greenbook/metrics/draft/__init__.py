@@ -23,6 +23,12 @@ from greenbook.metrics.stamps import stamp
 Locations = str | Path | Sequence[str | Path]
 """Data files, folders of them, database files, `postgres://SCHEMA` or `spark://DATABASE`."""
 
+_IN_A_CHAT = "Rows of this data can reach the model. To choose the columns, use `metrics init`."
+_IN_A_FILE = (
+    "Rows can reach the model, with the `columns` that each table lists. Remove any that it should "
+    "not see."
+)
+
 
 def draft_catalog(data_file: Locations, folder: str | Path, *, views: bool = False) -> str:
     """YAML for a file in `folder`, with names that its specs do not use. Nothing is written."""
@@ -37,9 +43,7 @@ def draft_specs(data_file: Path, *, has_model: bool = True) -> tuple[SpecCache, 
         connections.reset()
         path = given.resolve()
         inputs = Inputs(path.parent, connections)
-        text = catalog_text(
-            [str(given)], inputs, SpecCache(), is_for_chat=True, has_model=has_model
-        )
+        text = catalog_text([str(given)], inputs, SpecCache(), _IN_A_CHAT if has_model else "")
         return Reading(parse_specs(text, path))
 
     def files() -> list[Path]:
@@ -86,7 +90,7 @@ def _draft(locations: Sequence[str], folder: Path, views: bool) -> tuple[str, li
     connections = ConnectionManager.for_catalog(folder) if is_server else ConnectionManager()
     with closing(connections):
         inputs = Inputs(folder, connections, views)
-        return catalog_text(locations, inputs, cache), inputs.databases
+        return catalog_text(locations, inputs, cache, _IN_A_FILE), inputs.databases
 
 
 def _file_name(locations: Sequence[str]) -> str:

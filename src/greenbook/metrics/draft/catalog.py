@@ -25,12 +25,6 @@ from greenbook.metrics.draft.words import plural, singular, table_words
 from greenbook.metrics.errors import DataError
 from greenbook.metrics.specs.cache import SpecCache
 
-_ROWS_CAN_BE_SEEN = {
-    False: "Rows can reach the model, with the `columns` that each table lists. Remove any that "
-    "it should not see.",
-    True: "Rows of this data can reach the model. To choose the columns, use `metrics init`.",
-}
-
 
 class _Dumper(yaml.SafeDumper):
     """Writes each list on one line, and no anchor for a list that two specs share."""
@@ -44,14 +38,7 @@ _Dumper.add_representer(
 )
 
 
-def catalog_text(
-    locations: Sequence[str],
-    inputs: Inputs,
-    cache: SpecCache,
-    *,
-    is_for_chat: bool = False,
-    has_model: bool = True,
-) -> str:
+def catalog_text(locations: Sequence[str], inputs: Inputs, cache: SpecCache, warning: str) -> str:
     """Return a draft's YAML, which uses none of the names in `cache`."""
     given = inputs.read(locations)
     taken: dict[str, set[str]] = {"table": set(), "metric": set(), "slice": {"none"}}
@@ -74,7 +61,7 @@ def catalog_text(
     tables = sorted(listed, key=_importance, reverse=True)
     metrics = draft_metrics(tables, taken["table"])
     notes += metrics.notes
-    notes += [_ROWS_CAN_BE_SEEN[is_for_chat]] if has_model else []
+    notes += [warning] if warning else []
     for note in notes:
         current_host.get().notice(note)
 

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -63,10 +63,8 @@ class Inputs:
             yield from self._files(tables_in(path.resolve()))
             for file in sorted(path.iterdir()):
                 if _is_database(file):
-                    try:
+                    with self._or_left_out(file.name):
                         yield from self._database(file)
-                    except GreenbookError as error:
-                        self.notes.append(f"The draft leaves out {file.name}. {error}")
         elif path.suffix.lower() in _DATABASES:
             yield from self._database(path)
         elif len(sheets := _sheets(path)) > 1:
@@ -76,10 +74,15 @@ class Inputs:
 
     def _files(self, sources: Sequence[Source]) -> Iterator[Input]:
         for source in sources:
-            try:
+            with self._or_left_out(title_of(str(source))):
                 yield self._file(source)
-            except GreenbookError as error:
-                self.notes.append(f"The draft leaves out {title_of(str(source))}. {error}")
+
+    @contextmanager
+    def _or_left_out(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except GreenbookError as error:
+            self.notes.append(f"The draft leaves out {name}. {error}")
 
     def _file(self, source: Source) -> Input:
         address = Source("file", path_from(self._folder, Path(source.place)), source.table)
@@ -140,14 +143,9 @@ class Inputs:
     def _tables(self, database: Source, sources: Sequence[Source], place: str) -> Iterator[Input]:
         backend = self._connections.backend_for(database)
         for source in sources:
-            try:
-                table = SourceTable(source, backend)
-            except GreenbookError as error:
-                self.notes.append(f"The draft leaves out {source.table}. {error}")
-            else:
-                yield Input(
-                    source.table, f"{database.kind}://{place}/{source.table}", source, table
-                )
+            address = f"{database.kind}://{place}/{source.table}"
+            with self._or_left_out(source.table):
+                yield Input(source.table, address, source, SourceTable(source, backend))
 
     def _combined(self, inputs: list[Input]) -> list[Input]:
         """Files such as `sales_2023.csv` and `sales_2024.csv` are one table."""
