@@ -197,11 +197,9 @@ def test_the_last_of_many_rows_decides_type_and_encoding(files):
 
 
 def test_a_code_page_is_named_and_can_be_set(files, capsys):
-    files.rows(files.save("city,n\nKöln,1\n".encode("cp1252")))
-    assert "read as cp1252. If that is wrong, set `encoding`" in capsys.readouterr().err
     source = files.save("city,n\nŁódź,1\n".encode("cp1250"))
-    with pytest.raises(InputError, match="set `encoding`"):
-        files.rows(source)
+    files.rows(source)
+    assert "read as cp1252. If that is wrong, set `encoding`" in capsys.readouterr().err
     files.save("encoding: cp1250", "all.format.yaml")
     assert files.rows(source) == [("Łódź", 1)]
 

@@ -19,6 +19,13 @@ MAX_INPUT_BYTES = 20 * 2**20
 
 ENCODING_VARIABLE = "GREENBOOK_ENCODING"  # --encoding sets it, so the engine and its tools agree
 
+# cp1250 and cp1254 are no candidates, since with them £5 is read as Ł5.
+_LATIN = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252"
+# These would turn café into cafй, so they are candidates only for text with a word in their style.
+_OTHER_SCRIPTS = "cp1251 koi8-r cp1253 cp1255 cp1256 cp932 euc-jp gb18030 big5 cp949"
+_WORD_BEYOND_ASCII = rb"[\xc0-\xff]{3}|[\xa1-\xff]{4}|(?:[\x81-\x9f][@-~\x80-\xfc]){2}"
+_WIDE_ASCII = rb"(?:[ -~]\0){2}|(?:\0[ -~]){2}|[\n ]\0|\0[\n ]"
+
 
 def read_bytes(path: Path, limit: int = MAX_INPUT_BYTES) -> bytes:
     try:
@@ -74,12 +81,19 @@ def encoding_of(data: bytes, name: str, given: str = "") -> str:
         return codec_named(given)
     if _is_mostly_utf8(data):
         return "utf-8-sig"
-    from greenbook.core.text.guessing import code_page_of, wide_encoding_of
+    import re
 
-    found = wide_encoding_of(data) if is_marked(data) or b"\0" in data else code_page_of(data)
-    if not found:
+    import chardet
+
+    candidates = f"{_LATIN} {_OTHER_SCRIPTS}" if re.search(_WORD_BEYOND_ASCII, data) else _LATIN
+    found = chardet.detect(
+        data, include_encodings=candidates.split(), compat_names=False, max_bytes=len(data)
+    )
+    # Nearly any bytes are valid UTF-16, so without a mark it must show some ASCII.
+    is_wide = (found["encoding"] or "").endswith(("-le", "-be")) and not is_marked(data)
+    if not found["encoding"] or (is_wide and not re.search(_WIDE_ASCII, data)):
         raise not_text(name)
-    return found
+    return found["encoding"]
 
 
 def _is_mostly_utf8(data: bytes) -> bool:
@@ -117,7 +131,7 @@ class NotTextError(InputError, UnicodeError):
 def not_text(name: str) -> InputError:
     return NotTextError(
         f"{name} is binary data, or text in an unknown or mixed encoding. Save it as UTF-8 text, "
-        "or name its encoding, as in --encoding cp1250. Attach images and documents with -f."
+        "or name its encoding with --encoding. Images and documents can be attached with -f."
     )
 
 
