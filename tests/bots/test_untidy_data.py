@@ -3,9 +3,13 @@
 import sqlite3
 from contextlib import closing
 
+from pydantic_ai.messages import ModelResponse, ToolCallPart
+from pydantic_ai.models.function import FunctionModel
+
 from greenbook import ConnectionManager, QueryBot, SpecCache
 from greenbook.agent import Chat
 from greenbook.data.ad_hoc import names_a_row
+from greenbook.metrics import draft_specs
 
 
 def test_a_filter_takes_every_padding_and_a_trend_says_where_the_data_stops(tmp_path):
@@ -27,3 +31,20 @@ def test_a_filter_takes_every_padding_and_a_trend_says_where_the_data_stops(tmp_
 def test_an_order_number_is_no_amount():
     names = ("orderNumber", "invoice_num", "number", "total_number", "number_of_orders")
     assert list(map(names_a_row, names)) == [True, True, False, False, False]
+
+
+def test_a_model_is_not_told_of_short_words_that_match_by_chance(tmp_path):
+    (tmp_path / "sales.csv").write_text("office_code,country,amount\n5,USA,1\n5,Peru,2\n6,USA,3\n")
+    sent = []
+
+    def reply(messages, info):
+        sent.append(str(messages))
+        return ModelResponse([ToolCallPart("decline", {"reason": "There are no reps."})])
+
+    specs, connections = draft_specs(tmp_path / "sales.csv")
+    with connections:
+        bot = QueryBot(FunctionModel(reply), specs, connections)
+        bot.ask_sync("Which 5 reps in Peru owe us the most?")
+    assert '["Peru"]' in sent[0]
+    assert '["5"]' not in sent[0]
+    assert '["USA"]' not in sent[0]

@@ -85,6 +85,8 @@ def notes(question: str, mentions: Sequence[Mention], catalog: Catalog) -> str:
 
 def _hints(mentions: Sequence[Mention]) -> Iterator[str]:
     for each in sorted(longest(mentions), key=lambda each: each.is_doubtful):
+        if each.is_doubtful and len(each.text) < 3 and not each.text.isupper():
+            continue  # as in "top 5" or "pay us", it nearly always matches by chance
         if each.kind == "value":
             labels = json.dumps([one_line(label, 80) for label in each.values], ensure_ascii=False)
             yield f"- '{each.text}': {each.meaning} {labels}"
