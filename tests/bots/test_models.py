@@ -179,3 +179,12 @@ def test_a_rewrite_that_code_cannot_read_is_not_shown(query_bot, reply):
     response = query_bot(small_model(reply, []), direct=True).ask_sync(question)
     assert response.narrative == query_bot("mock", direct=True).ask_sync(question).narrative
     assert "987" not in response.narrative
+
+
+def test_a_spread_is_told_once_and_open_dates_are_no_filter(query_bot, provider):
+    provider.script(query("revenue", breakdowns=["customer"], distribution=True), "Even.")
+    query_bot().ask_sync("What does a typical customer bring in?")
+    told = provider.requests[1].messages[-1][1]
+    assert (told.count('"median"'), "over all 600 groups" in told) == (1, True)
+    assert "$399.50" in told
+    assert "all the data" in told

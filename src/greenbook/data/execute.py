@@ -114,7 +114,9 @@ def computed_result(result: MetricResult, engine: MetricCompute) -> QueryResult:
         drivers=query.drivers,
     )
     table, today = result.to_table(), engine.calendar.today()
-    return _described(result, table, engine, today, request=request, notes=result.notes)
+    window = (_iso_day(query.start), _iso_day(query.end)) if query.start or query.end else None
+    more = {"request": request, "notes": result.notes, "time_window": window}
+    return _described(result, table, engine, today, **more)
 
 
 def _described(

@@ -66,7 +66,9 @@ def _used(result: QueryResult) -> str:
         parts.append(f"the share where {_conditions(request.share_of)}")
     filters = filter(None, [_conditions(request.filters), facts.where])
     parts.append(" and ".join(filters) or "no filters")
-    parts.append(_days(facts.days) if facts.days else "all the data")
+    days = _days(facts.days) if facts.days else ""
+    is_window = days and (facts.time_window or request.days)
+    parts.append(days if is_window else "all the data" + f", with rows from {days}" * bool(days))
     if facts.earlier_days:
         parts.append(f"against {_days(facts.earlier_days)}")
     assumed = [f"Assumed: {'; '.join(facts.assumptions)}."] if facts.assumptions else []

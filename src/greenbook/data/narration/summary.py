@@ -11,6 +11,7 @@ from greenbook.data.result import QueryResult, Result, Row
 from greenbook.metrics import option_columns
 
 ROWS_FOR_THE_MODEL, _MAX_COLUMNS = 40, 40
+_SPREAD = ("group_count", "mean", "min", "p25", "median", "p75", "p90", "max")
 
 
 def summary(result: Result) -> dict[str, Any]:
@@ -46,12 +47,17 @@ def _groups(result: QueryResult) -> dict[str, Any]:
     if not shown["rows"]:
         shown = {"rows": shown["totals"]}
     count = len(shown["rows"])
+    is_spread = result.facts.request.distribution
     header: dict[str, Any] = {"row_count": count}
     if max(map(len, shown.values())) > ROWS_FOR_THE_MODEL:
         header["note"] = (
             f"You see only the first and last of {count:,} rows. Say so, give the true count, and "
             "do not add rows up. The user sees the table."
+            if not is_spread
+            else f"`spread` is over all {count:,} groups. `rows` has only the first and last."
         )
+    if is_spread:
+        header["spread"] = _spread(result)
     if "totals" in shown and (result.facts.request.ranking or result.facts.request.having):
         header["totals_include"] = "the groups that are not shown"
     return header | {
@@ -59,6 +65,18 @@ def _groups(result: QueryResult) -> dict[str, Any]:
         for name, rows in shown.items()
         if rows
     }
+
+
+def _spread(result: QueryResult) -> list[dict[str, str]]:
+    """Every row repeats these figures, so they are given once for each set of groups."""
+    within, found = result.facts.request.within or "", {}
+    for row in (each for each in result.details if each.get("group_count")):
+        label = one_line(result.labels_of(row).get(within, ""), 80)
+        about = {"metric": row["metric_name"], "period": period_of(row, result), within: label}
+        if (key := tuple(about.values())) not in found:
+            about |= {name: cell(row, name) for name in _SPREAD if name in row}
+            found[key] = {name: text for name, text in about.items() if text}
+    return list(found.values())[:ROWS_FOR_THE_MODEL]
 
 
 def _first_and_last(lines: Sequence[dict[str, Row]]) -> list[dict[str, Row]]:
@@ -70,10 +88,12 @@ def _first_and_last(lines: Sequence[dict[str, Row]]) -> list[dict[str, Row]]:
 def _described(line: Sequence[Row], result: QueryResult) -> dict[str, str]:
     about = {"period": period} if (period := period_of(line[0], result)) else {}
     about |= {name: one_line(label, 80) for name, label in result.labels_of(line[0]).items()}
+    options = option_columns(result.table)
     for row in line:
         metric = row["metric_name"] + " (metric)" * (row["metric_name"] in about)
         about[metric] = cell(row)
-        for name in (name for name in option_columns(result.table) if row[name] is not None):
+        hidden = _SPREAD if result.facts.request.distribution else ()
+        for name in (e for e in options if row[e] is not None and e not in hidden):
             about[name if len(line) == 1 or name == "rank" else f"{metric} {name}"] = cell(
                 row, name
             )
