@@ -12,8 +12,8 @@ from metricflow.protocols.sql_client import SqlEngine
 from greenbook import DefinitionBot, MetricCompute, QueryBot, SpecCache
 from greenbook.agent import Status
 from greenbook.core.errors import InputError
+from greenbook.metrics.catalog.dbt.layer import _RENDERERS
 from greenbook.metrics.dbt.compiler import preload
-from greenbook.metrics.dbt.layer import _RENDERERS
 
 PROFILES = """
 shop:

@@ -13,10 +13,10 @@ from greenbook.cli.metrics.compute import PERIODS
 from greenbook.cli.root import run
 from greenbook.core.errors import InputError
 from greenbook.metrics import ConnectionManager, SpecCache
-from greenbook.metrics.analysis.layout import COLUMNS
 from greenbook.metrics.calendar import PERIOD_UNITS
 from greenbook.metrics.check import check_spec
 from greenbook.metrics.draft import draft_catalog
+from greenbook.metrics.naming import COLUMNS
 from greenbook.metrics.specs.files import parse_specs
 from greenbook.metrics.writing.display import format_value
 

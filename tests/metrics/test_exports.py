@@ -24,7 +24,7 @@ from greenbook.cli.root import run
 from greenbook.core.errors import GreenbookError, InputError
 from greenbook.core.files.writing import output_file
 from greenbook.metrics import long_layout, readable, wide_layout, write_table
-from greenbook.metrics.analysis.layout import COLUMNS
+from greenbook.metrics.naming import COLUMNS
 
 SALES = """\
 day,customer,channel,country,amount

@@ -14,12 +14,12 @@ from pydantic_ai.toolsets import AbstractToolset
 
 from greenbook.agent.bot_turn import BotTurn
 from greenbook.agent.bundle import from_bundle, to_bundle
+from greenbook.agent.call.call import Call, CallOptions, ChatOptions, checked_options, events_of
 from greenbook.agent.concurrency import iterate_blocking, run_blocking
 from greenbook.agent.messages.turns import Prompt
 from greenbook.agent.models.resolve import resolve_model
 from greenbook.agent.response import BotResponse, PayloadT, Status
 from greenbook.agent.results import Entry, ResultStore
-from greenbook.agent.run.call import Call, CallOptions, ChatOptions, checked_options, events_of
 from greenbook.agent.run.outcome import output_response
 from greenbook.agent.run.runner import Runner
 from greenbook.agent.run.subclassing import answer, ask_as_tool

@@ -33,11 +33,11 @@ from pydantic_ai.settings import merge_model_settings
 from pydantic_ai.tool_manager import ToolManager
 from pydantic_ai.toolsets import AbstractToolset
 
+from greenbook.agent.call.call import Call, CallOptions
+from greenbook.agent.call.record import RunRecord
 from greenbook.agent.messages.splitting import with_calls_closed
 from greenbook.agent.messages.turns import Prompt
 from greenbook.agent.requests.retry import Retry
-from greenbook.agent.run.call import Call, CallOptions
-from greenbook.agent.run.record import RunRecord
 from greenbook.agent.trace import NO_MODEL, usage_of
 
 _OutputT = TypeVar("_OutputT")

@@ -11,6 +11,7 @@ from pydantic_ai.messages import ModelMessage
 from pydantic_ai.models import Model
 
 from greenbook.agent.base import Bot
+from greenbook.agent.call.call import Call, ChatOptions, checked_options, events_of
 from greenbook.agent.concurrency import iterate_blocking, run_blocking, setting
 from greenbook.agent.documents.attachments import as_attached
 from greenbook.agent.messages.turns import Prompt, messages_of, prompt_of, turn_of
@@ -18,7 +19,6 @@ from greenbook.agent.requests.file_limits import WithoutUnreadableMedia
 from greenbook.agent.response import Approver, BotResponse, PayloadT, PendingCall
 from greenbook.agent.results import Entry, ResultStore
 from greenbook.agent.run.approval import answers_to, note_answers
-from greenbook.agent.run.call import Call, ChatOptions, checked_options, events_of
 from greenbook.agent.run.outcome import not_pending_response
 from greenbook.agent.run.recorder import Recorder
 from greenbook.agent.run.runner import Memory, chat_results

@@ -3,6 +3,7 @@
 from greenbook.agent.base import Bot as Bot
 from greenbook.agent.bot_turn import BotTurn as BotTurn
 from greenbook.agent.bundle import HistoryError as HistoryError
+from greenbook.agent.call.call import ChatOptions as ChatOptions
 from greenbook.agent.chat import Chat as Chat
 from greenbook.agent.documents.tools import Documents as Documents
 from greenbook.agent.messages.trim import trim_history as trim_history
@@ -19,7 +20,6 @@ from greenbook.agent.results import TabularEntry as TabularEntry
 from greenbook.agent.results import TextEntry as TextEntry
 from greenbook.agent.results import WrongEntryKindError as WrongEntryKindError
 from greenbook.agent.run.approval import ask_user as ask_user
-from greenbook.agent.run.call import ChatOptions as ChatOptions
 from greenbook.agent.stores.logbook import LogbookStore as LogbookStore
 from greenbook.agent.stores.opening import WaitingChat as WaitingChat
 from greenbook.agent.stores.opening import list_chats as list_chats

@@ -9,13 +9,13 @@ if not all(map(find_spec, ("sqlglot", "duckdb", "pyarrow", "yaml"))):
 
 from greenbook.core.scope import ScopeError
 from greenbook.core.text.months import MONTH_NAMES
-from greenbook.metrics.analysis.layout import DIMENSION_PREFIX, KEY_PREFIX
 from greenbook.metrics.arguments import all_of, having_of
 from greenbook.metrics.authoring.change import SpecChange
 from greenbook.metrics.authoring.column import Column
 from greenbook.metrics.authoring.editor import CatalogEditor, spec_names
 from greenbook.metrics.authoring.tables import CatalogTables
 from greenbook.metrics.calendar import PERIOD_UNITS, Calendar, Range, Unit, moved
+from greenbook.metrics.catalog.cache import NOT_FOR_DBT, SpecCache
 from greenbook.metrics.check import Problem, check_catalog, check_spec
 from greenbook.metrics.compute import MetricCompute
 from greenbook.metrics.draft import draft_catalog, draft_specs, write_draft
@@ -29,7 +29,7 @@ from greenbook.metrics.errors import (
     nearest,
 )
 from greenbook.metrics.formula import MetricKind
-from greenbook.metrics.naming import metric_kind
+from greenbook.metrics.naming import DIMENSION_PREFIX, KEY_PREFIX, metric_kind
 from greenbook.metrics.query import (
     Dimension,
     Filter,
@@ -45,7 +45,6 @@ from greenbook.metrics.select.result import SelectResult
 from greenbook.metrics.sources.backend import ColumnKind
 from greenbook.metrics.sources.cancellation import Cancellation, QueryTimeoutError, run_cancellable
 from greenbook.metrics.sources.connections import ConnectionManager
-from greenbook.metrics.specs.cache import NOT_FOR_DBT, SpecCache
 from greenbook.metrics.specs.fields import Fields
 from greenbook.metrics.specs.fields import documents as yaml_documents
 from greenbook.metrics.specs.files import report_files

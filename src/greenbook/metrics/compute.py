@@ -21,9 +21,10 @@ from greenbook.metrics.arguments import (
     window_of,
 )
 from greenbook.metrics.calendar import Calendar, Range
+from greenbook.metrics.catalog.cache import SpecCache
+from greenbook.metrics.compiler import Compiler
 from greenbook.metrics.errors import QueryError
 from greenbook.metrics.naming import field_of, find_dimension, get_dimension
-from greenbook.metrics.plan import Compiler
 from greenbook.metrics.query import Dimension, Filter, PeriodType, Query, RankBy, Ranking, RankOver
 from greenbook.metrics.result import MetricResult
 from greenbook.metrics.select.limits import MAX_ROWS
@@ -34,7 +35,6 @@ from greenbook.metrics.select.tables import Tables
 from greenbook.metrics.sources.backend import ColumnKind
 from greenbook.metrics.sources.cancellation import CancelledError
 from greenbook.metrics.sources.connections import ConnectionManager
-from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.sql.access import ScopedTables
 from greenbook.metrics.sql.compiler import SpecCompiler
 

@@ -3,12 +3,18 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from greenbook.metrics.catalog.cache import SpecCache
 from greenbook.metrics.errors import UnknownNameError
 from greenbook.metrics.formula import MetricKind, formula_of, kind_of_formula, measures_of
 from greenbook.metrics.query import Dimension, DimensionKind
-from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.specs.model import SliceSpec
 from greenbook.metrics.time_dimensions import TIME_DIMENSIONS
+
+COLUMNS = (
+    "period_type", "period_start_date", "period_end_date", "entity_id", "metric_name",
+    "metric_format", "slice_type", "slice_value", "segment_name", "segment_value", "metric_value",
+)  # fmt: skip
+DIMENSION_PREFIX, KEY_PREFIX = "by:", "key:"
 
 IsColumn = Callable[[str, Sequence[str]], bool]
 """Whether a table of any of these metrics has a column of this name."""

@@ -3,17 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass
-from datetime import date, datetime
-from typing import Protocol
+from datetime import datetime
 
 import pyarrow as pa
 
 from greenbook.metrics.calendar import Calendar
+from greenbook.metrics.catalog.cache import SpecCache
 from greenbook.metrics.errors import QueryError
 from greenbook.metrics.formula import Formula, TableMeasure
 from greenbook.metrics.query import Dimension, Query
-from greenbook.metrics.specs.cache import SpecCache
-from greenbook.metrics.sql.access import ScopedTables
 from greenbook.metrics.timeline import TimeFrame, Timeline
 
 MAX_ROWS = 2_000_000
@@ -80,25 +78,6 @@ class ComputePlan(ABC):
     @abstractmethod
     def notes(self) -> list[str]:
         """What a reader must know, beyond the timeline's notes."""
-
-
-class Compiler(Protocol):
-    """There is one for Greenbook's own specs, and one for a dbt project."""
-
-    tables: ScopedTables
-
-    def plan(self, query: Query, today: date) -> ComputePlan: ...
-
-    def dimensions(self, metrics: Sequence[str]) -> list[Dimension]: ...
-
-    def values(
-        self, dimensions: Sequence[Dimension], metrics: Sequence[str], limit: int
-    ) -> dict[Dimension, list[str]]: ...
-
-    def time_ranges(self, metrics: Sequence[str], before: datetime | None) -> list[list[datetime]]:
-        """The first and the last time in each table, or none for a table with no rows."""
-
-    def is_column(self, name: str, metrics: Sequence[str]) -> bool: ...
 
 
 def check_size(rows: Sized) -> None:

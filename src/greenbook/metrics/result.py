@@ -10,12 +10,11 @@ import pyarrow as pa
 
 from greenbook.core.errors import MissingExtraError
 from greenbook.metrics.analysis.answer import build_result
-from greenbook.metrics.analysis.layout import DIMENSION_PREFIX, KEY_PREFIX
 from greenbook.metrics.analysis.ties import Tie
 from greenbook.metrics.analysis.whole import Whole, whole_query
 from greenbook.metrics.calendar import TICK, Range, span_of
-from greenbook.metrics.naming import column_names
-from greenbook.metrics.plan import Compiler
+from greenbook.metrics.compiler import Compiler
+from greenbook.metrics.naming import DIMENSION_PREFIX, KEY_PREFIX, column_names
 from greenbook.metrics.query import Dimension, Query
 from greenbook.metrics.timeline import PartialPeriod
 from greenbook.metrics.validation import validated

@@ -6,6 +6,8 @@ from datetime import datetime
 from typing import Literal, get_args
 
 from greenbook.metrics.calendar import PERIOD_UNITS, Calendar, Range, short_text
+from greenbook.metrics.catalog.cache import SpecCache
+from greenbook.metrics.compiler import Compiler
 from greenbook.metrics.errors import QueryError, UnknownNameError
 from greenbook.metrics.naming import (
     expand_cross_product,
@@ -15,9 +17,7 @@ from greenbook.metrics.naming import (
     metric_kind,
     result_names,
 )
-from greenbook.metrics.plan import Compiler
 from greenbook.metrics.query import Dimension, Filter, Operator, Query, RankBy, Ranking, RankOver
-from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.time_dimensions import checked_filter
 
 

@@ -11,6 +11,7 @@ from pydantic_ai.messages import InstructionPart
 from pydantic_ai.models import Model, ModelRequestContext
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
+from greenbook.agent.call.call import running_call
 from greenbook.agent.concurrency import setting
 from greenbook.agent.documents.question import CurrentQuestion
 from greenbook.agent.documents.sent import texts_in, with_pdfs_named
@@ -25,7 +26,6 @@ from greenbook.agent.documents.tools import (
 from greenbook.agent.documents.whole import READ_WHOLE, WholeReading
 from greenbook.agent.messages.splitting import split_turns, with_question_prefix, with_system_prompt
 from greenbook.agent.models.members import profile_of
-from greenbook.agent.run.call import running_call
 from greenbook.agent.trace import SOURCES
 from greenbook.core.documents.citations import HOW_TO_CITE, SentText
 from greenbook.core.documents.outline import file_list, readme_start

@@ -24,6 +24,8 @@ from pydantic_ai.exceptions import (
 )
 from pydantic_ai.models import Model
 
+from greenbook.agent.call.call import Call
+from greenbook.agent.call.replies import DeltaEmitter, ReplyStoppedEarly, ReplyTracker, can_stream
 from greenbook.agent.documents.notes import NoteTaker, ReadingPlan, RequestFailed
 from greenbook.agent.documents.question import CurrentQuestion
 from greenbook.agent.documents.sources import QuotedSources
@@ -31,8 +33,6 @@ from greenbook.agent.documents.tools import Reach
 from greenbook.agent.models.failures import explain
 from greenbook.agent.models.overflow import overflow_in
 from greenbook.agent.requests.retry import Retry
-from greenbook.agent.run.call import Call
-from greenbook.agent.run.replies import DeltaEmitter, ReplyStoppedEarly, ReplyTracker, can_stream
 from greenbook.core.documents.citations import Place
 from greenbook.core.errors import InputError, ModelError
 from greenbook.core.events import Confirm

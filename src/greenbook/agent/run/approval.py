@@ -10,9 +10,9 @@ from pydantic_ai.exceptions import ToolFailed, UserError
 from pydantic_ai.messages import ModelMessage, ModelResponse
 from pydantic_ai.tools import DeferredToolRequests, DeferredToolResults, ToolApproved, ToolDenied
 
+from greenbook.agent.call.call import CallCapability, Paused
 from greenbook.agent.messages.parts import answered_id
 from greenbook.agent.response import Approver, PendingCall
-from greenbook.agent.run.call import CallCapability, Paused
 from greenbook.agent.run.tool_runs import logger
 from greenbook.agent.tools.call_order import ONLY_WAITS
 from greenbook.agent.tools.values import sendable_value

@@ -32,9 +32,9 @@ from pydantic_ai.models import ModelRequestContext
 from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.tools import ToolDefinition
 
+from greenbook.agent.call.call import Call, CallCapability
 from greenbook.agent.response import BotResponse
 from greenbook.agent.results import ResultStore, TabularEntry
-from greenbook.agent.run.call import Call, CallCapability
 from greenbook.agent.trace import NO_MODEL
 from greenbook.core.errors import ModelError
 

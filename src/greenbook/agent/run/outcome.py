@@ -11,10 +11,10 @@ from pydantic_ai.exceptions import AgentRunError, ContentFilterError, OutputToke
 from pydantic_ai.models import Model
 from pydantic_core import to_json
 
+from greenbook.agent.call.call import Call, Paused
+from greenbook.agent.call.replies import ReplyStoppedEarly
 from greenbook.agent.models.failures import explain
 from greenbook.agent.response import BotResponse, Status
-from greenbook.agent.run.call import Call, Paused
-from greenbook.agent.run.replies import ReplyStoppedEarly
 from greenbook.agent.run.tool_runs import logger, masked
 from greenbook.agent.stores.pause import Pause
 from greenbook.agent.tools.importing import users_frame

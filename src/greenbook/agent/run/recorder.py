@@ -8,13 +8,13 @@ from typing import Any
 from pydantic_ai.messages import ModelResponse
 from pydantic_ai.models import Model
 
+from greenbook.agent.call.call import Call
 from greenbook.agent.messages.sizes import turn_tokens
 from greenbook.agent.messages.splitting import without_system_prompt
 from greenbook.agent.messages.turns import pack, unpack
 from greenbook.agent.models.members import members_of
 from greenbook.agent.response import BotResponse, Status
 from greenbook.agent.results import ResultStore
-from greenbook.agent.run.call import Call
 from greenbook.agent.run.outcome import stopped_response
 from greenbook.agent.stores.pause import Pause
 from greenbook.agent.stores.protocol import ChatStore, call_store

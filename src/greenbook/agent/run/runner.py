@@ -24,6 +24,9 @@ from pydantic_ai.models import Model
 from pydantic_ai.toolsets import AbstractToolset
 
 from greenbook.agent.bot_turn import BotTurn
+from greenbook.agent.call.call import Call, CallOptions, Paused, paying_call, running_call
+from greenbook.agent.call.record import RunRecord
+from greenbook.agent.call.replies import DeltaEmitter, ReplyTracker, can_stream
 from greenbook.agent.concurrency import TurnQueues, setting
 from greenbook.agent.messages.splitting import joined, with_calls_closed
 from greenbook.agent.messages.turns import Prompt
@@ -34,11 +37,8 @@ from greenbook.agent.requests.retry import Retry
 from greenbook.agent.response import BotResponse, Status
 from greenbook.agent.results import ResultStore, SharedResultStore
 from greenbook.agent.run.approval import Approvals
-from greenbook.agent.run.call import Call, CallOptions, Paused, paying_call, running_call
 from greenbook.agent.run.guards import FinalOutput, Guards, has_validator, is_users, may_guard
 from greenbook.agent.run.outcome import stopped_response
-from greenbook.agent.run.record import RunRecord
-from greenbook.agent.run.replies import DeltaEmitter, ReplyTracker, can_stream
 from greenbook.agent.run.tool_runs import ToolTracker
 from greenbook.agent.stores.protocol import MemoryStore
 from greenbook.agent.tools.register import Tools, as_toolsets, check_names, names_in

@@ -10,11 +10,11 @@ from pydantic_ai.exceptions import AgentRunError
 from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, TextPart, UserPromptPart
 from pydantic_ai.models import ModelRequestContext
 
+from greenbook.agent.call.call import Call, CallCapability, CallOptions, Paused
 from greenbook.agent.concurrency import setting
 from greenbook.agent.messages.splitting import split_turns, with_calls_closed, with_system_prompt
 from greenbook.agent.messages.turns import Prompt
 from greenbook.agent.response import BotResponse, Status
-from greenbook.agent.run.call import Call, CallCapability, CallOptions, Paused
 from greenbook.agent.run.outcome import stopped_response
 from greenbook.agent.run.runner import Memory, Runner, chat_results, is_complete
 from greenbook.agent.tools.register import Tools

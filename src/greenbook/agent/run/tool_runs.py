@@ -11,9 +11,9 @@ from pydantic_ai.capabilities import WrapToolExecuteHandler
 from pydantic_ai.messages import ToolCallPart, ToolReturnPart
 from pydantic_ai.tools import ToolDefinition
 
+from greenbook.agent.call.call import CallCapability
+from greenbook.agent.call.record import RunRecord
 from greenbook.agent.response import PendingCall
-from greenbook.agent.run.call import CallCapability
-from greenbook.agent.run.record import RunRecord
 from greenbook.agent.tools.values import as_text, sendable_value
 from greenbook.agent.trace import SUMMARY, result_id_in
 from greenbook.core.events import ToolFinished, ToolStarted

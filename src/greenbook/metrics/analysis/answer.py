@@ -5,12 +5,12 @@ from datetime import datetime
 import pyarrow as pa
 
 from greenbook.metrics.analysis.cells import Cells
-from greenbook.metrics.analysis.database import fetch, one_of
 from greenbook.metrics.analysis.layout import layout_sql
 from greenbook.metrics.analysis.peers import COMPARISON, DISTRIBUTION, DRIVERS, Peers
 from greenbook.metrics.analysis.ties import TIE_COLUMNS, Tie, without_tied_out
 from greenbook.metrics.analysis.whole import SHARE_COMPARISON, Whole
 from greenbook.metrics.plan import Aggregates, ComputePlan, Members
+from greenbook.metrics.sql.in_memory import fetch, one_of
 
 
 def build_result(

@@ -12,7 +12,6 @@ from math import prod
 import pyarrow as pa
 from sqlglot import exp
 
-from greenbook.metrics.analysis.database import Steps, fetch, label_sql, literal, one_of, text_sql
 from greenbook.metrics.errors import QueryError
 from greenbook.metrics.formula import Formula, TableMeasure
 from greenbook.metrics.plan import (
@@ -26,6 +25,7 @@ from greenbook.metrics.plan import (
     Members,
 )
 from greenbook.metrics.specs.model import OTHER
+from greenbook.metrics.sql.in_memory import Steps, fetch, label_sql, literal, one_of, text_sql
 from greenbook.metrics.sql.portable import as_double, portable
 from greenbook.metrics.timeline import TimeFrame
 

@@ -4,17 +4,17 @@ from collections.abc import Callable, Sequence
 
 from sqlglot import exp
 
-from greenbook.metrics.analysis.database import literal
 from greenbook.metrics.calendar import edge_text
-from greenbook.metrics.naming import column_names, result_names
+from greenbook.metrics.naming import (
+    COLUMNS,
+    DIMENSION_PREFIX,
+    KEY_PREFIX,
+    column_names,
+    result_names,
+)
 from greenbook.metrics.plan import ComputePlan
 from greenbook.metrics.query import Dimension, Query
-
-COLUMNS = (
-    "period_type", "period_start_date", "period_end_date", "entity_id", "metric_name",
-    "metric_format", "slice_type", "slice_value", "segment_name", "segment_value", "metric_value",
-)  # fmt: skip
-DIMENSION_PREFIX, KEY_PREFIX = "by:", "key:"
+from greenbook.metrics.sql.in_memory import literal
 
 
 def layout_sql(plan: ComputePlan, cells: str, more: Sequence[str], internal: Sequence[str]) -> str:

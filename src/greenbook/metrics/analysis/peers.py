@@ -1,9 +1,9 @@
 """The options that set a row beside its earlier self, or beside others of its kind."""
 
 from greenbook.metrics.analysis.cells import Cells
-from greenbook.metrics.analysis.database import one_of
 from greenbook.metrics.formula import Formula
 from greenbook.metrics.query import Query
+from greenbook.metrics.sql.in_memory import one_of
 
 _QUANTILES = {"min": 0, "p25": 0.25, "median": 0.5, "p75": 0.75, "p90": 0.9, "max": 1}
 COMPARISON = ("previous_value", "change", "change_ratio")

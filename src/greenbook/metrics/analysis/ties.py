@@ -7,9 +7,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from greenbook.metrics.analysis.layout import DIMENSION_PREFIX, KEY_PREFIX
 from greenbook.metrics.calendar import Calendar
-from greenbook.metrics.naming import column_names
+from greenbook.metrics.naming import DIMENSION_PREFIX, KEY_PREFIX, column_names
 from greenbook.metrics.query import Query
 from greenbook.metrics.writing.display import period_name
 

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from greenbook.metrics.analysis.cells import Cells
-from greenbook.metrics.analysis.database import fetch
 from greenbook.metrics.plan import SET, Aggregates, ComputePlan
 from greenbook.metrics.query import Query
+from greenbook.metrics.sql.in_memory import fetch
 
 SHARE_COMPARISON = ("previous_share", "share_change")
 

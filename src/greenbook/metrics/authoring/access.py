@@ -6,10 +6,10 @@ from pathlib import Path
 
 from greenbook.core.errors import GreenbookError
 from greenbook.core.text.printable import one_line
+from greenbook.metrics.catalog.cache import SpecCache
 from greenbook.metrics.errors import QueryError, suggestion
 from greenbook.metrics.sources.connections import ConnectionManager
 from greenbook.metrics.sources.files.discovery import files_of, tables_in
-from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.specs.source import Source, parse_source
 
 

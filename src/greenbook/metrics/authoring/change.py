@@ -12,9 +12,9 @@ from pathlib import Path
 from greenbook.core.errors import GreenbookError, InputError
 from greenbook.core.files.writing import replace_contents
 from greenbook.core.text.decoding import decode_text, read_bytes
+from greenbook.metrics.catalog.cache import SpecCache
 from greenbook.metrics.errors import SpecError
 from greenbook.metrics.specs.access import meanings
-from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.specs.editing import SpecFile, real_file
 from greenbook.metrics.specs.files import parse_specs
 from greenbook.metrics.specs.model import AnySpec

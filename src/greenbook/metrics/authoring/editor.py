@@ -16,10 +16,10 @@ from greenbook.core.text.decoding import read_bytes
 from greenbook.core.text.printable import one_line, printable
 from greenbook.metrics.authoring.access import SourceAccess, relative_name
 from greenbook.metrics.authoring.change import SpecChange, apply_together
+from greenbook.metrics.catalog.cache import SpecCache
 from greenbook.metrics.check import check_spec
 from greenbook.metrics.errors import SpecError
 from greenbook.metrics.sources.connections import ConnectionManager
-from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.specs.editing import SpecFile
 from greenbook.metrics.specs.files import CatalogSettings, parse_entries, parse_specs
 from greenbook.metrics.specs.keys import KEYS

@@ -9,11 +9,11 @@ from sqlglot import exp
 from greenbook.core.errors import GreenbookError
 from greenbook.metrics.authoring.access import SourceAccess
 from greenbook.metrics.authoring.column import Column
+from greenbook.metrics.catalog.cache import SpecCache
 from greenbook.metrics.errors import QueryError, UnknownNameError
 from greenbook.metrics.formula import measures_of
 from greenbook.metrics.sources.backend import ColumnKind
 from greenbook.metrics.sources.connections import ConnectionManager
-from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.sql.access import ScopedTables
 from greenbook.metrics.sql.table import SourceTable
 

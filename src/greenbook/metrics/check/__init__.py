@@ -6,12 +6,12 @@ from copy import copy
 from dataclasses import replace
 
 from greenbook.core.errors import GreenbookError
+from greenbook.metrics.catalog.cache import SpecCache
 from greenbook.metrics.check.dimensions import check_segment, check_slice
 from greenbook.metrics.check.metrics import check_metric
 from greenbook.metrics.check.problems import Problem, failure, warning
 from greenbook.metrics.check.tables import check_table
 from greenbook.metrics.sources.connections import ConnectionManager
-from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.specs.model import AnySpec, MetricSpec, SliceSpec, TableSpec
 from greenbook.metrics.sql.access import ScopedTables
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from greenbook.metrics.calendar import PERIOD_UNITS
+from greenbook.metrics.catalog.dbt.catalog import DbtCatalog
+from greenbook.metrics.catalog.dbt.layer import UnsupportedEngineError
 from greenbook.metrics.check.metrics import compute
 from greenbook.metrics.check.problems import Problem, warning
-from greenbook.metrics.dbt.catalog import DbtCatalog
 from greenbook.metrics.dbt.compiler import distinct_labels
-from greenbook.metrics.dbt.layer import UnsupportedEngineError
 from greenbook.metrics.dbt.warehouse import find_warehouse
 from greenbook.metrics.query import PeriodType
 from greenbook.metrics.specs.model import AnySpec

@@ -8,6 +8,7 @@ from functools import partial
 from sqlglot import exp
 
 from greenbook.core.errors import GreenbookError
+from greenbook.metrics.catalog.cache import SpecCache
 from greenbook.metrics.check.problems import (
     Problem,
     failure,
@@ -20,7 +21,6 @@ from greenbook.metrics.check.problems import (
 from greenbook.metrics.errors import AmbiguousJoinError, QueryError, SpecError
 from greenbook.metrics.naming import expand_cross_product
 from greenbook.metrics.query import Dimension
-from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.specs.model import SegmentSpec, SliceSpec
 from greenbook.metrics.sql.access import ScopedTables
 from greenbook.metrics.sql.dimensions import Dimensions

@@ -13,12 +13,12 @@ from greenbook.metrics.check.problems import (
     problems_from,
     warning,
 )
-from greenbook.metrics.repeats.catalog import check_table_sql
 from greenbook.metrics.specs.join_paths import JoinStep
 from greenbook.metrics.specs.model import TableSpec
 from greenbook.metrics.sql.access import ScopedTables
 from greenbook.metrics.sql.catalog_table import check_key
 from greenbook.metrics.sql.joins import Joins
+from greenbook.metrics.sql.repeats.catalog import check_table_sql
 
 
 def check_table(spec: TableSpec, tables: ScopedTables) -> Iterator[Problem]:

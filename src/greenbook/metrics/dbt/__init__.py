@@ -1,1 +1,1 @@
-"""A dbt project as a catalog. MetricFlow writes the SQL, and only `layer` imports it."""
+"""Answers a query over a dbt project, for which MetricFlow writes the SQL."""

@@ -6,16 +6,16 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from greenbook.metrics.analysis.database import fetch, label_sql
 from greenbook.metrics.calendar import Calendar, Range, span_of
-from greenbook.metrics.dbt.catalog import DbtCatalog, Element
+from greenbook.metrics.catalog.dbt.catalog import DbtCatalog, Element
+from greenbook.metrics.catalog.dbt.project import find_project
 from greenbook.metrics.dbt.plan import DbtPlan
-from greenbook.metrics.dbt.project import find_project
 from greenbook.metrics.dbt.warehouse import Warehouse, find_warehouse
 from greenbook.metrics.errors import QueryError
 from greenbook.metrics.query import Dimension, Query
 from greenbook.metrics.sources.connections import ConnectionManager
 from greenbook.metrics.sql.access import ScopedTables
+from greenbook.metrics.sql.in_memory import fetch, label_sql
 from greenbook.metrics.time_dimensions import time_labels
 
 

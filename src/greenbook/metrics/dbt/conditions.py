@@ -11,8 +11,8 @@ from dataclasses import replace
 
 from sqlglot import Dialect, exp
 
-from greenbook.metrics.dbt.catalog import DbtCatalog
-from greenbook.metrics.dbt.group_by import GroupBy
+from greenbook.metrics.catalog.dbt.catalog import DbtCatalog
+from greenbook.metrics.catalog.dbt.group_by import GroupBy
 from greenbook.metrics.errors import QueryError
 from greenbook.metrics.query import Dimension, Filter, Query, Scalar
 from greenbook.metrics.specs.expressions import parse_condition

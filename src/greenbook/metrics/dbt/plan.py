@@ -10,10 +10,11 @@ import pyarrow.compute as pc
 from sqlglot import exp
 
 from greenbook.metrics.calendar import MONTHS_IN, TICK, Calendar, Range, Unit
+from greenbook.metrics.catalog.cache import SpecCache
+from greenbook.metrics.catalog.dbt.catalog import DbtCatalog
+from greenbook.metrics.catalog.dbt.traits import Traits
 from greenbook.metrics.dbt import rows
-from greenbook.metrics.dbt.catalog import DbtCatalog
 from greenbook.metrics.dbt.statements import Statements
-from greenbook.metrics.dbt.traits import Traits
 from greenbook.metrics.dbt.warehouse import Warehouse
 from greenbook.metrics.errors import QueryError
 from greenbook.metrics.formula import Formula, TableMeasure
@@ -26,7 +27,6 @@ from greenbook.metrics.plan import (
     check_size,
 )
 from greenbook.metrics.query import Dimension, Query
-from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.specs.model import MetricSpec
 from greenbook.metrics.timeline import DEFAULT_TIME_FRAME, TimeFrame, Timeline
 

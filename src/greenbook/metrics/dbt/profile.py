@@ -11,7 +11,7 @@ from jinja2 import StrictUndefined, TemplateError
 from jinja2.sandbox import SandboxedEnvironment
 
 from greenbook.core.errors import InputError
-from greenbook.metrics.dbt.project import Project, dbt_variable, read_mapping
+from greenbook.metrics.catalog.dbt.project import Project, dbt_variable, read_mapping
 from greenbook.metrics.errors import suggestion
 from greenbook.metrics.sources.settings import ConnectionSettings, checked_settings
 

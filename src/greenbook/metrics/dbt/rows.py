@@ -6,10 +6,10 @@ from datetime import datetime
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from greenbook.metrics.analysis.database import fetch
-from greenbook.metrics.dbt.group_by import DATE_PARTS, GroupBy
+from greenbook.metrics.catalog.dbt.group_by import DATE_PARTS, GroupBy
 from greenbook.metrics.errors import QueryError
 from greenbook.metrics.plan import PERIOD, SET, TIME_FRAME, check_size
+from greenbook.metrics.sql.in_memory import fetch
 from greenbook.metrics.time_dimensions import TIME_DIMENSIONS
 
 _TIME = pa.timestamp("us")

@@ -7,10 +7,10 @@ from datetime import datetime
 from sqlglot import exp
 
 from greenbook.metrics.calendar import Calendar, Range, Unit, short_text
-from greenbook.metrics.dbt.catalog import DbtCatalog
+from greenbook.metrics.catalog.dbt.catalog import DbtCatalog
+from greenbook.metrics.catalog.dbt.group_by import METRIC_TIME, GroupBy
+from greenbook.metrics.catalog.dbt.layer import MetricFlowRequest
 from greenbook.metrics.dbt.conditions import Conditions
-from greenbook.metrics.dbt.group_by import METRIC_TIME, GroupBy
-from greenbook.metrics.dbt.layer import MetricFlowRequest
 from greenbook.metrics.errors import QueryError
 from greenbook.metrics.query import Dimension, Filter, Query
 

@@ -11,8 +11,8 @@ from sqlglot import TokenType, tokenize
 from sqlglot.errors import TokenError
 
 from greenbook.core.errors import InputError
+from greenbook.metrics.catalog.dbt.project import Project
 from greenbook.metrics.dbt.profile import read_target
-from greenbook.metrics.dbt.project import Project
 from greenbook.metrics.errors import DataError
 from greenbook.metrics.sources.connections import ConnectionManager, connections_file
 from greenbook.metrics.sources.database_files import DatabaseFiles

@@ -8,15 +8,15 @@ from typing import Any
 import yaml
 
 from greenbook.core.errors import InputError
+from greenbook.metrics.catalog.cache import SpecCache
+from greenbook.metrics.catalog.loading import Loader, Reading
 from greenbook.metrics.draft.catalog import catalog_text
 from greenbook.metrics.draft.inputs import Inputs, path_from, title_of
 from greenbook.metrics.draft.words import snake_case
 from greenbook.metrics.errors import QueryError
 from greenbook.metrics.sources.connections import ConnectionManager
 from greenbook.metrics.sources.files.sidecar import sidecars
-from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.specs.files import parse_specs
-from greenbook.metrics.specs.loading import Loader, Reading
 from greenbook.metrics.specs.source import Source
 from greenbook.metrics.stamps import stamp
 

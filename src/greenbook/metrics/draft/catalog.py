@@ -7,6 +7,7 @@ import yaml
 
 from greenbook.core.host import current_host
 from greenbook.core.text.printable import one_line
+from greenbook.metrics.catalog.cache import SpecCache
 from greenbook.metrics.draft.inputs import Input, Inputs
 from greenbook.metrics.draft.joins import assign_roles, find_joins
 from greenbook.metrics.draft.metrics import draft_metrics
@@ -23,7 +24,6 @@ from greenbook.metrics.draft.sensitive import sensitive_columns
 from greenbook.metrics.draft.slices import slices_of_many, slices_of_one
 from greenbook.metrics.draft.words import plural, singular, table_words
 from greenbook.metrics.errors import DataError
-from greenbook.metrics.specs.cache import SpecCache
 
 
 class _Dumper(yaml.SafeDumper):

@@ -12,7 +12,7 @@ from greenbook.metrics.errors import suggestion
 from greenbook.metrics.sources.connections import ConnectionManager
 from greenbook.metrics.sources.database_files import database_kind
 from greenbook.metrics.sources.files.discovery import files_of, tables_in
-from greenbook.metrics.sources.sqlite import file as sqlite
+from greenbook.metrics.sources.files.sqlite import file as sqlite
 from greenbook.metrics.specs.source import Source, parse_source
 from greenbook.metrics.sql.table import SourceTable
 

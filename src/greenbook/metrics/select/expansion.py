@@ -3,10 +3,10 @@
 from sqlglot import exp
 from sqlglot.optimizer.scope import Scope, traverse_scope
 
+from greenbook.metrics.catalog.cache import SpecCache
 from greenbook.metrics.errors import QueryError
 from greenbook.metrics.formula import TableMeasure, formula_of
 from greenbook.metrics.select.tables import ListedTable, Tables
-from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.specs.expressions import parse_condition
 from greenbook.metrics.specs.join_paths import JoinPath
 from greenbook.metrics.specs.model import MetricSpec, TableSpec

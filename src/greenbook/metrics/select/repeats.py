@@ -5,15 +5,15 @@ from functools import cache
 
 from sqlglot import exp
 
-from greenbook.metrics.repeats.catalog import relation_of, repeats_on_purpose
-from greenbook.metrics.repeats.check import check_repeats
-from greenbook.metrics.repeats.tree import Relation
 from greenbook.metrics.select.expansion import PRESENT
 from greenbook.metrics.select.runner import Runner
 from greenbook.metrics.select.tables import ListedTable, Tables
 from greenbook.metrics.sources.backend import ColumnKind
 from greenbook.metrics.specs.model import TableSpec
 from greenbook.metrics.specs.select import named_tables
+from greenbook.metrics.sql.repeats.catalog import relation_of, repeats_on_purpose
+from greenbook.metrics.sql.repeats.check import check_repeats
+from greenbook.metrics.sql.repeats.tree import Relation
 from greenbook.metrics.sql.table import SourceTable
 
 # Marks a name in a table's `sql`, which an earlier result or a CTE of that name must not hide.

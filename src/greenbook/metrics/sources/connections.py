@@ -17,6 +17,7 @@ from greenbook.metrics.sources.database import Database
 from greenbook.metrics.sources.database_files import DatabaseFiles
 from greenbook.metrics.sources.duckdb import DuckDBBackend
 from greenbook.metrics.sources.files.discovery import tables_in
+from greenbook.metrics.sources.files.sqlite.file import SQLiteFile
 from greenbook.metrics.sources.settings import (
     FILE_KINDS,
     ConnectionSettings,
@@ -24,7 +25,6 @@ from greenbook.metrics.sources.settings import (
     parse_timeout,
     read_settings,
 )
-from greenbook.metrics.sources.sqlite.file import SQLiteFile
 from greenbook.metrics.specs.source import Source
 from greenbook.metrics.stamps import stamp
 

@@ -6,8 +6,8 @@ from pathlib import Path, PurePath
 
 from greenbook.core.errors import did_you_mean
 from greenbook.metrics.errors import QueryError
+from greenbook.metrics.sources.files.sqlite import file as sqlite
 from greenbook.metrics.sources.settings import ConnectionSettings
-from greenbook.metrics.sources.sqlite import file as sqlite
 from greenbook.metrics.specs.source import Source
 
 _SUFFIXES = {"duckdb": (".duckdb", ".ddb", ".db"), "sqlite": sqlite.SUFFIXES}

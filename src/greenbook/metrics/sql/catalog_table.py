@@ -9,10 +9,10 @@ from sqlglot import exp
 from greenbook.core.errors import GreenbookError
 from greenbook.core.scope import ScopeError
 from greenbook.metrics.calendar import Calendar
+from greenbook.metrics.catalog.cache import SpecCache
 from greenbook.metrics.errors import DataError
 from greenbook.metrics.sources.backend import ColumnKind
 from greenbook.metrics.sources.connections import ConnectionManager
-from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.specs.model import TableSpec
 from greenbook.metrics.specs.select import names_cte, parse_select
 from greenbook.metrics.specs.source import Source

@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 from sqlglot import exp
 
 from greenbook.core.scope import ScopeError
-from greenbook.metrics.analysis.database import fetch, label_sql
 from greenbook.metrics.errors import AmbiguousJoinError, QueryError, SpecError
 from greenbook.metrics.formula import measures_of
 from greenbook.metrics.naming import entities_of
@@ -18,6 +17,7 @@ from greenbook.metrics.query import Dimension, Query
 from greenbook.metrics.specs.source import Source
 from greenbook.metrics.sql.access import ScopedTables
 from greenbook.metrics.sql.dimensions import Dimensions
+from greenbook.metrics.sql.in_memory import fetch, label_sql
 from greenbook.metrics.sql.joins import Joins
 from greenbook.metrics.sql.plan import ScanPlan
 from greenbook.metrics.sql.time_column import TimeColumn, time_column_of

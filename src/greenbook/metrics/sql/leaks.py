@@ -6,8 +6,8 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
+from greenbook.metrics.catalog.cache import SpecCache
 from greenbook.metrics.sources.backend import Backend, ColumnKind
-from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.specs.model import TableSpec
 from greenbook.metrics.specs.select import named_tables
 from greenbook.metrics.specs.source import Source

@@ -15,11 +15,11 @@ from greenbook.metrics.errors import DataError, QueryError
 from greenbook.metrics.formula import Formula, TableMeasure, formula_of
 from greenbook.metrics.plan import PERIOD, Aggregates, ComputePlan, Members, check_size
 from greenbook.metrics.query import Query
-from greenbook.metrics.repeats.catalog import check_measures, repeats_on_purpose
 from greenbook.metrics.specs.model import Frame, MetricSpec
 from greenbook.metrics.sql.access import ScopedTables
 from greenbook.metrics.sql.joins import Joins
 from greenbook.metrics.sql.members import MemberReader
+from greenbook.metrics.sql.repeats.catalog import check_measures, repeats_on_purpose
 from greenbook.metrics.sql.running_distinct import (
     first_sightings,
     is_running_distinct,

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 import pyarrow as pa
 from sqlglot import exp
 
-from greenbook.metrics.analysis.database import fetch
 from greenbook.metrics.formula import TableMeasure
 from greenbook.metrics.plan import MAX_ROWS, PERIOD, SET, TIME_FRAME
 from greenbook.metrics.sql.aggregates import SplitAggregates
+from greenbook.metrics.sql.in_memory import fetch
 from greenbook.metrics.sql.scan import FIRST, TIME, PeriodDays, Scan
 
 

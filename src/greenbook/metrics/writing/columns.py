@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from greenbook.core.errors import InputError
-from greenbook.metrics.analysis.layout import COLUMNS, DIMENSION_PREFIX, KEY_PREFIX
+from greenbook.metrics.naming import COLUMNS, DIMENSION_PREFIX, KEY_PREFIX
 
 BY, KEY = DIMENSION_PREFIX, KEY_PREFIX
 # Any other option's column has the format of its metric.

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from greenbook.core.errors import InputError
-from greenbook.metrics.specs.cache import SpecCache
+from greenbook.metrics.catalog.cache import SpecCache
 
 
 def check_destination(path: Path, specs: SpecCache) -> None:

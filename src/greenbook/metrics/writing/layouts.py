@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from greenbook.core.errors import InputError
-from greenbook.metrics.analysis.layout import COLUMNS
+from greenbook.metrics.naming import COLUMNS
 from greenbook.metrics.writing.columns import (
     BY,
     FORMAT,

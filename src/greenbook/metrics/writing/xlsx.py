@@ -17,7 +17,7 @@ from xlsxwriter import Workbook
 from xlsxwriter.exceptions import FileCreateError
 
 from greenbook.core.errors import InputError
-from greenbook.metrics.analysis.layout import COLUMNS
+from greenbook.metrics.naming import COLUMNS
 from greenbook.metrics.writing.columns import (
     FORMAT,
     OPTION_FORMATS,

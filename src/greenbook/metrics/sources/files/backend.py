@@ -32,11 +32,11 @@ from greenbook.metrics.sources.files.session import (
     quoted,
     stopping_on_ctrl_c,
 )
+from greenbook.metrics.sources.files.sqlite.file import SQLiteFile
 from greenbook.metrics.sources.files.view import REFUSED, FileColumn, FilePart, View, merged_columns
 from greenbook.metrics.sources.files.zones import moves_rows
 from greenbook.metrics.sources.interrupts import holding, interruptible, interrupting
 from greenbook.metrics.sources.limited import fetch_limited, limit_memory
-from greenbook.metrics.sources.sqlite.file import SQLiteFile
 from greenbook.metrics.specs.source import Source
 
 _IMPORT_MEMORY = "1GB"
@@ -252,7 +252,7 @@ class FileBackend(Backend):
             connection.execute(f"SET memory_limit = '{_IMPORT_MEMORY}'")
             connection.execute("PRAGMA disable_checkpoint_on_shutdown")
             if source.kind == "sqlite":
-                from greenbook.metrics.sources.sqlite.copy import copy_table
+                from greenbook.metrics.sources.files.sqlite.copy import copy_table
 
                 return copy_table(self._sqlite[source.place], source, scratch, connection, stop)
             from greenbook.metrics.sources.files.convert import convert

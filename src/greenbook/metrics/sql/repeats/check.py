@@ -7,10 +7,11 @@ from sqlglot import exp
 
 from greenbook.core.text.printable import one_line
 from greenbook.metrics.errors import QueryError
-from greenbook.metrics.repeats.keys import cannot_repeat
-from greenbook.metrics.repeats.probe import in_context, probe, rows_of
-from greenbook.metrics.repeats.terms import Term, countable, own_rows, terms_in, value_of
-from greenbook.metrics.repeats.tree import (
+from greenbook.metrics.specs.select import named_tables
+from greenbook.metrics.sql.repeats.keys import cannot_repeat
+from greenbook.metrics.sql.repeats.probe import in_context, probe, rows_of
+from greenbook.metrics.sql.repeats.terms import Term, countable, own_rows, terms_in, value_of
+from greenbook.metrics.sql.repeats.tree import (
     Relation,
     branches_of,
     calls_in,
@@ -21,7 +22,6 @@ from greenbook.metrics.repeats.tree import (
     window_of,
     wrapped,
 )
-from greenbook.metrics.specs.select import named_tables
 
 
 class RepeatedRowsError(QueryError):

@@ -13,14 +13,7 @@ from greenbook.core.files.writing import replace_contents
 from greenbook.core.scope import Scope, ScopeError, current_scope
 from greenbook.core.text.decoding import read_bytes
 from greenbook.metrics.calendar import Calendar
-from greenbook.metrics.errors import SpecProblem, UnknownNameError
-from greenbook.metrics.specs.access import scope_problem
-from greenbook.metrics.specs.editing import SpecFile, real_file
-from greenbook.metrics.specs.files import parse_entries
-from greenbook.metrics.specs.index import SpecIndex, key_of
-from greenbook.metrics.specs.join_paths import JoinGraph
-from greenbook.metrics.specs.keys import ignored_key_warnings
-from greenbook.metrics.specs.loading import (
+from greenbook.metrics.catalog.loading import (
     Loader,
     Reading,
     folder_loader,
@@ -28,6 +21,13 @@ from greenbook.metrics.specs.loading import (
     paths_loader,
     reading_of,
 )
+from greenbook.metrics.errors import SpecProblem, UnknownNameError
+from greenbook.metrics.specs.access import scope_problem
+from greenbook.metrics.specs.editing import SpecFile, real_file
+from greenbook.metrics.specs.files import parse_entries
+from greenbook.metrics.specs.index import SpecIndex, key_of
+from greenbook.metrics.specs.join_paths import JoinGraph
+from greenbook.metrics.specs.keys import ignored_key_warnings
 from greenbook.metrics.specs.model import (
     AnySpec,
     MetricSpec,
@@ -38,7 +38,7 @@ from greenbook.metrics.specs.model import (
 )
 
 if TYPE_CHECKING:
-    from greenbook.metrics.dbt.catalog import DbtCatalog
+    from greenbook.metrics.catalog.dbt.catalog import DbtCatalog
 
 
 NOT_FOR_DBT = (

@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 
 from sqlglot import exp
 
-from greenbook.metrics.repeats.terms import Path
-from greenbook.metrics.repeats.tree import (
+from greenbook.metrics.sql.repeats.terms import Path
+from greenbook.metrics.sql.repeats.tree import (
     branches_of,
     conjuncts,
     free_columns,

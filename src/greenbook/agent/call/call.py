@@ -15,9 +15,9 @@ from pydantic_ai.exceptions import UsageLimitExceeded
 from pydantic_ai.messages import ModelMessage
 from pydantic_ai.models import Model
 
+from greenbook.agent.call.record import RunRecord
 from greenbook.agent.messages.splitting import joined
 from greenbook.agent.response import Approver, BotResponse, PayloadT, PendingCall
-from greenbook.agent.run.record import RunRecord
 from greenbook.agent.stores.pause import Pause
 from greenbook.agent.tools.register import Tools
 from greenbook.agent.trace import RunTrace, Usage, sources_in, trace_of

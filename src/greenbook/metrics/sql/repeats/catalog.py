@@ -5,17 +5,17 @@ from functools import cache
 
 from sqlglot import exp
 
+from greenbook.metrics.catalog.cache import SpecCache
 from greenbook.metrics.formula import TableMeasure
-from greenbook.metrics.repeats.check import RepeatedRowsError, check_repeats
-from greenbook.metrics.repeats.terms import own_rows, terms_of, value_of
-from greenbook.metrics.repeats.tree import Relation, calls_in, conjuncts, wrapped
 from greenbook.metrics.specs.allowed import is_marked
-from greenbook.metrics.specs.cache import SpecCache
 from greenbook.metrics.specs.expressions import parse_condition
 from greenbook.metrics.specs.model import TableSpec
 from greenbook.metrics.specs.select import parse_select, tables_in
 from greenbook.metrics.sql.catalog_table import StoredTables, with_real_tables
 from greenbook.metrics.sql.joins import Joins
+from greenbook.metrics.sql.repeats.check import RepeatedRowsError, check_repeats
+from greenbook.metrics.sql.repeats.terms import own_rows, terms_of, value_of
+from greenbook.metrics.sql.repeats.tree import Relation, calls_in, conjuncts, wrapped
 from greenbook.metrics.sql.table import SourceTable
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from greenbook.core.errors import InputError, MissingExtraError
 from greenbook.metrics.calendar import Calendar
-from greenbook.metrics.dbt.project import find_project, project_files
+from greenbook.metrics.catalog.dbt.project import find_project, project_files
 from greenbook.metrics.errors import SpecProblem
 from greenbook.metrics.specs.files import CatalogSettings, read_paths, yaml_files
 from greenbook.metrics.specs.index import key_of
@@ -16,7 +16,7 @@ from greenbook.metrics.specs.model import AnySpec
 from greenbook.metrics.stamps import stamp
 
 if TYPE_CHECKING:
-    from greenbook.metrics.dbt.catalog import DbtCatalog
+    from greenbook.metrics.catalog.dbt.catalog import DbtCatalog
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ def _read_folder(folder: Path) -> Reading:
     if project and not own_file:
         if not find_spec("metricflow"):
             raise MissingExtraError("A dbt project", "dbt")
-        from greenbook.metrics.dbt.catalog import DbtCatalog
+        from greenbook.metrics.catalog.dbt.catalog import DbtCatalog
 
         catalog = DbtCatalog(project)
         return Reading(catalog.specs(), dbt=catalog)

@@ -25,10 +25,10 @@ from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.models.wrapper import WrapperModel
 
+from greenbook.agent.call.call import CallCapability, CallOptions, Paused, running_call
+from greenbook.agent.call.record import RunRecord
+from greenbook.agent.call.thinking import ThinkSplitter, with_thinking_separated
 from greenbook.agent.messages.sizes import request_tokens
-from greenbook.agent.run.call import CallCapability, CallOptions, Paused, running_call
-from greenbook.agent.run.record import RunRecord
-from greenbook.agent.run.thinking import ThinkSplitter, with_thinking_separated
 from greenbook.agent.trace import Usage, usage_of
 from greenbook.core.errors import ModelError
 from greenbook.core.events import TextDelta, ThinkingDelta, ToolFinished, ToolStarted

@@ -10,7 +10,7 @@ from metricflow_semantic_interfaces.implementations.metric import (
 )
 from sqlglot import exp
 
-from greenbook.metrics.dbt.layer import SemanticLayer
+from greenbook.metrics.catalog.dbt.layer import SemanticLayer
 from greenbook.metrics.errors import QueryError
 from greenbook.metrics.formula import Aggregate, is_linear, without_zero_guard
 from greenbook.metrics.specs.expressions import parse_formula

@@ -5,9 +5,9 @@ from itertools import count
 
 from sqlglot import exp
 
-from greenbook.metrics.repeats.keys import KeyOf
-from greenbook.metrics.repeats.terms import Path, Term
-from greenbook.metrics.repeats.tree import (
+from greenbook.metrics.sql.repeats.keys import KeyOf
+from greenbook.metrics.sql.repeats.terms import Path, Term
+from greenbook.metrics.sql.repeats.tree import (
     branches_of,
     conjuncts,
     free_columns,

@@ -7,10 +7,10 @@ from functools import cache
 
 from greenbook.core.errors import InputError
 from greenbook.core.text.printable import one_line
-from greenbook.metrics.dbt.group_by import DATE_PARTS, METRIC_TIME, GroupBy
-from greenbook.metrics.dbt.layer import shared_layer
-from greenbook.metrics.dbt.project import Project
-from greenbook.metrics.dbt.traits import Traits, traits_of
+from greenbook.metrics.catalog.dbt.group_by import DATE_PARTS, METRIC_TIME, GroupBy
+from greenbook.metrics.catalog.dbt.layer import shared_layer
+from greenbook.metrics.catalog.dbt.project import Project
+from greenbook.metrics.catalog.dbt.traits import Traits, traits_of
 from greenbook.metrics.errors import AmbiguousJoinError, Origin, QueryError, UnknownNameError
 from greenbook.metrics.formula import MetricKind
 from greenbook.metrics.query import Dimension

@@ -29,7 +29,7 @@ from metricflow_semantics.specs.query_param_implementations import (
 )
 
 from greenbook.core.text.printable import one_line
-from greenbook.metrics.dbt.group_by import METRIC_TIME, GroupBy
+from greenbook.metrics.catalog.dbt.group_by import METRIC_TIME, GroupBy
 from greenbook.metrics.errors import QueryError
 
 # By dbt's name for the adapter: the module and the class that write its SQL.

@@ -16,11 +16,11 @@ from pydantic_ai.messages import (
 )
 from pydantic_ai.models import ModelRequestContext
 
+from greenbook.agent.call.withholding import with_output, withheld
 from greenbook.agent.messages.parts import answered_id
 from greenbook.agent.messages.sizes import message_tokens, request_tokens
 from greenbook.agent.messages.splitting import with_calls_closed
 from greenbook.agent.response import PendingCall
-from greenbook.agent.run.withholding import with_output, withheld
 from greenbook.agent.trace import NO_MODEL, RunTrace, Usage, trace_of, usage_of
 
 

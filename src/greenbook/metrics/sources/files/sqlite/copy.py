@@ -15,10 +15,10 @@ import pyarrow.parquet as pq
 from greenbook.core.host import current_host
 from greenbook.metrics.sources.cancellation import StopCondition
 from greenbook.metrics.sources.files.session import Connection, exact_path, literal, quoted
+from greenbook.metrics.sources.files.sqlite.columns import MAX_BLOB_BYTES, StagedColumn
+from greenbook.metrics.sources.files.sqlite.file import SQLiteFile, declared_types, find_table
 from greenbook.metrics.sources.files.view import FilePart
 from greenbook.metrics.sources.interrupts import interruptible
-from greenbook.metrics.sources.sqlite.columns import MAX_BLOB_BYTES, StagedColumn
-from greenbook.metrics.sources.sqlite.file import SQLiteFile, declared_types, find_table
 from greenbook.metrics.specs.source import Source
 
 _BATCH_CELLS = 200_000

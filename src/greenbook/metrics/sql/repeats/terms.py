@@ -10,15 +10,15 @@ from itertools import product
 
 from sqlglot import exp
 
-from greenbook.metrics.repeats.tree import (
+from greenbook.metrics.specs.allowed import is_marked
+from greenbook.metrics.sql.operands import TIMES
+from greenbook.metrics.sql.repeats.tree import (
     branches_of,
     free_columns,
     is_grouped,
     sources_of,
     window_of,
 )
-from greenbook.metrics.specs.allowed import is_marked
-from greenbook.metrics.sql.operands import TIMES
 
 Path = tuple[tuple[str, int | None], ...]
 """Each step is an alias, with the branch to enter, or with None for that source's own rows."""

@@ -1,0 +1,1 @@
+"""A dbt project as a catalog. Only `layer` imports MetricFlow."""
