@@ -1,6 +1,6 @@
 """QueryBot: questions about data, answered from defined metrics, with every number checked.
 
-Start at `pipeline.py`, which decides who reads the question:
+Start at `answer_question` in `bot.py`, which decides who reads the question:
 
     plain/      Code, if it is in the plain language.
     model_run   A capable model, which is told `prompt` and calls `tools`. `figures/` checks its
