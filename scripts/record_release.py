@@ -37,6 +37,20 @@ segment: {name: home, source: sales.csv, entity_id: customer, join_keys: [custom
 ---
 settings: {week_start: Sunday, fiscal_year_start: February, time_zone: Europe/Paris}
 """
+TENANTS = """\
+table: {name: sales, source: ../catalog/sales.csv, columns: [day, amount], access: customer = :who}
+---
+metric: {name: revenue, table: sales, numerator: SUM(amount), timestamp_col: day}
+"""
+REPORT = """\
+report:
+  title: Sales
+  as_of: data
+  panels:
+    - ask: revenue in January 2024
+    - query: {metrics: [revenue], days: March 2024}
+    - {title: All, sql: SELECT sum(amount) + 1 AS more FROM sales}
+"""
 COMPUTE = [
     "revenue",
     "ticket",
@@ -71,6 +85,9 @@ def main():
     (catalog := folder / "catalog").mkdir(parents=True)  # fails rather than rewrite a record
     (catalog / "sales.csv").write_text(SALES)
     (catalog / "specs.yaml").write_text(SPECS)
+    (tenants := folder / "tenants").mkdir()
+    (tenants / "specs.yaml").write_text(TENANTS)
+    (tenants / "report.yaml").write_text(REPORT)
     shutil.copy(ROOT / "examples" / "config.toml", folder)
     (folder / "surface.txt").write_text("\n".join(documented(surface(), ROOT)) + "\n")
     with tempfile.TemporaryDirectory() as scratch, Provider() as provider:

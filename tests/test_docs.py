@@ -85,11 +85,21 @@ def test_the_command_reference_is_current():
     assert PAGE.read_text() == current, "run: python -m scripts.reference"
 
 
+def anchors_in(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+
+
 def test_links_lead_somewhere_and_the_readme_lists_every_page():
     pages = sorted((ROOT / "docs").glob("*.md"))
-    for page in (ROOT / "README.md", *pages):
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8")):
-            assert (page.parent / target).exists(), (page.name, target)
+    broken = []
+    for page in (ROOT / "README.md", ROOT / "CHANGELOG.md", *pages):
+        links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", page.read_text(encoding="utf-8"))
+        for name, anchor in links:
+            target = page.parent / (name or page.name)
+            if not target.exists() or (anchor and anchor not in anchors_in(target)):
+                broken.append((page.name, name, anchor))
+    assert broken == []
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     assert [page.name for page in pages if f"(docs/{page.name})" not in readme] == []
 

@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import openpyxl
 import pytest
 
 from greenbook import QueryBot, SpecCache, __version__
@@ -33,7 +34,9 @@ def test_the_logbook(release, greenbook, provider):
     assert "undone" in greenbook.run("chats", "search", "undone reply").stdout
     # Without the tool, later versions of pydantic-ai add a note that it has gone.
     flags = ("-m", "openai-chat:gpt-4o-mini", "-T", "read_file")
-    assert greenbook.run("-c", *flags, "more").status == 0
+    # From 0.3.0 a chat knows its folder, and with a file tool -c looks only at this folder's.
+    chat = ["-c"] if release in RELEASES[:2] else ["--chat", "kept"]
+    assert greenbook.run(*chat, *flags, "more").status == 0
     (request,) = provider.requests
     assert request.system.endswith("\n\nBe brief.")
     assert request.tool_results == ["The code word is 緑."]
@@ -54,6 +57,18 @@ def test_the_catalog(release, greenbook):
         "metrics", "compute", "-C", release / "catalog", *arguments, "--format", "json"
     )
     assert json.loads(result.stdout) == expected(release)["rows"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("release", RELEASES[2:], ids=lambda path: path.name)
+def test_the_report_and_the_access_rule(release, greenbook):
+    flags = ("-C", release / "tenants", "--scope", "who=a", "--output", "out.xlsx")
+    assert greenbook.run("metrics", "report", "report", *flags).status == 0
+    sheets = openpyxl.load_workbook(greenbook.cwd / "out.xlsx")
+    numbers = [
+        cell for sheet in sheets for row in sheet.values for cell in row if type(cell) is int
+    ]
+    assert numbers == [10, 20, 31]
 
 
 @each_release
