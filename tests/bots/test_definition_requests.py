@@ -1,7 +1,7 @@
 """Requests for several specs, and the model's explanation."""
 
 import json
-import os
+from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
@@ -135,9 +135,16 @@ def test_a_write_that_fails_undoes_the_earlier_ones(make, ask, sales, monkeypatc
     (sales / "size.yaml").chmod(0o640)
     bot, before = make(), files(sales)
     response = ask(bot, together(SPEND, ("slice", "size"), ("metric", "roas")))
-    # Root may write to any file, so a file's mode would not do.
-    monkeypatch.setattr(os, "access", lambda path, mode: path.name != "specs.yaml")
-    with pytest.raises(GreenbookError, match="read-only"):
+    real_open = Path.open
+
+    def guarded_open(path, mode="r", *args, **options):
+        """Root may write to any file, so a file's mode would not do."""
+        if path.name == "specs.yaml" and mode not in ("r", "rb"):
+            raise PermissionError(13, "Permission denied")
+        return real_open(path, mode, *args, **options)
+
+    monkeypatch.setattr(Path, "open", guarded_open)
+    with pytest.raises(GreenbookError, match=r"specs\.yaml: Permission denied"):
         bot.commit(response)
     assert (files(sales), bot.spec_cache.find("metric", "spend")) == (before, None)
     assert (sales / "size.yaml").stat().st_mode & 0o777 == 0o640

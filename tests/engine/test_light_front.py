@@ -81,6 +81,7 @@ def test_the_quick_flags_of_ask_agree_with_click():
         line = chance.choices(words, k=chance.randrange(6))
         if quick := quick_ask_flags(list(line)):
             params = ask.make_context("ask", list(line)).params
+            assert params.pop("output") is None
             assert quick == (params.pop("catalog"), params.pop("data"), Flags(**params)), line
             with_place += any(quick[:2])
     assert with_place > 100

@@ -54,7 +54,7 @@ def test_a_dead_server_and_changed_weights_are_replaced(warm, path):
 
 def test_changed_code_is_replaced_and_stop_unloads(cold, path, tmp_path):
     shutil.copytree(
-        weights.__file__.removesuffix("/models/local/weights.py"), tmp_path / "greenbook"
+        weights.__file__.removesuffix("/agent/models/local/weights.py"), tmp_path / "greenbook"
     )
     env = {"PYTHONPATH": tmp_path}
     (first,) = ask(cold, path, env)
