@@ -48,6 +48,8 @@ def long_chats(homes, options):
     sizes = (options.turns // 10, options.turns)
     for home, size in zip(homes, sizes, strict=True):
         home.store(Prose().turns(size, 10, 50))
+        # A summary would replace the turns whose cost is measured.
+        (home.home / "config.toml").write_text("auto_compact = false\n")
         home.sample(_whole_turn)
     for title, measure in (
         ("A turn as one command", _whole_turn),
