@@ -12,7 +12,7 @@ from pydantic_ai.models import Model
 
 from greenbook.agent.base import Bot
 from greenbook.agent.call.call import Call, ChatOptions, checked_options, events_of
-from greenbook.agent.concurrency import iterate_blocking, run_blocking, setting
+from greenbook.agent.concurrency import iterate_blocking, run_blocking
 from greenbook.agent.documents.attachments import as_attached
 from greenbook.agent.messages.turns import Prompt, messages_of, prompt_of, turn_of
 from greenbook.agent.requests.file_limits import WithoutUnreadableMedia
@@ -34,6 +34,7 @@ from greenbook.agent.window.capability import Window
 from greenbook.core.errors import InputError
 from greenbook.core.events import BotEvent
 from greenbook.core.logbook.branch import IndexedTurns
+from greenbook.core.processes.workers import setting
 from greenbook.core.scope import (
     Scope,
     ScopeError,

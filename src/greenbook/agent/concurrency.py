@@ -5,11 +5,13 @@ import os
 import threading
 from collections.abc import AsyncIterator, Callable, Coroutine, Hashable, Iterator
 from concurrent.futures import Future
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
+
+from greenbook.core.processes.workers import setting
 
 T = TypeVar("T")
 _held: ContextVar[dict[Hashable, Future[None]]] = ContextVar("held")
@@ -95,12 +97,3 @@ class TurnQueues:
                     previous.add_done_callback(lambda _: this_turn.set_result(None))
                 else:
                     this_turn.set_result(None)
-
-
-@contextmanager
-def setting(variable: ContextVar[T], value: T) -> Iterator[None]:
-    token = variable.set(value)
-    try:
-        yield
-    finally:
-        variable.reset(token)

@@ -12,7 +12,6 @@ from pydantic_ai.models import Model, ModelRequestContext
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
 from greenbook.agent.call.call import running_call
-from greenbook.agent.concurrency import setting
 from greenbook.agent.documents.question import CurrentQuestion
 from greenbook.agent.documents.sent import texts_in, with_pdfs_named
 from greenbook.agent.documents.tools import (
@@ -31,6 +30,7 @@ from greenbook.core.documents.citations import HOW_TO_CITE, SentText
 from greenbook.core.documents.outline import file_list, readme_start
 from greenbook.core.documents.quoting import Excerpt
 from greenbook.core.logbook.quoting import framed
+from greenbook.core.processes.workers import setting
 from greenbook.core.text.tokens import estimate_tokens
 
 _MIN_WINDOW = 3000  # in a smaller one, the outline and the tools would crowd out the passages

@@ -14,7 +14,6 @@ from pydantic_ai import FunctionToolset, RunContext, Tool, ToolReturn
 from pydantic_ai.exceptions import ToolFailed
 from pydantic_ai.toolsets import ToolsetTool
 
-from greenbook.agent.concurrency import setting
 from greenbook.agent.trace import SUMMARY
 from greenbook.core.attachment import Attachment
 from greenbook.core.documents.attached import AttachedDocuments, open_attached
@@ -22,6 +21,7 @@ from greenbook.core.documents.citations import names_meant
 from greenbook.core.documents.outline import file_list
 from greenbook.core.documents.quoting import Excerpt
 from greenbook.core.logbook.quoting import FRAME_TOKENS, framed
+from greenbook.core.processes.workers import setting
 from greenbook.core.text.tokens import estimate_tokens
 
 TOOL_NAMES = frozenset({"search_documents", "read_document"})

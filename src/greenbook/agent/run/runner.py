@@ -27,7 +27,7 @@ from greenbook.agent.bot_turn import BotTurn
 from greenbook.agent.call.call import Call, CallOptions, Paused, paying_call, running_call
 from greenbook.agent.call.record import RunRecord
 from greenbook.agent.call.replies import DeltaEmitter, ReplyTracker, can_stream
-from greenbook.agent.concurrency import TurnQueues, setting
+from greenbook.agent.concurrency import TurnQueues
 from greenbook.agent.messages.splitting import joined, with_calls_closed
 from greenbook.agent.messages.turns import Prompt
 from greenbook.agent.models.resolve import resolve_model
@@ -44,6 +44,7 @@ from greenbook.agent.stores.protocol import MemoryStore
 from greenbook.agent.tools.register import Tools, as_toolsets, check_names, names_in
 from greenbook.agent.trace import RunTrace
 from greenbook.agent.window.capability import Window
+from greenbook.core.processes.workers import setting
 from greenbook.core.scope import ScopeError, current_scope
 
 chat_results: ContextVar[ResultStore | None] = ContextVar("chat_results", default=None)

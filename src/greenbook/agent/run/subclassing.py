@@ -11,7 +11,6 @@ from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, Text
 from pydantic_ai.models import ModelRequestContext
 
 from greenbook.agent.call.call import Call, CallCapability, CallOptions, Paused
-from greenbook.agent.concurrency import setting
 from greenbook.agent.messages.splitting import split_turns, with_calls_closed, with_system_prompt
 from greenbook.agent.messages.turns import Prompt
 from greenbook.agent.response import BotResponse, Status
@@ -20,6 +19,7 @@ from greenbook.agent.run.runner import Memory, Runner, chat_results, is_complete
 from greenbook.agent.tools.register import Tools
 from greenbook.core.errors import ModelError
 from greenbook.core.events import TextDelta
+from greenbook.core.processes.workers import setting
 
 
 async def answer(

@@ -16,13 +16,19 @@ _level: ContextVar[int] = ContextVar("level", default=0)
 
 
 @contextmanager
-def nested() -> Iterator[None]:
-    """Work that is started within this never queues behind work that is started outside it."""
-    token = _level.set(_level.get() + 1)
+def setting(variable: ContextVar[T], value: T) -> Iterator[None]:
+    token = variable.set(value)
     try:
         yield
     finally:
-        _level.reset(token)
+        variable.reset(token)
+
+
+@contextmanager
+def nested() -> Iterator[None]:
+    """Work that is started within this never queues behind work that is started outside it."""
+    with setting(_level, _level.get() + 1):
+        yield
 
 
 class Workers(Executor):

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
 
 from greenbook.agent import ResultStore
 from greenbook.core.errors import GreenbookError, InputError
 from greenbook.core.host import hides_errors, may_read_rows
+from greenbook.core.processes.workers import setting
 from greenbook.core.scope import ScopeError, current_scope
 from greenbook.core.text.markdown import markdown_text
 from greenbook.data.ad_hoc import AdHocResult
@@ -108,7 +109,8 @@ def _prepared(panel: Panel, catalog: Catalog, read: Reader) -> tuple[PreparedQue
 
 def _run_panel(panel: Panel, catalog: Catalog, read: Reader) -> PanelRun:
     if panel.sql:
-        with _reading_rows():
+        # The catalog's author wrote the SQL, so it runs also for viewers who may write none.
+        with setting(may_read_rows, True):
             rows = run_select(panel.sql, catalog, ResultStore())
         dates = f"The dates that its SQL selects, where today is {day_name(catalog.today)}"
         warning = _old_data(rows, catalog)
@@ -136,16 +138,6 @@ def _sentence(result: QueryResult) -> str:
     is_table = request.breakdowns or len(request.metrics) > 1
     is_summary = request.count or request.average or request.distribution
     return narrative(result) if result.rows and (is_summary or not is_table) else ""
-
-
-@contextmanager
-def _reading_rows() -> Iterator[None]:
-    """The catalog's author wrote the SQL, so it runs also for viewers who may write none."""
-    token = may_read_rows.set(True)
-    try:
-        yield
-    finally:
-        may_read_rows.reset(token)
 
 
 def _last_day(report: Report, catalog: Catalog, read: Reader) -> date | None:
