@@ -120,14 +120,15 @@ class DataRoutes:
 
     def _table(self, shown: ShownResult, asked: _Asked) -> Response:
         more = {
-            "chart": shown.has_chart,
+            "chart": bool(shown.charts),
             "has_rows": has_rows_behind(shown.result, self._bot.catalog),
         }
         return JSONResponse(self._page(shown, asked) | more)
 
     def _chart(self, shown: ShownResult, asked: _Asked) -> Response:
-        if not (svg := drawing.chart_svg(shown.result, asked.width, asked.theme)):
+        if not shown.charts:
             raise HttpError(404, "No chart suits that result.")
+        svg = drawing.draw(shown.charts, asked.width, asked.theme)
         return Response(svg, headers=NOT_A_PAGE, media_type="image/svg+xml")
 
     def _rows(self, shown: ShownResult, asked: _Asked) -> Response:
@@ -179,7 +180,7 @@ class DataRoutes:
             "offset": asked.offset,
             "used": used_line(shown.result, as_markdown=False),
             # It names the host's files and spells out its access rules.
-            "sql": shown.sql if self._service.policy.allow_details else None,
+            "sql": shown.result.sql if self._service.policy.allow_details else None,
             "chart": False,
             "has_rows": False,
         }

@@ -6,8 +6,9 @@ from typing import Any
 
 from greenbook.agent import Chat
 from greenbook.core.errors import InputError
+from greenbook.core.result_view import Chart
 from greenbook.data.ad_hoc import AdHocResult
-from greenbook.data.display.drawing import has_chart
+from greenbook.data.display.form import charts_of
 from greenbook.data.display.table import table_of
 from greenbook.data.result import Result, Row, stored_result
 from greenbook.serve.errors import NO_RESULT, HttpError
@@ -18,11 +19,10 @@ _KEPT, _LARGE_ROWS = 2, 2000
 class ShownResult:
     def __init__(self, result: Result) -> None:
         self.result, self.table = result, table_of(result)
-        self.sql = result.sql
 
     @cached_property
-    def has_chart(self) -> bool:
-        return has_chart(self.result)
+    def charts(self) -> list[Chart]:
+        return charts_of(self.result)
 
     @cached_property
     def figures(self) -> list[str]:

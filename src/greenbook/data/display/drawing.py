@@ -17,10 +17,6 @@ _MIN_WIDTH, _MAX_WIDTH, _GAP = 280, 1600, 16
 _NOT_XML = re.compile("[\ufffe\uffff]")
 
 
-def has_chart(result: Result) -> bool:
-    return bool(charts_of(result))
-
-
 def chart_svg(result: Result, width: int = 720, theme: Theme = "light") -> str | None:
     """None if no chart suits the result."""
     return draw(charts, width, theme) if (charts := charts_of(result)) else None
